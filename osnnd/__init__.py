@@ -1,0 +1,6 @@
+"""Streaming open-set recognition.
+
+`osnnd.core` is the classifier, usable alone. `osnnd.client` talks to a running daemon.
+"""
+
+__version__ = "0.1.0"

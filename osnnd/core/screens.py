@@ -1,0 +1,103 @@
+"""Cheap scores that rule rows out of a search, each with a bound on its own error.
+
+The promise of a screen: if `score[q, j] > score[q, i] + slack[q, i]`, then row `j` is strictly
+farther from query `q` than row `i` is, by the definition in `distance`.
+"""
+
+import math
+from typing import Protocol
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from osnnd.core.types import Floats, Ints
+
+_COPY_CELLS = 1 << 18  # rows are converted this many numbers at a time
+
+
+class Screen(Protocol):
+    def score(self, queries: Floats) -> tuple[Floats, Floats]:
+        """A finite score for each query and row, and each query's share of the slack."""
+
+    def row_slack(self) -> Floats:
+        """Each row's share of the slack."""
+
+
+class DotScreen:
+    """Euclidean scores, |g|^2 - 2 q.g, from one float32 matrix product.
+
+    Points are centred, and scaled by a power of two to sit well inside float32's range. Rounding
+    them to float32 and summing D products in any order then errs by at most e (|q|^2 + |g|^2),
+    where e = 2 ((1 + 2^-24)^(D + 8) - 1); the 8 also covers the float64 steps and the definition's
+    own rounding. With the row's part of that taken off the score in advance, two scores can
+    mislead by at most 2e |q|^2 + 2e |g_i|^2, plus a constant for underflow.
+    """
+
+    _ROW_BITS = 30  # the largest stored coordinate is just under 2^30
+    _QUERY_LIMIT = 2.0**60  # past this, products could overflow
+
+    def __init__(self, points: Floats, order: Ints) -> None:
+        dim = points.shape[1]
+        self._error = 2 * math.expm1((dim + 8) * 2.0**-24)
+        self._underflow = dim * 2.0**-118
+        self._centre, spread = _centre_and_spread(points)
+        self._shift = self._ROW_BITS - math.frexp(spread)[1]
+        self._rows = np.empty((len(points), dim + 1), np.float32)
+        self._squares = np.empty(len(points))
+        step = max(1, _COPY_CELLS // dim)
+        for start in range(0, len(points), step):
+            part = slice(start, start + step)
+            moved = self._moved(points[order[part]])
+            self._squares[part] = np.einsum("ij,ij->i", moved, moved)
+            self._rows[part, :dim] = moved
+        self._rows[:, dim] = self._squares * (1 - self._error)
+
+    def score(self, queries: Floats) -> tuple[Floats, Floats]:
+        moved = self._moved(queries)
+        too_far = np.abs(moved).max(axis=1) > self._QUERY_LIMIT
+        moved[too_far] = 0
+        slack = 2 * self._error * np.einsum("ij,ij->i", moved, moved) + self._underflow
+        slack[too_far] = np.inf
+        terms = np.ones((len(queries), self._rows.shape[1]), np.float32)
+        terms[:, :-1] = -2 * moved
+        return terms @ self._rows.T, slack
+
+    def row_slack(self) -> Floats:
+        return 2 * self._error * self._squares
+
+    def _moved(self, points: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.asarray(np.ldexp(points - self._centre, self._shift))
+
+
+class ManhattanScreen:
+    """The logarithm of the distance itself, summed in whatever order scipy likes.
+
+    Two float64 sums of the same D terms differ by a factor of at most 1 + D 2^-52, which the
+    logarithm turns into a constant slack. Clipping keeps the order and makes every score finite.
+    """
+
+    def __init__(self, points: Floats, order: Ints) -> None:
+        self._rows = points[order].astype(np.float64, copy=False)
+        self._slack = points.shape[1] * 2.0**-50 + 1e-9  # and the logarithm's own rounding
+
+    def score(self, queries: Floats) -> tuple[Floats, Floats]:
+        limits = np.finfo(np.float64)
+        sums = cdist(queries, self._rows, "cityblock")
+        np.clip(sums, limits.tiny, limits.max, out=sums)
+        return np.log(sums, out=sums), np.full(len(queries), self._slack)
+
+    def row_slack(self) -> Floats:
+        return np.zeros(len(self._rows))
+
+
+def _centre_and_spread(points: Floats) -> tuple[Floats, float]:
+    """A typical point that outliers do not move, and the largest coordinate's offset from it."""
+    sample = np.sort(points[:: max(1, len(points) // 256)], axis=0)
+    centre = sample[len(sample) // 2].astype(np.float64)
+    extremes = np.stack([points.min(axis=0), points.max(axis=0)])
+    with np.errstate(over="ignore"):
+        spread = float(np.abs(extremes - centre).max())
+    if math.isinf(spread):
+        return np.zeros_like(centre), float(np.abs(extremes).max())
+    return centre, spread

@@ -1,0 +1,101 @@
+"""The paper's threshold search: some training classes pretend to be unknown."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from osnnd.core.gallery import Gallery
+from osnnd.core.types import NONE, Floats, Ints, Mask, Progress
+
+DEFAULT_THRESHOLD = 0.8
+_LOWEST, _HIGHEST = 0.5, 1.0
+_LEVELS = 4
+_CANDIDATES = 10
+
+
+class ThresholdWarning(UserWarning):
+    """The threshold could not be searched, so the default is in use."""
+
+
+def search_obstacle(gallery: Gallery) -> str | None:
+    """Why the search cannot run on these rows, if it cannot."""
+    if len(gallery.class_sizes) < 3:
+        reason = "with two classes, none is left to play unknown"
+    elif gallery.class_sizes.max() < 2:
+        reason = "with one sample a class, none is left to play known"
+    else:
+        return None
+    return f"The threshold was not searched: {reason}. Using {DEFAULT_THRESHOLD}."
+
+
+def search_threshold(
+    gallery: Gallery,
+    known_weight: float,
+    random: np.random.RandomState,
+    progress: Progress | None = None,
+) -> float:
+    """The threshold with the best normalised accuracy in one simulated open-set trial."""
+    known, fitting = simulate_open_set(gallery.codes, random)
+    code_in_trial = np.where(known, np.cumsum(known) - 1, NONE)[gallery.codes]
+    trial = Gallery(gallery.rows[fitting], code_in_trial[fitting], gallery.metric)
+    found = trial.search(gallery.rows[~fitting], progress=progress)
+    truth = code_in_trial[~fitting]
+    return refine(
+        normalised_accuracy(
+            correct=found.ratio[found.code == truth],
+            known_count=int((truth != NONE).sum()),
+            unknown=found.ratio[truth == NONE],
+            known_weight=known_weight,
+        )
+    )
+
+
+def simulate_open_set(codes: Ints, random: np.random.RandomState) -> tuple[Mask, Mask]:
+    """Which classes play known, and which rows (half of each such class) are fitted."""
+    sizes = np.bincount(codes)
+    drawn = random.permutation(len(sizes))
+    chosen = drawn[: max(2, (len(sizes) + 1) // 2)].copy()
+    if sizes[chosen].max() < 2:  # such a draw would leave no known row to validate on
+        chosen[-1] = drawn[np.argmax(sizes[drawn] >= 2)]
+    known = np.isin(np.arange(len(sizes)), chosen)
+
+    shuffled = random.permutation(len(codes))
+    by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
+    place_in_class = np.empty(len(codes), np.intp)
+    place_in_class[by_class] = np.arange(len(codes)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return known, known[codes] & (place_in_class < (sizes[codes] + 1) // 2)
+
+
+def normalised_accuracy(
+    correct: Floats, known_count: int, unknown: Floats, known_weight: float
+) -> Callable[[Floats], Floats]:
+    """NA as a function of thresholds, from the ratios of rightly named and of unknown samples."""
+    correct, unknown = np.sort(correct), np.sort(unknown)
+
+    def score(thresholds: Floats) -> Floats:
+        aks = np.searchsorted(correct, thresholds, side="right") / known_count
+        aus = 1 - np.searchsorted(unknown, thresholds, side="right") / len(unknown)
+        # Rounded so that equal scores tie, however their two terms were rounded.
+        return np.asarray(np.round(known_weight * aks + (1 - known_weight) * aus, 14))
+
+    return score
+
+
+def refine(score: Callable[[Floats], Floats]) -> float:
+    """The best threshold on ever finer grids, each spanning half a step around the last winner."""
+    low, high = _LOWEST, _HIGHEST
+    winner, best = DEFAULT_THRESHOLD, -np.inf
+    for _ in range(_LEVELS):
+        candidates = np.linspace(low, high, _CANDIDATES)
+        scores = score(candidates)
+        if scores.max() >= best:  # a finer grid lacks the last winner, so it can score lower
+            winner, best = float(candidates[_middle_of_best_run(scores)]), scores.max()
+        half_step = (high - low) / (_CANDIDATES - 1) / 2
+        low, high = max(_LOWEST, winner - half_step), min(_HIGHEST, winner + half_step)
+    return winner
+
+
+def _middle_of_best_run(scores: Floats) -> int:
+    top = np.flatnonzero(scores == scores.max())
+    longest = max(np.split(top, np.flatnonzero(np.diff(top) > 1) + 1), key=len)
+    return int(longest[0] + longest[-1]) // 2

@@ -1,0 +1,20 @@
+"""Names for the kinds of array and callback that the classifier passes around."""
+
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+
+Metric: TypeAlias = Literal["euclidean", "cosine", "manhattan"]
+METRICS: tuple[Metric, ...] = get_args(Metric)
+
+Progress: TypeAlias = Callable[[int, int], None]
+"""Told how many rows are done, and of how many."""
+
+NONE = -1
+"""In an array of class codes, unknown. In an array of row numbers, no row."""
