@@ -1,8 +1,49 @@
 import os
+import shutil
+import tempfile
+from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("tests.support")
+from tests.support import Daemon  # noqa: E402
 
 _ALWAYS = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=200, derandomize=True, **_ALWAYS)
 settings.register_profile("long", max_examples=20_000, **_ALWAYS)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture
+def folder(monkeypatch):
+    """A folder short enough for ipc paths. Default places lead into it, not to a real daemon."""
+    path = Path(tempfile.mkdtemp(prefix="osnnd-test-"))
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(path))
+    monkeypatch.setenv("XDG_STATE_HOME", str(path / "xdg-state"))
+    monkeypatch.setenv("TMPDIR", str(path))
+    for name in ("OSNND_CONTROL", "RUNTIME_DIRECTORY", "STATE_DIRECTORY", "NOTIFY_SOCKET"):
+        monkeypatch.delenv(name, raising=False)
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture
+def new_daemon(folder):
+    """Makes daemons that are configured but not started."""
+    made = []
+
+    def make(model=None, **settings):
+        home = folder / str(len(made))
+        home.mkdir()
+        made.append(Daemon(home, model, **settings))
+        return made[-1]
+
+    yield make
+    for daemon in made:
+        daemon.close()
+
+
+@pytest.fixture
+def daemon(new_daemon):
+    return new_daemon().start()

@@ -128,7 +128,7 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _check_parameters(self) -> None:
         threshold: Any = self.threshold
-        if not (0 <= threshold <= 1 if isinstance(threshold, Real) else threshold == "auto"):
+        if not (0 <= float(threshold) <= 1 if isinstance(threshold, Real) else threshold == "auto"):
             raise ValueError(f"threshold must be 'auto' or from 0 to 1; got {threshold!r}.")
         require_weight(self.known_weight)
         choices = {"metric": METRICS, "threshold_search": ("paper",), "rule": ("ratio",)}

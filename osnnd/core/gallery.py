@@ -39,7 +39,7 @@ class Gallery:
         found = Neighbours.unmatched(len(queries))
         step = self._index.block_rows
         for start in range(0, len(queries), step):
-            points = queries[start : start + step].astype(np.float64)
+            points: Floats = queries[start : start + step].astype(np.float64)
             if self.metric == "cosine":
                 points = unit_vectors(points)
             usable = np.flatnonzero(np.isfinite(points).all(axis=1))

@@ -49,9 +49,9 @@ class ScreenedIndex:
 
         found = Neighbours.unmatched(len(points))
         # Ties and hostile scales can leave most rows in; then fewer queries are taken at a time.
-        for part in _parts(open_runs @ self._run_sizes):
-            query, run = np.nonzero(open_runs[part])
-            query, run, column = self._spread(part[query], run)
+        for part in _parts(np.dot(open_runs, self._run_sizes)):
+            in_part, open_run = np.nonzero(open_runs[part])
+            query, run, column = self._spread(part[in_part], open_run)
             kept = scores[query, column] <= limits[query, run]
             found.put(part, self._decide(points, query[kept], self._row_at[column[kept]]))
         return found

@@ -8,7 +8,6 @@ import math
 from typing import Protocol
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from osnnd.core.types import Floats, Ints
 
@@ -82,6 +81,8 @@ class ManhattanScreen:
         self._slack = points.shape[1] * 2.0**-50 + 1e-9  # and the logarithm's own rounding
 
     def score(self, queries: Floats) -> tuple[Floats, Floats]:
+        from scipy.spatial.distance import cdist  # slow to import, and only this metric needs it
+
         limits = np.finfo(np.float64)
         sums = cdist(queries, self._rows, "cityblock")
         np.clip(sums, limits.tiny, limits.max, out=sums)

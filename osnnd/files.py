@@ -1,0 +1,63 @@
+"""File handling that several layers share."""
+
+import io
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from osnnd.errors import Refused
+
+PARTIAL_SUFFIX = ".partial"
+
+
+@contextmanager
+def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Write `path` so that, whatever fails or loses power, it is the old file or the new one."""
+    partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    """Open a regular file, turning the system's errors into refusals."""
+    try:
+        if "\0" in str(path) or (path.exists() and not path.is_file()):  # a pipe would block
+            raise Refused("unreadable", f"{path} is not a regular file. Give the path of a file.")
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise Refused(
+            "unreadable",
+            f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions.",
+        ) from error
+
+
+class MemoryFile(io.RawIOBase):
+    """Reads a buffer as a file. Unlike `BytesIO`, it does not start by copying all of it."""
+
+    def __init__(self, data: bytes | memoryview) -> None:
+        self._rest = memoryview(data)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = min(len(buffer), len(self._rest))
+        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count

@@ -1,0 +1,11 @@
+"""The fixed limits on input. Those that an operator can change are in the configuration."""
+
+MAX_DIMENSION = 65_536
+MAX_NAME_BYTES = 256  # an id, a source or an embedder
+MAX_CLASS_BYTES = 1_024
+MAX_META_BYTES = 65_536  # as packed; also for `ts`
+MAX_META_LEVELS = 32
+MAX_SOURCES = 10_000
+
+DEFAULT_MESSAGE_BYTES = 16 << 20
+DEFAULT_MODEL_BYTES = 2 << 30

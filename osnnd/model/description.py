@@ -1,0 +1,56 @@
+"""All that a model is apart from its arrays. It is the header of the model file.
+
+A field added later must have a default, and defaults are not written: that keeps the ids of
+existing models unchanged.
+"""
+
+import json
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from osnnd.core.types import Metric
+from osnnd.limits import MAX_DIMENSION
+from osnnd.model.scaling import Scale
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
+
+
+class Expected(_Record):
+    """AKS and AUS on training rows and classes that were held out; None below 20 samples."""
+
+    aks: Share | None
+    aus: Share | None
+
+
+class Description(_Record):
+    rows: int = Field(ge=2)
+    dim: int = Field(ge=1, le=MAX_DIMENSION)
+    dtype: Literal["<f4", "<f8"]
+    classes: tuple[str, ...] = Field(min_length=2, fail_fast=True)
+    metric: Metric
+    scale: Scale
+    threshold: Share
+    threshold_source: Literal["searched", "given", "default"]
+    known_weight: Share
+    seed: int = Field(ge=0, lt=2**32)
+    expected: Expected
+    embedder: str | None = None
+    features: tuple[str, ...] | None = None
+
+    @model_validator(mode="after")
+    def _names_fit(self) -> Self:
+        if len(set(self.classes)) != len(self.classes):
+            raise ValueError("a class is named twice")
+        if self.features is not None and len(self.features) != self.dim:
+            raise ValueError("the feature names do not match the dimension")
+        return self
+
+    def canonical(self) -> bytes:
+        """The same bytes for the same content, on any machine."""
+        content = self.model_dump(exclude_defaults=True)
+        return json.dumps(content, sort_keys=True, separators=(",", ":")).encode()
