@@ -1,0 +1,5 @@
+"""Where neighbours are found."""
+
+from osnnd.backends.local import LocalBackend
+
+__all__ = ["LocalBackend"]

@@ -1,0 +1,146 @@
+"""Every configuration key, with its type, range and default. configs/osnnd.toml explains them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
+
+from osnnd.config import endpoints
+from osnnd.config.places import DEFAULT_INPUT, DEFAULT_OUTPUT, default_state_dir
+from osnnd.limits import DEFAULT_MESSAGE_BYTES, DEFAULT_MODEL_BYTES
+
+
+def _base(info: ValidationInfo) -> Path:
+    return Path(info.context["base"] if info.context else Path.cwd())
+
+
+def _anchored(value: Any, info: ValidationInfo) -> Path:
+    if not isinstance(value, str | Path) or not str(value) or "\0" in str(value):
+        raise ValueError("write a path, in quotes")
+    return _base(info) / Path(value).expanduser()
+
+
+def _endpoint(value: str, info: ValidationInfo) -> str:
+    return endpoints.checked(value, _base(info))
+
+
+Location = Annotated[Path, BeforeValidator(_anchored)]
+Endpoint = Annotated[str, AfterValidator(_endpoint)]
+Endpoints = Annotated[list[Endpoint], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
+
+
+class Input(Section):
+    bind: Endpoints = [DEFAULT_INPUT]
+    connect: Endpoints = []
+    sources: list[str] = []
+    socket: Literal["sub", "pull"] = "sub"
+    queue_bytes: int = Field(default=64 << 20, ge=1 << 10)
+    queue_seconds: Seconds = 5.0
+
+    @model_validator(mode="after")
+    def _has_an_endpoint(self) -> Self:
+        if not self.bind and not self.connect:
+            raise ValueError("no vector could arrive; give an endpoint in bind or connect")
+        return self
+
+
+class Output(Section):
+    bind: Endpoints = Field(default=[DEFAULT_OUTPUT], min_length=1)
+    when_full: Literal["drop", "wait"] = "drop"
+    queue: int = Field(default=10_000, ge=1, lt=2**31)
+
+
+class Control(Section):
+    bind: Endpoint | None = None
+
+
+class Drift(Section):
+    window_truths: int = Field(default=1_000, ge=1, le=100_000)
+    interval_seconds: Seconds = 10.0
+
+
+class Compute(Section):
+    threads: int = Field(default=0, ge=0, le=1_024)
+    backend: Literal["local"] = "local"
+
+
+class Limits(Section):
+    message_bytes: int = Field(default=DEFAULT_MESSAGE_BYTES, ge=64, le=1 << 30)
+    model_bytes: int = Field(default=DEFAULT_MODEL_BYTES, ge=1, le=1 << 50)
+
+
+class State(Section):
+    keep_models: int = Field(default=10, ge=1, le=1_000)
+
+
+class Security(Section):
+    insecure: bool = False
+    secret_key_file: Location | None = None
+    data_keys_dir: Location | None = None
+    control_keys_dir: Location | None = None
+
+    @model_validator(mode="after")
+    def _keys_go_together(self) -> Self:
+        if bool(self.secret_key_file) != bool(self.data_keys_dir or self.control_keys_dir):
+            raise ValueError(
+                "CURVE needs secret_key_file and a list of who may connect: "
+                "data_keys_dir, control_keys_dir or both"
+            )
+        return self
+
+
+class Config(Section):
+    model: Location | None = None
+    state_dir: Location = Field(default_factory=default_state_dir)
+    input: Input = Input()
+    output: Output = Output()
+    control: Control = Control()
+    drift: Drift = Drift()
+    compute: Compute = Compute()
+    limits: Limits = Limits()
+    state: State = State()
+    security: Security = Security()
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if self.output.when_full == "wait" and self.input.socket != "pull":
+            raise ValueError(
+                'output.when_full = "wait" needs input.socket = "pull", since only its senders wait'
+            )
+        bound = [*self.input.bind, *self.output.bind, self.control.bind]
+        for endpoint in filter(None, bound):
+            if bound.count(endpoint) > 1 and not endpoint.endswith((":*", ":0")):
+                raise ValueError(f"{endpoint} is bound twice; give each socket its own endpoint")
+        return self
+
+    @model_validator(mode="after")
+    def _access_is_guarded(self) -> Self:
+        if self.security.insecure:
+            return self
+        opt_out = "or accept that with security.insecure = true"
+        for endpoint in (*self.input.bind, *self.output.bind):
+            if not (endpoints.is_local(endpoint) or self.security.data_keys_dir):
+                raise ValueError(
+                    f"{endpoint} is open to the network; set up CURVE with "
+                    f"security.secret_key_file and data_keys_dir, {opt_out}"
+                )
+        control = self.control.bind
+        if control and not (endpoints.ipc_path(control) or self.security.control_keys_dir):
+            raise ValueError(
+                f"anyone who reaches {control} could command the daemon; use an ipc path, set up "
+                f"CURVE with security.secret_key_file and control_keys_dir, {opt_out}"
+            )
+        return self

@@ -1,0 +1,48 @@
+"""The models at work, and which of them sees a vector."""
+
+from dataclasses import dataclass
+
+from osnnd.errors import Refused
+from osnnd.model import Model
+
+
+@dataclass(frozen=True)
+class Lineup:
+    active: Model
+    shadow: Model | None = None
+
+    @property
+    def shadow_has_own_input(self) -> bool:
+        """Whether it names another embedder, and so sees just the vectors that name it too."""
+        return self.shadow is not None and self.shadow.about.embedder not in (
+            None,
+            self.active.about.embedder,
+        )
+
+    @property
+    def shadow_mirrors(self) -> bool:
+        """Whether it sees the active model's vectors."""
+        return (
+            self.shadow is not None
+            and not self.shadow_has_own_input
+            and self.shadow.about.dim == self.active.about.dim
+        )
+
+    def succeeded_by(self, model: Model) -> "Lineup":
+        """With another active model. The shadow stays only if it still has something to show."""
+        stays = self.shadow and self.shadow.id != model.id and model.takes_input_of(self.active)
+        return Lineup(model, self.shadow if stays else None)
+
+    def taker(self, embedder: str | None) -> Model | Refused:
+        """The model for a message that names this embedder."""
+        expected = self.active.about.embedder
+        if embedder is None or embedder == expected:
+            return self.active
+        if self.shadow and embedder == self.shadow.about.embedder:
+            return self.shadow
+        fitted = f"on {expected!r}" if expected else "without --embedder"
+        return Refused(
+            "wrong_embedder",
+            f"x comes from {embedder!r} but the model was fitted {fitted}. "
+            "Send the model's embeddings, or load a model of this embedder.",
+        )

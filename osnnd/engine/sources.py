@@ -1,0 +1,45 @@
+"""The senders that have been heard from, and the gaps in their message numbers."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from osnnd.errors import Refused
+from osnnd.limits import MAX_SOURCES
+
+_IDLE_SECONDS = 600  # after this long a source may give its place to a new one
+
+
+@dataclass(slots=True)
+class _Source:
+    heard_at: float
+    seq: int | None = None
+
+
+class Sources:
+    def __init__(self) -> None:
+        self._by_name: OrderedDict[str, _Source] = OrderedDict()  # longest idle first
+
+    def __len__(self) -> int:
+        return len(self._by_name)
+
+    def hear(self, name: str, seq: int | None, now: float) -> int:
+        """Note a message, and return how many were missed before it."""
+        source = self._by_name.get(name) or self._add(name, now)
+        self._by_name.move_to_end(name)
+        source.heard_at = now
+        if seq is None:
+            return 0
+        last, source.seq = source.seq, seq
+        return 0 if last is None else max(0, seq - last - 1)  # a fall is a restarted sender
+
+    def _add(self, name: str, now: float) -> _Source:
+        if len(self._by_name) >= MAX_SOURCES:
+            if now - next(iter(self._by_name.values())).heard_at < _IDLE_SECONDS:
+                raise Refused(
+                    "too_many_sources",
+                    f"{MAX_SOURCES:,} other sources were active in the last {_IDLE_SECONDS} s. "
+                    "Use the topic for the sender's name, and `id` or `meta` for the rest.",
+                )
+            self._by_name.popitem(last=False)
+        source = self._by_name[name] = _Source(now)
+        return source

@@ -1,0 +1,89 @@
+"""The small fields of a message, each checked against its type and limit."""
+
+from typing import Any, Literal, TypeAlias
+
+from osnnd.errors import Refused
+from osnnd.limits import MAX_CLASS_BYTES, MAX_META_BYTES, MAX_META_LEVELS, MAX_NAME_BYTES
+from osnnd.wire.packed import Packed, unpack
+
+Id: TypeAlias = str | int | float
+Truth: TypeAlias = str | Literal[False]
+"""A class name, or False for truly unknown."""
+
+_HEADER_BYTES = 9  # the most that msgpack puts before a text, or uses for a number
+
+
+def as_text(name: Id) -> str:
+    """The spelling by which ids and class names are matched: 123, 123.0 and "123" are one."""
+    return name if isinstance(name, str) else str(int(name))
+
+
+def read_id(value: Packed) -> Id | None:
+    return _name_or_none(_unpack_name(value, "id", MAX_NAME_BYTES), "id")
+
+
+def read_truth(value: Packed) -> Truth | None:
+    truth = _unpack_name(value, "truth", MAX_CLASS_BYTES)
+    if truth is False:
+        return False
+    name = _name_or_none(truth, "truth", " (or false, for truly unknown)")
+    return None if name is None else as_text(name)
+
+
+def read_text(value: Packed, what: str) -> str:
+    text = _unpack_name(value, what, MAX_NAME_BYTES)
+    if not isinstance(text, str):
+        raise Refused("bad_message", f"{what} must be text.")
+    return text
+
+
+def read_seq(value: Packed) -> int:
+    seq = unpack(value, "seq", MAX_NAME_BYTES)
+    if not (_is_whole(seq) and 0 <= seq < 2**64):
+        raise Refused("bad_message", "seq must be a whole number, 0 or more.")
+    return int(seq)
+
+
+def read_echo(value: Packed, what: str) -> bytes | None:
+    """A value to be echoed as it came, once it is known that subscribers can unpack it."""
+    if len(value) > MAX_META_BYTES:
+        raise Refused(
+            "too_large",
+            f"{what} takes {len(value):,} bytes, over the limit of {MAX_META_BYTES:,}. "
+            "Send a reference to the data instead.",
+        )
+    content = unpack(value, what, MAX_META_BYTES)
+    if len(value) > MAX_META_LEVELS and _is_too_deep(content):
+        raise Refused("too_large", f"{what} nests over {MAX_META_LEVELS} levels. Flatten it.")
+    return None if content is None else bytes(value)
+
+
+def _unpack_name(value: Packed, what: str, limit: int) -> Any:
+    if len(value) <= limit + _HEADER_BYTES:
+        name = unpack(value, what, len(value))
+        if len(value) <= limit or not isinstance(name, str) or len(name.encode()) <= limit:
+            return name
+    raise Refused("too_large", f"{what} is over the limit of {limit:,} bytes. Shorten it.")
+
+
+def _name_or_none(value: Any, what: str, alternative: str = "") -> Id | None:
+    if value is None or isinstance(value, str) or _is_whole(value):
+        name: Id | None = value
+        return name
+    raise Refused("bad_message", f"{what} must be text or a whole number{alternative}.")
+
+
+def _is_whole(value: Any) -> bool:
+    return type(value) is int or (type(value) is float and value.is_integer())
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_META_LEVELS + 1):
+        containers = [
+            v.values() if type(v) is dict else v for v in level if type(v) in (dict, list)
+        ]
+        if not containers:
+            return False
+        level = [item for container in containers for item in container]
+    return True

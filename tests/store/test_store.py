@@ -1,0 +1,117 @@
+import os
+import signal
+import sqlite3
+import sys
+from contextlib import closing
+from itertools import count
+
+import pytest
+
+from osnnd.errors import Refused
+from osnnd.store import State, Store
+from tests.support import small_model
+
+OLD, NEW = small_model("ant bee"), small_model()
+
+
+def serve(store, model):
+    store.commit(store.state.serving(model), model, "reload", 0.0)
+
+
+def stored_files(folder):
+    return sorted(path.name for path in (folder / "models").iterdir())
+
+
+def test_state_and_history_come_back(tmp_path):
+    with closing(Store(tmp_path, 10)) as store:
+        serve(store, OLD)
+        store.commit(State((OLD.id,), shadow=NEW.id, configured="c"), NEW, "shadow", 0.0)
+
+    with closing(Store(tmp_path, 10)) as store:
+        assert store.state == State((OLD.id,), shadow=NEW.id, configured="c")
+        assert [entry["model"] for entry in store.history] == [OLD.id]
+        assert store.load(NEW.id).summary() == NEW.summary()
+
+
+def test_models_and_history_are_bounded(tmp_path):
+    models = [small_model(threshold=n / 1000) for n in range(210)]
+    with closing(Store(tmp_path, 3)) as store:
+        for model in models:
+            serve(store, model)
+
+        assert [entry["model"] for entry in store.history] == [m.id for m in models[:9:-1]]
+        assert stored_files(tmp_path) == sorted(f"{model.id}.osnn" for model in models[-3:])
+
+
+def test_files_that_are_not_ours_are_left_alone(tmp_path):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models/mine.osnn").touch()
+    with closing(Store(tmp_path, 1)) as store:
+        serve(store, OLD)
+
+    assert "mine.osnn" in stored_files(tmp_path)
+
+
+def test_a_folder_serves_one_store_at_a_time(tmp_path):
+    with closing(Store(tmp_path, 1)), pytest.raises(Refused, match="another osnnd"):
+        Store(tmp_path, 1)
+    Store(tmp_path, 1).close()
+
+
+def test_a_newer_format_is_refused_by_its_number(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "state.sqlite")) as db:
+        db.execute("PRAGMA user_version = 9")
+
+    with pytest.raises(Refused, match="version 9"):
+        Store(tmp_path, 1)
+
+
+def test_a_damaged_database_is_refused_and_kept(tmp_path):
+    (tmp_path / "state.sqlite").write_bytes(b"junk" * 500)
+
+    with pytest.raises(Refused, match="move them away"):
+        Store(tmp_path, 1)
+    assert (tmp_path / "state.sqlite").read_bytes() == b"junk" * 500
+
+
+def killed_at_line(number, action):
+    """Run `action` in a child that is killed at its n-th line of storage code, if it gets there."""
+    if pid := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    lines = count(1)
+
+    def trace(frame, event, _):
+        if not any(part in frame.f_code.co_filename for part in ("osnnd/store", "osnnd/files")):
+            return trace if frame.f_code.co_name == "save" else None
+        if event == "line" and next(lines) == number:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return trace
+
+    status = 1
+    try:
+        sys.settrace(trace)
+        action()
+        status = 0
+    finally:
+        os._exit(status)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_kill_at_any_line_of_a_swap_leaves_the_old_model_or_the_new(tmp_path):
+    survivors = []
+    for line in count(1):
+        folder = tmp_path / str(line)
+        with closing(Store(folder, 1)) as store:
+            serve(store, OLD)
+            exit_code = killed_at_line(line, lambda: serve(store, NEW))
+        with closing(Store(folder, 1)) as store:
+            survivors.append(store.load(store.state.active).id)
+            assert store.history[0]["model"] == survivors[-1]
+            assert stored_files(folder) == [f"{survivors[-1]}.osnn"]
+        if exit_code != -signal.SIGKILL:
+            break
+
+    before, after = survivors.count(OLD.id), survivors.count(NEW.id)
+    assert exit_code == 0
+    assert survivors == [OLD.id] * before + [NEW.id] * after
+    assert min(before, after) > 10

@@ -1,0 +1,62 @@
+import tracemalloc
+
+import msgpack
+import pytest
+from hypothesis import given
+
+from osnnd.errors import Refused
+from osnnd.wire.control import COMMANDS, Reload, decode_request, encode_reply
+from tests.wire.strategies import mangled
+
+
+def request(**keys):
+    return decode_request(msgpack.packb(keys))
+
+
+def test_a_request_becomes_a_typed_value():
+    assert request(cmd="reload", path="/m", deadline=5, data=None) == Reload(path="/m", deadline=5)
+
+
+def test_a_models_bytes_are_not_copied():
+    body = msgpack.packb({"cmd": "reload", "data": bytes(20_000_000), "force": True})
+
+    tracemalloc.start()
+    decoded = decode_request(body)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert (len(decoded.data), decoded.force) == (20_000_000, True)
+    assert peak < 1e6
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({}, "no `cmd`"),
+        ({"cmd": "relaod"}, "Did you mean 'reload'"),
+        ({"cmd": "reload", "paht": "/m"}, "Did you mean 'path'"),
+        ({"cmd": "reload", "paht": None}, "Did you mean 'path'"),
+        ({"cmd": "reload", "force": "yes"}, "reload.force"),
+        ({"cmd": "reload", "data": "text"}, "bytes of a model"),
+        ({"cmd": "reload", "data": b"", "path": "/m"}, "not both"),
+        ({"cmd": "shadow", "stop": True, "path": "/m"}, "not both"),
+        ({"cmd": "status", "deadline": float("nan")}, "deadline"),
+    ],
+)
+def test_a_bad_request_is_refused_with_its_cause(keys, said):
+    with pytest.raises(Refused, match=said):
+        request(**keys)
+
+
+SOUND = [{"cmd": name} for name in COMMANDS] + [{"cmd": "reload", "data": b"abc", "force": True}]
+KEYS = sorted({"cmd", "other"}.union(*(kind.model_fields for kind in COMMANDS.values())))
+
+
+@given(mangled(SOUND, KEYS))
+def test_fuzzed_requests_are_understood_or_refused(body):
+    try:
+        assert decode_request(body).name in COMMANDS
+    except Refused as refusal:
+        reply = msgpack.unpackb(encode_reply(refusal))
+        assert not reply["ok"]
+        assert len(reply["message"]) < 2_000
