@@ -1,0 +1,5 @@
+"""`python -m osnnd` is `osnnd`."""
+
+from osnnd.cli.osnnd import main
+
+main()

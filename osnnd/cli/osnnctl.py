@@ -1,0 +1,28 @@
+"""The `osnnctl` program."""
+
+from osnnd.cli.control_commands import history, promote, reload, rollback, shadow, status
+from osnnd.cli.stream_commands import keygen, send, tail
+from osnnd.cli.target import Target, targeted
+from osnnd.cli.terminal import Version, new_app, run_app
+
+app = new_app()
+for command in (status, reload, rollback, history, shadow, promote, send, tail, keygen):
+    app.command()(targeted(command))
+
+
+@app.callback()
+@targeted
+def _about(_target: Target, _version: Version = False) -> None:
+    """Watch and steer a running osnnd.
+
+    The daemon is found by --control, --config, $OSNND_CONTROL, then the default places of your
+    own daemon and of the system service.
+
+    Exit codes: 0 done, 1 refused, 2 usage, 3 daemon unreachable, 4 sent but unanswered.
+
+    Example: osnnctl status
+    """
+
+
+def main() -> None:
+    run_app(app, "osnnctl")

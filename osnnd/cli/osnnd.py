@@ -1,0 +1,21 @@
+"""The `osnnd` program."""
+
+from osnnd.cli.model_commands import evaluate, fit, inspect, predict
+from osnnd.cli.service_commands import check, demo, run
+from osnnd.cli.terminal import Version, new_app, run_app
+
+app = new_app()
+for command in (fit, inspect, predict, evaluate, run, check, demo):
+    app.command()(command)
+
+
+@app.callback()
+def _about(_version: Version = False) -> None:
+    """Name feature vectors, or say that they are unknown: in files, or as a ZeroMQ service.
+
+    Example: osnnd fit train.csv -o model.osnn && osnnd run model.osnn
+    """
+
+
+def main() -> None:
+    run_app(app, "osnnd")

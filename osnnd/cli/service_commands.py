@@ -1,0 +1,77 @@
+"""`osnnd run`, `check` and `demo`."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from osnnd.cli.terminal import Json, refusals_as_json, report, say
+from osnnd.errors import Refused
+
+
+def run(
+    model: Annotated[
+        Path | None, typer.Argument(metavar="[MODEL]", help="In place of the configured model.")
+    ] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file.")] = None,
+) -> None:
+    """Run the daemon until SIGTERM or Ctrl-C.
+
+    Example: osnnd run faces.osnn
+    """
+    # Until the loop takes over the signals there is nothing to finish, or to reload.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit(0))
+    from osnnd import daemon
+    from osnnd.config.loading import load_config
+    from osnnd.config.schema import Config
+    from osnnd.daemon import logs
+
+    logs.configure()
+    try:
+        settings = load_config(config) if config else Config()
+        if model:
+            settings = settings.model_copy(update={"model": model.absolute()})
+        daemon.run(settings, strict=model is not None)
+    except Refused as refusal:
+        if sys.stderr.isatty():
+            raise
+        logs.log.error("cannot_start", code=refusal.code, message=refusal.message)
+        raise typer.Exit(1) from None
+    except Exception:
+        logs.log.exception("crashed")
+        raise typer.Exit(1) from None
+
+
+def check(
+    config: Annotated[Path, typer.Option(metavar="FILE", help="A TOML file.")],
+    base: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where relative paths start. Default: beside FILE."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Validate a configuration with its model and keys. Binds, locks and writes nothing.
+
+    Example: osnnd check --config /etc/osnnd/osnnd.toml
+    """
+    from osnnd import daemon
+    from osnnd.config.loading import load_config
+
+    with refusals_as_json(as_json):
+        model = daemon.check(load_config(config, base))
+    result = {"ok": True, "model": model.id}
+    report(as_json, result, lambda _: say(f"{config} is valid; its model is {model.id}."))
+
+
+def demo() -> None:
+    """Show the whole job on scikit-learn's digits, with a real daemon. Ends by itself.
+
+    Example: osnnd demo
+    """
+    from osnnd.demo import tell_story
+
+    tell_story()

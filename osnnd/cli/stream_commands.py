@@ -1,0 +1,199 @@
+"""The `osnnctl` commands that use the data sockets, and the keys that open them."""
+
+import json
+import math
+import sys
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from osnnd.cli.data_options import Data, Ignore, Label, read_data
+from osnnd.cli.target import Target
+from osnnd.cli.terminal import progress, report, say, say_json, tell
+from osnnd.client import Keys, Message, Publisher, Subscriber
+from osnnd.config.endpoints import dialable
+from osnnd.errors import Refused, listing
+from osnnd.limits import MAX_NAME_BYTES
+from osnnd.wire.topics import DEFAULT_SOURCE, topic
+
+_HEADER_KEYS = ("v", "run", "time", "seq")
+
+
+def send(
+    target: Target,
+    data: Data,
+    truth: Annotated[bool, typer.Option("--truth", help="Send the labels as truth.")] = False,
+    rate: Annotated[
+        float | None,
+        typer.Option(min=1e-3, help="Vectors a second. Default: as fast as they are answered."),
+    ] = None,
+    source: Annotated[str, typer.Option(metavar="NAME", help="Send as this.")] = DEFAULT_SOURCE,
+    embedder: Annotated[str | None, typer.Option(metavar="NAME", help="What made them.")] = None,
+    label: Label = None,
+    ignore: Ignore = None,
+) -> None:
+    """Stream a file's rows through the daemon, and wait until each is answered.
+
+    Each row's id is its number, from 0.
+
+    Example: osnnctl send test.npz --truth --rate 100
+    """
+    from osnnd.client.replay import replay
+    from osnnd.data import Selection, Shape
+
+    source = source or DEFAULT_SOURCE
+    status, keys = _locate(target)
+    places, trial = status["endpoints"], status["shadow"]
+    _check_way_in(places, source)
+    for_shadow = bool(trial) and embedder == trial["embedder"] not in (None, status["embedder"])
+    taker = trial if for_shadow else status
+    shape = Shape(taker["dim"], taker["features"])
+    dataset = read_data(data, Selection(label, ignore or (), truth, shape))
+    answers = [topic("batch"), topic("error", source)]
+    with (
+        Publisher(
+            places["input"][0],
+            source,
+            embedder=embedder,
+            socket=places["input_socket"],
+            timeout=target.seconds,
+            keys=keys,
+        ) as publisher,
+        Subscriber(places["output"][0], answers, timeout=target.seconds, keys=keys) as subscriber,
+        progress() as step,
+    ):
+        tally = replay(
+            publisher,
+            None if for_shadow else subscriber,  # a shadow publishes nothing
+            dataset.vectors,
+            dataset.labels or None,
+            rate=rate,
+            message_bytes=status["message_bytes"],
+            progress=step("Sending"),
+        )
+    counts = {"sent": tally.sent, "labelled": tally.labelled, "unknown": tally.unknown}
+    if tally.errors:
+        raise Refused(
+            tally.errors[0]["code"],
+            f"The daemon refused {len(tally.errors):,} of {tally.sent:,} rows. "
+            f"Row {tally.errors[0]['id']}: {tally.errors[0]['message']}",
+        )
+    answered = " to the shadow" if for_shadow else ": {labelled:,} labelled, {unknown:,} unknown"
+    text = f"Sent {{sent:,}} vectors{answered}.".format(**counts)
+    report(target.as_json, {"ok": True, **counts}, lambda _: say(text))
+
+
+def tail(
+    target: Target,
+    prefix: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TOPIC]...", help="Default: label/ error/ drift/ model/"),
+    ] = None,
+    count: Annotated[
+        int | None, typer.Option("--count", "-n", min=1, help="Stop after so many.")
+    ] = None,
+    endpoint: Annotated[
+        str | None,
+        typer.Option(
+            "--endpoint", metavar="ENDPOINT", help="The output; then control is not used."
+        ),
+    ] = None,
+) -> None:
+    """Print what the daemon publishes, until Ctrl-C.
+
+    Example: osnnctl tail unknown/ --json
+    """
+    if endpoint:
+        keys = target.keys()
+    else:
+        status, keys = _locate(target)
+        endpoint = status["endpoints"]["output"][0]
+    topics = prefix or [topic(kind) for kind in ("label", "error", "drift", "model")]
+    with (
+        suppress(KeyboardInterrupt),
+        Subscriber(endpoint, topics, timeout=target.seconds, keys=keys) as subscriber,
+    ):
+        tell(f"Listening on {endpoint}.")
+        for message in islice(subscriber, count):
+            _show_message(message, target.as_json)
+            sys.stdout.flush()
+
+
+def keygen(
+    target: Target,
+    name: Annotated[Path, typer.Argument(metavar="NAME", help="The files' path, without ending.")],
+) -> None:
+    """Make a CURVE key pair: NAME.key to hand out, and NAME.key_secret to keep.
+
+    Example: osnnctl keygen keys/camera-1
+    """
+    from osnnd.config.keys import generate
+
+    public, secret = generate(name)
+    reply = {"ok": True, "public_key_file": str(public), "secret_key_file": str(secret)}
+    report(target.as_json, reply, lambda _: say(f"Wrote {public}, and {secret} to keep private."))
+
+
+def _locate(target: Target) -> tuple[dict[str, Any], Keys | None]:
+    """The daemon's status, with its data endpoints as we can reach them, and our keys for those."""
+    with target.connect() as control:
+        status = control.status()
+    places = status["endpoints"]
+    for side in ("input", "output"):
+        places[side] = [dialable(bound, via=control.endpoint) for bound in places[side]]
+    keys = target.keys() if places["data_curve"] else None
+    if places["data_curve"] and not keys:
+        raise Refused(
+            "needs_key", "The data sockets use CURVE. Give --config, --key and --server-key."
+        )
+    return status, keys
+
+
+def _check_way_in(places: dict[str, Any], source: str) -> None:
+    if not places["input"]:
+        raise Refused("no_input", "The daemon binds no input socket. Add one to input.bind.")
+    if len(source.encode(errors="replace")) > MAX_NAME_BYTES:
+        raise Refused("too_large", f"--source is over {MAX_NAME_BYTES} bytes. Shorten it.")
+    if (taken := places["input_sources"]) and source not in taken:
+        raise Refused(
+            "no_input",
+            f"The daemon ignores source {source!r}. Use --source with: {listing(taken)}.",
+        )
+
+
+def _show_message(message: Message, as_json: bool) -> None:
+    if message.reset:
+        tell("The daemon restarted.")
+    if message.missed:
+        tell(f"Missed {message.missed:,} on {message.topic}")
+    body = _jsonable(message.body)
+    if as_json:
+        say_json({"topic": message.topic, **body})
+        return
+    shown = {key: value for key, value in body.items() if key not in (*_HEADER_KEYS, "source")}
+    say(" ".join([message.topic, *(f"{key}={_brief(value)}" for key, value in shown.items())]))
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, float) and abs(value) < 1e4:
+        return f"{value:.4g}"
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _jsonable(value: Any) -> Any:
+    """`meta` may hold what JSON lacks: bytes become hex, NaN null, and the rest text."""
+    match value:
+        case dict():
+            return {_jsonable(key): _jsonable(item) for key, item in value.items()}
+        case list():
+            return [_jsonable(item) for item in value]
+        case bytes():
+            return value.hex()
+        case float():
+            return value if math.isfinite(value) else None
+        case str() | int() | None:
+            return value
+    return repr(value)

@@ -1,0 +1,93 @@
+"""Which daemon `osnnctl` talks to, and how. These options work before or after the command."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from osnnd.cli.terminal import Json, refusals_as_json
+from osnnd.client import Control, Keys
+from osnnd.config.endpoints import dialable
+
+_DEFAULT_TIMEOUT = 30.0
+
+
+def _positive(seconds: float | None) -> float | None:
+    if seconds is not None and not seconds > 0:
+        raise typer.BadParameter("give a number of seconds above 0.")
+    return seconds
+
+
+@dataclass(frozen=True)
+class Target:
+    control: Annotated[
+        str | None, typer.Option(metavar="ENDPOINT", help="The daemon's control socket.")
+    ] = None
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The daemon's configuration, to find it.")
+    ] = None
+    timeout: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            callback=_positive,
+            help=f"How long to wait for an answer. Default: {_DEFAULT_TIMEOUT:g}.",
+        ),
+    ] = None
+    key: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", envvar="OSNND_KEY", help="Your .key_secret, for CURVE."),
+    ] = None
+    server_key: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", envvar="OSNND_SERVER_KEY", help="The daemon's .key."),
+    ] = None
+    as_json: Json = False
+
+    @property
+    def seconds(self) -> float:
+        return self.timeout or _DEFAULT_TIMEOUT
+
+    def keys(self) -> Keys | None:
+        if self.key and self.server_key:
+            return Keys.from_files(self.key, self.server_key)
+        if self.key or self.server_key:
+            raise typer.BadParameter("CURVE needs both --key and --server-key.")
+        return None
+
+    def connect(self) -> Control:
+        endpoint, keys = self.control, self.keys()
+        if endpoint is None and self.config:
+            from osnnd.config.loading import load_config
+
+            config = load_config(self.config)
+            endpoint = config.control.bind and dialable(config.control.bind)
+            keys = keys if config.security.control_keys_dir else None
+        elif endpoint and "://" not in endpoint and "/" in endpoint:
+            endpoint = f"ipc://{endpoint}"
+        return Control(endpoint, timeout=self.seconds, keys=keys)
+
+
+def targeted(function: Callable[..., None]) -> Callable[..., None]:
+    """Give a command `Target`'s options. It takes a `Target` first, then its own parameters."""
+    shared = inspect.signature(Target).parameters
+
+    @wraps(function)
+    def command(context: typer.Context, **arguments: Any) -> None:
+        given = {name: value for name in shared if (value := arguments.pop(name))}
+        context.obj = {**(context.obj or {}), **given}  # the program's own come first
+        target = Target(**context.obj)
+        with refusals_as_json(target.as_json):
+            function(target, **arguments)
+
+    by_name = inspect.Parameter.KEYWORD_ONLY
+    _, *own = inspect.signature(function).parameters.values()
+    parameters = [inspect.Parameter("context", by_name, annotation=typer.Context)]
+    parameters += [parameter.replace(kind=by_name) for parameter in (*own, *shared.values())]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command

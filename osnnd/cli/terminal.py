@@ -1,0 +1,122 @@
+"""How the commands talk: results on stdout, all else on stderr, and users' text stays text."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+from osnnd import __version__
+from osnnd.errors import OsnndError, Refused, Unanswered, Unreachable
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
+
+_EXIT_CODES = {Refused: 1, Unreachable: 3, Unanswered: 4}
+
+
+def new_app() -> typer.Typer:
+    return typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def run_app(app: typer.Typer, name: str) -> None:
+    try:
+        app(prog_name=name)
+    except OsnndError as error:
+        tell(f"{name}: {error}")
+        sys.exit(_EXIT_CODES[type(error)])
+    except MemoryError:
+        tell(f"{name}: Out of memory. Use fewer rows, or a machine with more.")
+        sys.exit(1)
+    finally:
+        try:
+            sys.stdout.flush()
+        except BrokenPipeError:  # the reader has had enough, as `head` does
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool,
+    typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version."),
+]
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that they cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def say(line: str = "") -> None:
+    print(printable(line))
+
+
+def tell(line: str) -> None:
+    print(printable(line), file=sys.stderr)
+
+
+def say_json(value: Any) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def say_table(rows: Iterable[tuple[str, ...]]) -> None:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def report(as_json: bool, result: dict[str, Any], show: Callable[[dict[str, Any]], None]) -> None:
+    (say_json if as_json else show)(result)
+
+
+@contextmanager
+def refusals_as_json(as_json: bool) -> Iterator[None]:
+    """For commands whose JSON has `ok`."""
+    try:
+        yield
+    except OsnndError as error:
+        if as_json:
+            code = error.code if isinstance(error, Refused) else type(error).__name__.lower()
+            say_json({"ok": False, "code": code, "message": str(error)})
+        raise
+
+
+def figure(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.3f}"
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], Callable[[int, int], None] | None]]:
+    """Gives a function that begins a named step. Nothing is shown unless stderr is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+        task = bars.add_task("", visible=False)
+
+        def step(name: str) -> Callable[[int, int], None]:
+            nonlocal task
+            bars.remove_task(task)
+            task = bars.add_task(name, total=None)
+            return lambda done, total: bars.update(task, completed=done, total=total)
+
+        yield step

@@ -1,0 +1,94 @@
+"""Give commands to a daemon."""
+
+import time
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import msgpack
+import zmq
+
+from osnnd.client.connection import Connection, Keys, milliseconds
+from osnnd.config.places import find_control
+from osnnd.errors import Refused, Unanswered
+from osnnd.files import reading
+
+ModelFile: TypeAlias = str | PathLike[str] | bytes
+"""A model file's path on this machine, or its bytes."""
+
+_MAX_BIN_BYTES = 2**32 - 1
+
+
+class Control(Connection):
+    """Each method returns the daemon's reply.
+
+    It raises `Refused` or `Unreachable` if nothing changed, and `Unanswered` if that is unknown.
+    Without an endpoint, it looks where `osnnctl` does.
+    """
+
+    def __init__(
+        self,
+        endpoint: str | None = None,
+        *,
+        timeout: float = 30.0,
+        connect_timeout: float = 2.0,
+        keys: Keys | None = None,
+    ) -> None:
+        super().__init__(endpoint or find_control(), timeout, keys)
+        self._connect_timeout = min(connect_timeout, timeout)
+
+    def status(self) -> dict[str, Any]:
+        return self.request("status")
+
+    def history(self) -> dict[str, Any]:
+        return self.request("history")
+
+    def reload(self, model: ModelFile | None = None, *, force: bool = False) -> dict[str, Any]:
+        """Swap in a model, or the configured file. Returns once it serves."""
+        return self.request("reload", data=None if model is None else _bytes(model), force=force)
+
+    def rollback(self) -> dict[str, Any]:
+        return self.request("rollback")
+
+    def shadow(self, model: ModelFile | None = None, *, force: bool = False) -> dict[str, Any]:
+        return self.request("shadow", data=None if model is None else _bytes(model), force=force)
+
+    def stop_shadow(self) -> dict[str, Any]:
+        return self.request("shadow", stop=True)
+
+    def promote(self, *, force: bool = False) -> dict[str, Any]:
+        return self.request("promote", force=force)
+
+    def request(self, command: str, **keys: Any) -> dict[str, Any]:
+        """Send any command. It carries a deadline, so it cannot begin after we have given up."""
+        # A socket for each request, and none queued for an absent daemon to run when it starts.
+        with self._open(zmq.REQ, {zmq.IMMEDIATE: 1}) as socket:
+            if not socket.poll(milliseconds(self._connect_timeout), zmq.POLLOUT):
+                raise self._unreachable("No daemon answered", self._connect_timeout)
+            deadline = time.time() + min(self.timeout, 1e9)
+            body = msgpack.packb({"cmd": command, "deadline": deadline, **keys})
+            try:
+                socket.send(body, zmq.DONTWAIT, copy=False)
+            except zmq.Again:
+                raise self._unreachable("No daemon answered", self._connect_timeout) from None
+            if not socket.poll(milliseconds(self.timeout)):
+                raise Unanswered(
+                    f"{self.endpoint} did not answer {command} within {self.timeout:g} s, so the "
+                    "outcome is unknown. Look at `osnnctl status`, or allow a longer timeout."
+                )
+            reply: dict[str, Any] = msgpack.unpackb(socket.recv())
+        if not reply["ok"]:
+            raise Refused(reply["code"], reply["message"])
+        return reply
+
+
+def _bytes(model: ModelFile) -> bytes:
+    """We read the file, since a sandboxed daemon may not see it."""
+    if isinstance(model, bytes):
+        return model
+    with reading(Path(model)) as file:
+        if Path(model).stat().st_size > _MAX_BIN_BYTES:
+            raise Refused(
+                "too_large", f"{model} is over 4 GiB. Make it the configured file, then reload."
+            )
+        return file.read()

@@ -1,0 +1,132 @@
+"""Send vectors to a daemon."""
+
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgpack
+import zmq
+
+from osnnd.client.connection import Connection, Keys, milliseconds
+from osnnd.config.places import DEFAULT_INPUT
+from osnnd.wire.fields import Id, Truth
+from osnnd.wire.topics import DEFAULT_SOURCE
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+class Publisher(Connection):
+    """Sends as one source, numbering its messages so that the daemon sees any gap.
+
+    A send waits until the daemon is listening and has room, and raises `Unreachable` after
+    `timeout`. So no first message is lost, also after a restart of the daemon.
+
+    `socket` is the daemon's `input.socket`. Use `bind` if the daemon connects to us.
+    """
+
+    def __init__(
+        self,
+        endpoint: str = DEFAULT_INPUT,
+        source: str = DEFAULT_SOURCE,
+        *,
+        embedder: str | None = None,
+        socket: Literal["sub", "pull"] = "sub",
+        bind: bool = False,
+        timeout: float = 10.0,
+        keys: Keys | None = None,
+    ) -> None:
+        super().__init__(endpoint, timeout, keys)
+        self.source = source
+        self._topic = source.encode()
+        self._embedder = embedder
+        self._pushes = socket == "pull"
+        self._subscriptions: set[bytes] = set()
+        self._seq = 0
+        self._packer = msgpack.Packer(default=_plain)
+        wait = milliseconds(timeout)
+        options: dict[int, int] = {zmq.IMMEDIATE: 1, zmq.SNDTIMEO: wait, zmq.LINGER: wait}
+        if not self._pushes:
+            options[zmq.XPUB_NODROP] = 1
+        self._socket = self._open(zmq.PUSH if self._pushes else zmq.XPUB, options, bind)
+
+    def wait(self) -> None:
+        """Return once the daemon is listening to this source."""
+        until = time.monotonic() + self.timeout
+        while not self._is_live():
+            left = milliseconds(until - time.monotonic())
+            if not self._socket.poll(left, zmq.POLLOUT if self._pushes else zmq.POLLIN):
+                raise self._unreachable(f"Nothing took source {self.source!r}", self.timeout)
+
+    def send(
+        self,
+        x: "ArrayLike",
+        id: Id | None = None,
+        *,
+        truth: Truth | int | None = None,
+        meta: Any = None,
+        ts: Any = None,
+    ) -> None:
+        """Send one vector. `truth` is its class, or False if it is truly unknown."""
+        self._send_vectors({"x": _packed(x, 1), "id": id, "truth": truth, "meta": meta, "ts": ts})
+
+    def send_batch(
+        self,
+        x: "ArrayLike",
+        ids: Iterable[Id],
+        *,
+        truths: Iterable[Truth | int | None] | None = None,
+        metas: Iterable[Any] | None = None,
+        ts: Any = None,
+    ) -> None:
+        """Send a row of `x` for each id."""
+        columns = {"ids": ids, "truths": truths, "metas": metas}
+        lists = {key: list(column) for key, column in columns.items() if column is not None}
+        if any(len(column) != len(x) for column in lists.values()):  # type: ignore[arg-type]
+            raise ValueError("ids, truths and metas must each have one entry for each row of x.")
+        self._send_vectors({"x": _packed(x, 2), "ts": ts, **lists})
+
+    def _send_vectors(self, body: dict[str, Any]) -> None:
+        self._send({**body, "seq": self._seq + 1, "embedder": self._embedder})
+        self._seq += 1
+
+    def _send(self, body: dict[str, Any]) -> None:
+        packed = self._packer.pack({key: value for key, value in body.items() if value is not None})
+        self.wait()
+        try:
+            self._socket.send(self._topic, zmq.SNDMORE)
+            self._socket.send(packed)
+        except zmq.Again:
+            raise self._unreachable("There was no room for a message", self.timeout) from None
+
+    def _is_live(self) -> bool:
+        if self._pushes:
+            return bool(self._socket.poll(0, zmq.POLLOUT))
+        while self._socket.poll(0):
+            frame = self._socket.recv()
+            change = self._subscriptions.add if frame[:1] == b"\1" else self._subscriptions.discard
+            change(frame[1:])
+        return self._topic.startswith(tuple(self._subscriptions))
+
+
+def _packed(x: "ArrayLike", dimensions: int) -> Any:
+    # Imported here, so that a program that only gives commands never loads numpy.
+    import numpy as np
+
+    from osnnd.wire.arrays import pack_rows
+
+    rows = np.asarray(x)
+    if dimensions == 1 and rows.ndim == 2 and len(rows) == 1:  # as most extractors return it
+        rows = rows[0]
+    if rows.ndim != dimensions or rows.dtype.kind not in "biuf":
+        raise ValueError(
+            f"x must be numbers in {dimensions} dimension(s); got {rows.dtype} {rows.shape}."
+        )
+    return pack_rows(rows)
+
+
+def _plain(value: Any) -> Any:
+    """numpy's scalars and arrays as Python's own values."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"msgpack cannot carry a {type(value).__name__}.")

@@ -1,0 +1,65 @@
+"""Run changing commands one at a time, in order, on a worker thread."""
+
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from osnnd.daemon.changes import Change, Changes
+from osnnd.daemon.control import Reply
+from osnnd.daemon.logs import log
+from osnnd.engine import Lineup
+from osnnd.errors import Refused
+from osnnd.wire.control import ModelRequest, Request
+
+_MOST_WAITING = 128
+
+
+class ChangeQueue:
+    """Only the loop's thread calls this. `wake` is called when a change is ready to collect."""
+
+    def __init__(self, changes: Changes, max_bytes: int, wake: Callable[[], None]) -> None:
+        self._changes = changes
+        self._max_bytes = max_bytes
+        self._wake = wake
+        self._worker = ThreadPoolExecutor(1, thread_name_prefix="changes")
+        self._requests: deque[tuple[Request, Reply]] = deque()  # the first may be running
+        self._running: Future[Change | Refused] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self._requests)
+
+    def add(self, request: Request, reply: Reply) -> None:
+        held = sum(_size(waiting) for waiting, _ in self._requests)
+        if len(self._requests) >= _MOST_WAITING or held > self._max_bytes:
+            reply(Refused("busy", "Too many changes are waiting. Let them finish, then try again."))
+        else:
+            self._requests.append((request, reply))
+
+    def start_next(self, lineup: Lineup) -> None:
+        if self._requests and not self._running:
+            self._running = self._worker.submit(self._make, self._requests[0][0], lineup)
+            self._running.add_done_callback(lambda _: self._wake())
+
+    def collect(self) -> tuple[Request, Change | Refused, Reply] | None:
+        if not (self._running and self._running.done()):
+            return None
+        outcome, self._running = self._running.result(), None
+        request, reply = self._requests.popleft()
+        return request, outcome, reply
+
+    def close(self) -> None:
+        self._worker.shutdown()
+
+    def _make(self, request: Request, lineup: Lineup) -> Change | Refused:
+        try:
+            return self._changes.make(request, lineup)
+        except Refused as refusal:
+            code, reason = refusal.code, refusal.message
+        except Exception as error:  # such as running out of memory; the old model can carry on
+            log.exception("change_failed", command=request.name)
+            code, reason = "internal", f"{type(error).__name__} in the daemon; see its log."
+        return Refused(code, f"{reason} Still serving {lineup.active.id}.")
+
+
+def _size(request: Request) -> int:
+    return len(request.data or b"") if isinstance(request, ModelRequest) else 0

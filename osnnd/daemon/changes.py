@@ -1,0 +1,133 @@
+"""The commands that change models. They run off the loop: load, check, warm up, make durable.
+
+The loop then swaps, announces and replies. A refusal at any step leaves everything as it was.
+"""
+
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from osnnd.backends import LocalBackend
+from osnnd.config.schema import Config
+from osnnd.engine import Lineup
+from osnnd.errors import Refused
+from osnnd.model import Model, load, load_bytes
+from osnnd.store import State, Store
+from osnnd.wire.control import ModelRequest, Promote, Reload, Request, Rollback, Shadow
+
+
+@dataclass(frozen=True)
+class Change:
+    """A new lineup that is already durable, and the reply to give once it serves."""
+
+    lineup: Lineup
+    reply: dict[str, Any]
+
+
+class Changes:
+    def __init__(self, config: Config, store: Store, backend: LocalBackend) -> None:
+        self._config = config
+        self._store = store
+        self._backend = backend
+
+    def make(self, request: Request, lineup: Lineup) -> Change:
+        request.check_deadline(time.time())
+        match request:
+            case Reload():
+                return self._reload(request, lineup)
+            case Rollback():
+                return self._rollback(request, lineup)
+            case Shadow():
+                return self._shadow(request, lineup)
+            case Promote():
+                return self._promote(request, lineup)
+        raise NotImplementedError(request.name)
+
+    def _reload(self, request: Reload, lineup: Lineup) -> Change:
+        model, state = self._load(request), self._store.state
+        if request.path is None and request.data is None:
+            state = replace(state, configured=model.id)
+        if model.id == lineup.active.id:
+            self._commit(request, state, None)
+            return _swap(lineup, lineup)
+        _require_same_input(lineup.active, model, request.force)
+        return self._serve(request, lineup, model, state.serving(model))
+
+    def _rollback(self, request: Rollback, lineup: Lineup) -> Change:
+        state = replace(self._store.state, lineage=self._store.state.lineage[:-1])
+        if state.active is None:
+            raise Refused(
+                "no_previous", "No earlier model is kept. Load one with `osnnctl reload MODEL`."
+            )
+        return self._serve(request, lineup, self._store.load(state.active), state)
+
+    def _promote(self, request: Promote, lineup: Lineup) -> Change:
+        if not (model := lineup.shadow):
+            raise Refused("no_shadow", "There is no shadow. Start one with `osnnctl shadow MODEL`.")
+        if not lineup.shadow_has_own_input:  # if it has, the senders have shown they are ready
+            _require_same_input(lineup.active, model, request.force)
+        return self._serve(request, lineup, model, self._store.state.serving(model))
+
+    def _shadow(self, request: Shadow, lineup: Lineup) -> Change:
+        model = None if request.stop else self._load(request)
+        shadow_id = model.id if model else None
+        trial = lineup
+        if shadow_id != (lineup.shadow.id if lineup.shadow else None):
+            trial = Lineup(lineup.active, model)
+            if model:
+                if not (trial.shadow_mirrors or trial.shadow_has_own_input):
+                    _require_same_input(lineup.active, model, request.force)
+                self._backend.prepare(model)
+            self._commit(request, replace(self._store.state, shadow=shadow_id), model)
+        reply = {"model": shadow_id, "active": lineup.active.id, "changed": trial is not lineup}
+        return Change(trial, reply)
+
+    def _serve(self, request: Request, lineup: Lineup, model: Model, state: State) -> Change:
+        if model.id == lineup.active.id:  # a shadow of the active model was promoted
+            model = lineup.active
+        after = lineup.succeeded_by(model)
+        self._backend.prepare(model)
+        self._commit(request, state if after.shadow else replace(state, shadow=None), model)
+        return _swap(lineup, after)
+
+    def _load(self, request: ModelRequest) -> Model:
+        limit = self._config.limits.model_bytes
+        if request.data is not None:
+            return load_bytes(request.data, limit)
+        if request.path is not None and not Path(request.path).is_absolute():
+            raise Refused("bad_request", "path must be absolute; or send the file's bytes as data.")
+        return load(Path(request.path) if request.path else configured_model(self._config), limit)
+
+    def _commit(self, request: Request, state: State, model: Model | None) -> None:
+        request.check_deadline(time.time())
+        self._store.commit(state, model, request.name, time.time())
+
+
+def configured_model(config: Config) -> Path:
+    if config.model is None:
+        raise Refused(
+            "bad_config",
+            "No model is configured. Set `model` in the configuration, or use `osnnd run MODEL`.",
+        )
+    return config.model
+
+
+def _swap(before: Lineup, after: Lineup) -> Change:
+    model, previous = after.active.id, before.active.id
+    return Change(after, {"model": model, "previous": previous, "changed": model != previous})
+
+
+def _require_same_input(active: Model, new: Model, force: bool) -> None:
+    if not (force or new.takes_input_of(active)):
+        raise Refused(
+            "incompatible",
+            f"The model takes {_input_of(new)} but the active one takes {_input_of(active)}. "
+            "Refit on the stream's vectors, or use --force if the senders are changing too.",
+        )
+
+
+def _input_of(model: Model) -> str:
+    embedder = model.about.embedder
+    origin = f"embedder {embedder!r}" if embedder else "no named embedder"
+    return f"{model.about.dim} features from {origin}"

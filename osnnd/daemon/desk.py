@@ -1,0 +1,90 @@
+"""Answer control requests: reads at once, changes once they serve or are refused."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from osnnd.daemon.change_queue import ChangeQueue
+from osnnd.daemon.control import ControlPort, Reply
+from osnnd.daemon.logs import log
+from osnnd.daemon.stream import Stream
+from osnnd.engine import Engine
+from osnnd.errors import Refused
+from osnnd.store import Store
+from osnnd.wire.control import History, Reload, Request, Status
+
+
+class Desk:
+    def __init__(
+        self,
+        port: ControlPort,
+        engine: Engine,
+        stream: Stream,
+        store: Store,
+        changes: ChangeQueue,
+        service_status: Callable[[], dict[str, Any]],
+    ) -> None:
+        self._port = port
+        self._engine = engine
+        self._stream = stream
+        self._store = store
+        self._changes = changes
+        self._service_status = service_status
+        self._taking_changes = True
+        self._reads: dict[type[Request], Callable[[Any], dict[str, Any]]] = {
+            Status: self._status,
+            History: self._history,
+        }
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._changes)
+
+    def serve(self) -> None:
+        for request, reply in self._port.requests():
+            try:
+                request.check_deadline(time.time())
+                if read := self._reads.get(type(request)):
+                    reply(read(request))
+                else:
+                    self._begin_change(request, reply)
+            except Refused as refusal:
+                reply(refusal)
+
+    def reload_configured(self) -> None:
+        """What SIGHUP asks for. Only the log tells how it went."""
+        if self._taking_changes:
+            self._begin_change(Reload(), lambda _: None)
+
+    def finish_change(self) -> None:
+        if finished := self._changes.collect():
+            request, outcome, reply = finished
+            if isinstance(outcome, Refused):
+                log.warning(
+                    "refused", command=request.name, code=outcome.code, message=outcome.message
+                )
+                reply(outcome)
+            else:
+                self._stream.install(outcome.lineup, request.name)
+                log.info("done", command=request.name, **outcome.reply)
+                reply(outcome.reply)
+            self._changes.start_next(self._engine.lineup)
+
+    def stop_taking_changes(self) -> None:
+        self._taking_changes = False
+
+    def _begin_change(self, request: Request, reply: Reply) -> None:
+        if not self._taking_changes:
+            raise Refused("stopping", "The daemon is stopping. Try again once it is back.")
+        self._changes.add(request, reply)
+        self._changes.start_next(self._engine.lineup)
+
+    def _status(self, _: Status) -> dict[str, Any]:
+        return {**self._engine.status(), **self._service_status()}
+
+    def _history(self, _: History) -> dict[str, Any]:
+        return {
+            "model": self._engine.lineup.active.id,
+            "history": self._store.history,
+            "rollback_to": self._store.state.lineage[-2::-1],
+        }

@@ -1,0 +1,87 @@
+"""The input sockets."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from osnnd.config import endpoints
+from osnnd.config.schema import Config
+from osnnd.daemon.logs import log
+from osnnd.daemon.sockets import DONTWAIT, Socket, Sockets
+from osnnd.wire.topics import DEFAULT_SOURCE
+
+_RECEIVE_MARK = 32  # ZeroMQ counts its queue in messages of any size, so ours does the queueing
+_MOST_FRAMES = 3  # enough to see that there are too many
+_RCVMORE = int(zmq.RCVMORE)
+
+
+class Inlet:
+    def __init__(self, sockets: Sockets, config: Config) -> None:
+        self._config = config
+        listener = self._make(sockets)
+        self.bound = [sockets.bind(listener, endpoint) for endpoint in config.input.bind]
+        self._links = [_Link(self._make(sockets), endpoint) for endpoint in config.input.connect]
+        self.sockets = [listener, *(link.socket for link in self._links)]
+
+    def mend_links(self) -> None:
+        """Call about once a second."""
+        for link in self._links:
+            link.mend()
+
+    def _make(self, sockets: Sockets) -> Socket:
+        settings = self._config.input
+        options: dict[int, int] = {
+            zmq.RCVHWM: _RECEIVE_MARK,
+            # A frame past this costs the sender its connection, so it is well past our own limit.
+            zmq.MAXMSGSIZE: 2 * self._config.limits.message_bytes + (1 << 20),
+        }
+        socket = sockets.make(zmq.SUB if settings.socket == "sub" else zmq.PULL, "data", options)
+        if settings.socket == "sub":
+            # The default source's messages may have no topic, so they can start with anything.
+            everything = not settings.sources or DEFAULT_SOURCE in settings.sources
+            for prefix in [""] if everything else settings.sources:
+                socket.subscribe(prefix)
+        return socket
+
+
+def waiting_messages(socket: Socket, seconds: float) -> Iterator[list[bytes]]:
+    """The messages that have already arrived, for at most so long."""
+    until = time.monotonic() + seconds
+    with suppress(zmq.Again):
+        while time.monotonic() < until:
+            frames = [socket.recv(DONTWAIT)]
+            while socket.get(_RCVMORE):
+                del frames[_MOST_FRAMES - 1 :]
+                frames.append(socket.recv(DONTWAIT))
+            yield frames
+
+
+class _Link:
+    """A connection to a publisher that binds.
+
+    ZeroMQ reconnects after most failures, but gives up for good after an oversize frame or a
+    failed handshake. That shows as a disconnection with no retry after it.
+    """
+
+    def __init__(self, socket: Socket, endpoint: str) -> None:
+        self.socket = socket
+        self._endpoint = endpoint
+        self._abandoned = False
+        events = zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED | zmq.EVENT_CONNECTED
+        self._monitor = socket.get_monitor_socket(events)
+        socket.ipv6 = endpoints.is_ipv6(endpoint)
+        socket.connect(endpoint)
+
+    def mend(self) -> None:
+        # A retry is given until the next call to show, since disconnecting drops what is queued.
+        if self._abandoned and not self._monitor.poll(0):
+            log.warning("reconnecting", endpoint=self._endpoint)
+            with suppress(zmq.ZMQError):
+                self.socket.disconnect(self._endpoint)
+            self.socket.connect(self._endpoint)
+            self._abandoned = False
+        while self._monitor.poll(0):
+            self._abandoned = recv_monitor_message(self._monitor)["event"] == zmq.EVENT_DISCONNECTED

@@ -1,0 +1,153 @@
+"""The main loop. Its thread alone touches the sockets and the engine."""
+
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import zmq
+
+from osnnd.config.schema import Config
+from osnnd.daemon import systemd
+from osnnd.daemon.desk import Desk
+from osnnd.daemon.logs import log
+from osnnd.daemon.ports import Ports
+from osnnd.daemon.stream import Stream
+from osnnd.daemon.wakeup import STOP_SIGNALS, Wakeup
+from osnnd.engine import Engine
+from osnnd.wire.events import Notice
+
+_RETRY_SECONDS = 0.005  # a full XPUB still polls as writable, so sending is retried on a timer
+_QUIET_SECONDS = 0.1  # at a stop, input counts as all received after this long without any
+_LAST_CALL_SECONDS = 3.0  # or after this long in any case
+_STALLED_SECONDS = 10.0  # at a stop, how long a stalled subscriber is waited for
+_LOSS_LOG_SECONDS = 10.0
+
+
+@dataclass
+class _Timer:
+    every: float
+    action: Callable[[], None]
+    due: float = 0.0
+
+
+class Loop:
+    def __init__(
+        self,
+        config: Config,
+        engine: Engine,
+        stream: Stream,
+        desk: Desk,
+        ports: Ports,
+        wakeup: Wakeup,
+    ) -> None:
+        self._engine = engine
+        self._stream = stream
+        self._desk = desk
+        self._ports = ports
+        self._wakeup = wakeup
+        self._stopping = False
+        self._losses_logged = 0, 0
+        self._handlers: dict[Any, Callable[[], None]] = {
+            wakeup.fileno(): self._on_wakeup,
+            ports.control.socket: desk.serve,
+            ports.outlet.socket: ports.outlet.read_subscriptions,
+            ports.zap: ports.authenticate,
+        }
+        self._timers = [
+            _Timer(1.0, self._each_second),
+            _Timer(config.drift.interval_seconds, lambda: stream.emit(engine.report())),
+            _Timer(_LOSS_LOG_SECONDS, self._log_losses),
+        ]
+        if interval := systemd.watchdog_interval():
+            self._timers.append(_Timer(interval, lambda: systemd.notify("WATCHDOG=1")))
+
+    def run(self) -> None:
+        while not self._stopping:
+            self._turn(reading=True)
+        log.info("stopping")
+        systemd.notify("STOPPING=1")
+        self._desk.stop_taking_changes()
+        self._engine.intake.stop_shedding_for_age()
+        self._take_last_input()
+        self._finish()
+        self._stream.emit(self._engine.report())
+        status = self._engine.status()
+        totals = ("received", "classified", "dropped", "invalid_rows", "shadow_only", "queued")
+        log.info("stopped", unsent=self._ports.outlet.unsent, **{k: status[k] for k in totals})
+
+    def _turn(self, reading: bool, longest_wait: float = 1.0) -> bool:
+        """Wait for work and do one round of it. Returns whether any input came."""
+        inputs = self._ports.inlet.sockets if reading and self._stream.can_read else []
+        watched = [(socket, zmq.POLLIN) for socket in (*self._handlers, *inputs)]
+        wait = min(longest_wait, self._seconds_to_spare())
+        ready = [socket for socket, _ in zmq.zmq_poll(watched, round(wait * 1000 + 0.499))]
+        arrived = [socket for socket in ready if socket in inputs]
+        if arrived:
+            self._stream.read(arrived)
+        if self._ports.outlet.unsent:
+            self._ports.outlet.flush()
+        if self._stream.can_classify:
+            self._stream.classify()
+        for socket in ready:
+            if socket in self._handlers:
+                self._handlers[socket]()
+        now = time.monotonic()
+        for timer in self._timers:
+            if now >= timer.due:
+                timer.due = now + timer.every
+                timer.action()
+        return bool(arrived)
+
+    def _seconds_to_spare(self) -> float:
+        if self._stream.can_classify:
+            return 0
+        until_timer = max(0, min(timer.due for timer in self._timers) - time.monotonic())
+        return min(until_timer, _RETRY_SECONDS) if self._ports.outlet.unsent else until_timer
+
+    def _on_wakeup(self) -> None:
+        signals = self._wakeup.signals()
+        if signals.intersection(STOP_SIGNALS):
+            self._stopping = True
+        elif signal.SIGHUP in signals:
+            self._desk.reload_configured()
+        self._desk.finish_change()
+
+    def _each_second(self) -> None:
+        self._ports.inlet.mend_links()
+        model, counts = self._engine.lineup.active.id, self._engine.counts
+        blocked = self._ports.outlet.unsent
+        if not blocked:
+            self._ports.outlet.publish([Notice("heartbeat", {"model": model})])
+        systemd.notify(
+            f"STATUS=Model {model}: {counts.classified:,} classified, {counts.unknown:,} unknown, "
+            f"{counts.dropped:,} dropped{'; blocked by a subscriber' if blocked else ''}"
+        )
+
+    def _log_losses(self) -> None:
+        dropped, missed = losses = self._engine.counts.dropped, self._engine.counts.missed
+        if losses != self._losses_logged:
+            self._losses_logged = losses
+            log.warning("input_lost", dropped=dropped, missed=missed)
+
+    def _take_last_input(self) -> None:
+        """Read on while senders' messages are still on their way."""
+        began = last_input = time.monotonic()
+        while (now := time.monotonic()) - began < _LAST_CALL_SECONDS:
+            if self._turn(True, _QUIET_SECONDS) or not self._stream.can_read:
+                last_input = time.monotonic()
+            elif now - last_input > _QUIET_SECONDS:
+                return
+
+    def _finish(self) -> None:
+        """Answer all that was received, unless a subscriber stalls that for good."""
+        outlet, last_progress = self._ports.outlet, time.monotonic()
+        while self._desk.busy or (
+            (self._engine.intake.backlog or outlet.unsent)
+            and time.monotonic() - last_progress < _STALLED_SECONDS
+        ):
+            before = outlet.unsent
+            self._turn(reading=False)
+            if not before or outlet.unsent != before:
+                last_progress = time.monotonic()

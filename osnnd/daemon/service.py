@@ -1,0 +1,73 @@
+"""Put the daemon together and run it, or only check that it could run."""
+
+import os
+import secrets
+import time
+from contextlib import ExitStack, closing
+from typing import Any
+
+from osnnd import __version__
+from osnnd.backends import LocalBackend
+from osnnd.config.endpoints import ipc_path
+from osnnd.config.schema import Config
+from osnnd.daemon import startup, systemd
+from osnnd.daemon.access import Access
+from osnnd.daemon.change_queue import ChangeQueue
+from osnnd.daemon.changes import Changes, configured_model
+from osnnd.daemon.desk import Desk
+from osnnd.daemon.logs import log
+from osnnd.daemon.loop import Loop
+from osnnd.daemon.ports import Ports
+from osnnd.daemon.sockets import require_socket_or_nothing
+from osnnd.daemon.stream import Stream
+from osnnd.daemon.wakeup import Wakeup
+from osnnd.engine import Engine
+from osnnd.model import Model, load
+from osnnd.store import Store
+
+
+def run(config: Config, strict: bool = False) -> None:
+    """Serve until SIGTERM or SIGINT. `strict` is for a model that was named by hand."""
+    run_id, started = secrets.token_hex(6), time.time()
+    access, backend = Access(config.security), LocalBackend(config.compute.threads)
+    with ExitStack() as stack:
+        store = stack.enter_context(closing(Store(config.state_dir, config.state.keep_models)))
+        lineup, how_it_started = startup.start(config, store, backend, strict)
+        engine = Engine(config, lineup, run_id)
+        del lineup  # or this frame would keep the first model in memory for good
+        ports = stack.enter_context(closing(Ports(config, access, run_id)))
+        wakeup = stack.enter_context(closing(Wakeup()))
+        changes = ChangeQueue(
+            Changes(config, store, backend), config.limits.model_bytes, wakeup.wake
+        )
+        stack.callback(changes.close)
+
+        def service_status() -> dict[str, Any]:
+            return {
+                "version": __version__,
+                "run": run_id,
+                "pid": os.getpid(),
+                "started": started,
+                "startup": how_it_started,
+                "blocked": bool(ports.outlet.unsent),
+                "compute": backend.status(),
+                "endpoints": ports.endpoints(),
+                "message_bytes": config.limits.message_bytes,
+            }
+
+        stream = Stream(engine, backend, ports.outlet, config.limits.message_bytes)
+        desk = Desk(ports.control, engine, stream, store, changes, service_status)
+        log.info("ready", model=engine.lineup.active.id, run=run_id, **ports.endpoints())
+        systemd.notify("READY=1")
+        Loop(config, engine, stream, desk, ports, wakeup).run()
+
+
+def check(config: Config) -> Model:
+    """Refuse what `run` would refuse, as far as that shows without binding, locking or writing."""
+    Access(config.security)
+    for endpoint in (*config.input.bind, *config.output.bind, config.control.bind or ""):
+        if path := ipc_path(endpoint):
+            require_socket_or_nothing(path)
+    model = load(configured_model(config), config.limits.model_bytes)
+    LocalBackend(config.compute.threads).prepare(model)
+    return model

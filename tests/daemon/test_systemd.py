@@ -1,0 +1,164 @@
+"""The notify protocol, the unit files, and both under a real service manager."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from tests.support import PATIENCE, ROOT, program, saved, shared_file, small_model
+
+UNITS = {"system": ROOT / "systemd/osnnd.service", "user": ROOT / "systemd/user/osnnd.service"}
+
+
+@pytest.fixture
+def manager(folder, monkeypatch):
+    """The socket on which systemd would listen."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind(f"\0{folder}")
+        listener.settimeout(PATIENCE)
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@{folder}")
+        monkeypatch.setenv("WATCHDOG_USEC", "200000")
+        yield listener
+
+
+def test_readiness_status_watchdog_and_stop_are_told(new_daemon, manager):
+    daemon = new_daemon().launch()
+
+    assert manager.recv(999) == b"READY=1"
+    assert (daemon.folder / "control.sock").is_socket()
+    told = b"".join(manager.recv(999) for _ in range(5)).decode()
+    assert f"STATUS=Model {small_model().id}" in told
+    assert told.count("WATCHDOG=1") >= 2
+    daemon.process.terminate()
+    while manager.recv(999) != b"STOPPING=1":
+        pass
+    assert daemon.wait() == 0
+
+
+SLOW_WARM_UP = """
+import signal, sys
+from osnnd.backends import LocalBackend
+from osnnd.cli.osnnd import main
+
+def prepare(*_):
+    print('{"event": "warming"}', file=sys.stderr, flush=True)
+    while True:
+        signal.pause()
+
+LocalBackend.prepare = prepare
+main()
+"""
+
+
+def test_a_stop_or_failure_during_warm_up_sends_no_ready_and_leaves_no_child(new_daemon, manager):
+    stopped, failed = new_daemon(), new_daemon()
+    stopped.launch([sys.executable, "-c", SLOW_WARM_UP]).logged("warming")
+    assert not psutil.Process(stopped.process.pid).children()
+    failed.model_file.write_bytes(b"junk")
+
+    assert (stopped.stop(), failed.launch().wait()) == (0, 1)
+    assert failed.logged("cannot_start")["code"] == "bad_model"
+    manager.setblocking(False)
+    with pytest.raises(BlockingIOError):
+        manager.recv(999)
+
+
+def test_lines_for_the_journal_carry_their_priority(new_daemon):
+    daemon = new_daemon(model=None, input__socket="neither")
+    with (daemon.folder / "journal").open("w") as journal:
+        found = os.fstat(journal.fileno())
+        env = {**os.environ, "JOURNAL_STREAM": f"{found.st_dev}:{found.st_ino}"}
+        subprocess.run(
+            [program("osnnd"), "run", "--config", daemon.config], stderr=journal, env=env
+        )
+
+    assert (daemon.folder / "journal").read_text().startswith('<3>{"')
+
+
+def installed(kind, folder, config="/etc/osnnd/osnnd.toml"):
+    """The unit, pointed at this environment's programs."""
+    text = re.sub(r"=\S+/bin/(osnn\w+)", lambda m: f"={program(m[1])}", UNITS[kind].read_text())
+    (folder / "units").mkdir()
+    (folder / "units/osnnd.service").write_text(re.sub(r"\S+/osnnd.toml", str(config), text))
+    return folder / "units/osnnd.service"
+
+
+def analyze(*arguments):
+    if not shutil.which("systemd-analyze"):
+        pytest.skip("systemd-analyze is not installed")
+    return subprocess.run(["systemd-analyze", *arguments], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("kind", UNITS)
+def test_the_unit_verifies(kind, folder):
+    result = analyze("verify", "--recursive-errors=no", installed(kind, folder))
+
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_system_unit_is_well_confined():
+    result = analyze("security", "--offline=true", "--threshold=20", UNITS["system"])
+
+    assert result.returncode == 0, result.stdout
+
+
+LIFE = """
+set -eux
+show() { systemctl --user show --value -p "$1" osnnd; }
+serving() { "$OSNNCTL" status --json | grep -q "\\"model\\": \\"$1\\""; }
+until_true() { for _ in $(seq 600); do eval "$1" && return; sleep 0.1; done; return 1; }
+
+systemctl --user start osnnd
+serving "$FIRST"
+until_true 'show StatusText | grep -q "$FIRST"'
+
+cp "$SECOND_FILE" "$MODEL"
+systemctl --user reload osnnd
+serving "$SECOND"
+
+echo junk >"$MODEL"
+if systemctl --user reload osnnd; then exit 1; fi
+serving "$SECOND"
+test "$(show NRestarts)" = 0
+
+kill -STOP "$(show MainPID)"
+until_true 'test "$(show NRestarts)/$(show ActiveState)" = 1/active'
+serving "$SECOND"
+
+systemctl --user stop osnnd
+echo "$(show Result) $(show ExecMainStatus)"
+"""
+
+
+@pytest.mark.parametrize("kind", UNITS)
+def test_start_reload_watchdog_and_stop_under_a_real_manager(kind, new_daemon):
+    sandbox = shared_file("systemd-sandbox.sh")
+    daemon, second = new_daemon(state_dir=None, control__bind=None), small_model("ant dog")
+    unit = installed(kind, daemon.folder, daemon.config)
+    # A user's manager cannot switch user, and this test's files are in /tmp and perhaps /home.
+    text = re.sub(r"(?m)^(User|Group|PrivateTmp|ProtectHome)=.*\n", "", unit.read_text())
+    changes = f"WatchdogSec=3\nTimeoutAbortSec=1\nReadWritePaths={daemon.folder}"
+    unit.write_text(text.replace("WatchdogSec=30", changes))
+    names = {
+        "OSNNCTL": program("osnnctl"),
+        "MODEL": daemon.model_file,
+        "FIRST": small_model().id,
+        "SECOND": second.id,
+        "SECOND_FILE": saved(second, daemon.folder),
+    }
+
+    result = subprocess.run(
+        ["bash", sandbox, unit.parent, "bash", "-c", LIFE],
+        env={**os.environ, **names},
+        capture_output=True,
+        text=True,
+    )
+
+    if result.returncode == 77:
+        pytest.skip(result.stderr)
+    assert result.stdout == "success 0\n", result.stderr
