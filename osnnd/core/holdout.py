@@ -6,10 +6,12 @@ import numpy as np
 
 from osnnd.core.gallery import Gallery
 from osnnd.core.neighbours import Hidden
-from osnnd.core.types import NONE, Floats, Mask, Progress
+from osnnd.core.types import NONE, Floats, Ints, Mask, Progress
 
 _MOST_SAMPLES = 5_000  # a side; the standard error of a share is then under .01
 _FEWEST_SAMPLES = 20
+
+RATIO_BINS = 100
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,12 @@ def hold_out(
         named_rightly=found.code[: len(known)] == gallery.codes[known],
         unknown_ratios=found.ratio[len(known) :],
     )
+
+
+def ratio_histogram(ratios: Floats) -> Ints:
+    """Counts in equal bins from 0 to 1."""
+    bins = np.minimum(ratios * RATIO_BINS, RATIO_BINS - 1).astype(np.intp)
+    return np.bincount(bins, minlength=RATIO_BINS)
 
 
 def _share(outcomes: Mask) -> float | None:

@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from osnnd.core.holdout import RATIO_BINS
 from osnnd.core.types import Metric
 from osnnd.limits import MAX_DIMENSION
 from osnnd.model.scaling import Scale
@@ -27,6 +28,19 @@ class Expected(_Record):
     aus: Share | None
 
 
+Histogram = Annotated[
+    tuple[Annotated[int, Field(ge=0, lt=2**32)], ...],
+    Field(min_length=RATIO_BINS, max_length=RATIO_BINS, fail_fast=True),
+]
+
+
+class HeldOutRatios(_Record):
+    """How the ratios of the same held-out rows and classes were spread."""
+
+    known: Histogram
+    unknown: Histogram
+
+
 class Description(_Record):
     rows: int = Field(ge=2)
     dim: int = Field(ge=1, le=MAX_DIMENSION)
@@ -39,6 +53,7 @@ class Description(_Record):
     known_weight: Share
     seed: int = Field(ge=0, lt=2**32)
     expected: Expected
+    ratios: HeldOutRatios
     embedder: str | None = None
     features: tuple[str, ...] | None = None
 

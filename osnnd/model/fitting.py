@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.core.gallery import Gallery, compact_copy
-from osnnd.core.holdout import hold_out
+from osnnd.core.holdout import hold_out, ratio_histogram
 from osnnd.core.threshold import DEFAULT_THRESHOLD, search_obstacle, search_threshold
 from osnnd.core.types import Floats, Metric, Progress
 from osnnd.errors import Refused
 from osnnd.limits import MAX_CLASS_BYTES, MAX_DIMENSION, MAX_NAME_BYTES
-from osnnd.model.description import Description, Expected
+from osnnd.model.description import Description, Expected, HeldOutRatios
 from osnnd.model.model import Model
 from osnnd.model.scaling import Scale, Scaling, column_ranges
 
@@ -77,6 +77,10 @@ def fit(
         known_weight=options.known_weight,
         seed=options.seed,
         expected=Expected(aks=held.aks(threshold), aus=held.aus(threshold)),
+        ratios=HeldOutRatios(
+            known=tuple(ratio_histogram(held.known_ratios).tolist()),
+            unknown=tuple(ratio_histogram(held.unknown_ratios).tolist()),
+        ),
         embedder=options.embedder or None,
         features=None if features is None else tuple(features),
     )

@@ -91,7 +91,7 @@ class Model:
         """What `fit` and `inspect` report."""
         return {
             "model": self.id,
-            **self.about.model_dump(mode="json", exclude={"dtype"}),
+            **self.about.model_dump(mode="json", exclude={"dtype", "ratios"}),
             "class_rows": np.bincount(self.codes).tolist(),
             "fitted_at": datetime.fromtimestamp(self.fitted_at, UTC).isoformat(),
         }
