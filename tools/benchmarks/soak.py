@@ -1,0 +1,150 @@
+"""Mixed good and bad traffic, a swap each second, and restarts by SIGTERM; every answer checked.
+
+The first process lives for 510 swaps, to show its memory; later ones for a minute each.
+"""
+
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from itertools import count, cycle
+
+import msgpack
+import numpy as np
+
+from osnnd.model import FitOptions, fit
+from tests.support import balanced, program, saved
+from tools.benchmarks.common import (
+    configured_daemon,
+    machine,
+    parser,
+    plain_answers,
+    resident_mb,
+)
+
+DIM, POOL = 128, 200
+LARGE_EVERY = 20  # swaps
+
+
+class Soak:
+    def __init__(self):
+        self.random = np.random.default_rng(0)
+        centres = self.random.normal(size=(40, DIM))
+
+        def draw(rows, classes):
+            y = np.arange(rows) % classes
+            x = centres[y] + 0.6 * self.random.normal(size=(rows, DIM))
+            return x.astype("<f4"), [f"c{code}" for code in y]
+
+        sizes = [(2_000, 10), (3_000, 20), (4_000, 30), (100_000, 35)]
+        *self.small, self.large = (fit(*draw(*size), FitOptions(0.8))[0] for size in sizes)
+        self.pool = draw(POOL, 40)[0]
+        self.right = {m.id: plain_answers(m, self.pool) for m in (*self.small, self.large)}
+        self.totals, self.pauses, self.memory = Counter(), [], {}
+
+    def live(self, daemon, seconds):
+        """One life of the daemon."""
+        stop_at = time.monotonic() + seconds
+        sender, listener = daemon.start().sender(), daemon.listener("label/", "error/")
+        self.last_id, self.answers, self.delays, self.loads = -1, 0, [], []
+        swapping = threading.Thread(target=self.swap_then_stop, args=(daemon, stop_at))
+        swapping.start()
+        ids = count()
+        while daemon.process.poll() is None:  # the traffic goes on through the stop
+            self.send(sender, ids)
+            while listener.socket.poll(1):
+                self.check(*listener.socket.recv_multipart())
+        while listener.socket.poll(500):
+            self.check(*listener.socket.recv_multipart())
+        swapping.join()
+        sender.socket.close()
+        listener.socket.close()
+
+        stopped = daemon.logged("stopped")
+        self.totals["unaccounted"] += abs(stopped["received"] - self.answers) + (
+            not balanced(stopped)
+        )
+        self.totals["bad exits"] += daemon.wait() != 0
+        self.totals["processes"] += 1
+        sent_at, delay = np.array(self.delays).T
+        self.pauses += [delay[(a < sent_at) & (sent_at < b)].max(initial=0) for a, b in self.loads]
+
+    def swap_then_stop(self, daemon, stop_at):
+        paths = {model.id: saved(model, daemon.folder) for model in (*self.small, self.large)}
+        serving = daemon.ready["model"]
+        for swap, small in zip(count(1), cycle(self.small)):
+            if (began := time.monotonic()) > stop_at:
+                break
+            model = self.large if swap % LARGE_EVERY == 3 else small
+            command = [program("osnnctl"), "--control", daemon.control, "reload", paths[model.id]]
+            asked = time.time()
+            self.totals["failed swaps"] += subprocess.call(command, stdout=subprocess.DEVNULL) != 0
+            self.totals["swaps"] += model.id != serving
+            serving = model.id
+            if model is self.large:
+                self.loads.append((asked, time.time()))
+            time.sleep(max(0, began + 1 - time.monotonic()))
+            if swap in (10, 500):
+                self.memory.setdefault(swap, resident_mb(daemon))
+        daemon.process.terminate()
+
+    def send(self, sender, ids):
+        """A good row's id gives its place in the pool; a bad row's id is the code it must get."""
+        kind = self.random.choice(6, p=[0.6, 0.3, 0.02, 0.03, 0.03, 0.02])
+        first = next(ids)
+        x = self.pool[first % POOL]
+        if kind == 0:
+            sender.send(id=first, x=x.tobytes(), ts=time.time(), truth=f"c{first % 40}")
+        elif kind == 1:
+            sender.send(id=first, x=x.tolist(), ts=time.time(), meta={"n": first})
+        elif kind == 2:
+            rows = [first, *(next(ids) for _ in range(7))]
+            x = np.vstack([self.pool[np.array(rows) % POOL], np.full(DIM, np.nan, "<f4")])
+            sender.send(ids=[*rows, "not_finite"], x=x.tobytes(), ts=time.time())
+        elif kind == 3:
+            sender.send(id="bad_dimension", x=x[:-1].tobytes())
+        elif kind == 4:
+            sender.send(id="wrong_embedder", x=x.tobytes(), embedder="another")
+        else:
+            sender.socket.send_multipart([b"cam", b"{" + self.random.bytes(50)])
+
+    def check(self, topic, body):
+        result = msgpack.unpackb(body)
+        if topic.startswith(b"label/"):
+            in_order, self.last_id = result["id"] > self.last_id, result["id"]
+            right = self.right[result["model"]][result["id"] % POOL]
+            sound = in_order and (result["label"], result["ratio"]) == right
+            if result["model"] != self.large.id:
+                self.delays.append((result["ts"], result["time"] - result["ts"]))
+        elif topic.startswith(b"error/") and result["id"]:
+            sound = result["code"] == result["id"]
+        else:
+            return
+        self.answers += 1
+        self.totals["checked"] += 1
+        self.totals["wrong"] += not sound
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--minutes", type=float, default=15)
+    seconds, soak = 60 * arguments.parse_args().minutes, Soak()
+    end, life = time.monotonic() + seconds, min(0.6 * seconds, 520)
+    with configured_daemon(soak.small[-1]) as daemon:
+        while (left := end - time.monotonic()) > 5:
+            soak.live(daemon, min(life, left))
+            life = 60
+    print(machine(), dict(soak.totals), sep="\n")
+    print(
+        f"longest wait of a vector during {len(soak.pauses)} loads of 50 MB: "
+        f"{1000 * max(soak.pauses):.0f} ms (median {1000 * np.median(soak.pauses):.0f})"
+    )
+    print(
+        *(f"memory after {swaps} swaps: {mb:.1f} MB" for swaps, mb in soak.memory.items()), sep="\n"
+    )
+    sys.exit(any(soak.totals[key] for key in ("wrong", "unaccounted", "bad exits", "failed swaps")))
+
+
+if __name__ == "__main__":
+    main()
