@@ -6,6 +6,9 @@ MAX_CLASS_BYTES = 1_024
 MAX_META_BYTES = 65_536  # as packed; also for `ts`
 MAX_META_LEVELS = 32
 MAX_SOURCES = 10_000
+MAX_WATCHED_SOURCES = 100  # with figures and alarms of their own
+MAX_FEEDBACK_ITEMS = 50_000  # in one control request
+MAX_BLOCK_ROWS = 1_024
 
 DEFAULT_MESSAGE_BYTES = 16 << 20
 DEFAULT_MODEL_BYTES = 2 << 30

@@ -1,28 +1,18 @@
-"""The `osnnctl` commands that look at or change the daemon's models."""
+"""The `osnnctl` commands that change the daemon's models, and the list of those changes."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from osnnd.cli.target import Target
-from osnnd.cli.terminal import figure, report, say, say_table
+from osnnd.cli.terminal import figure, local_time, report, say, say_table
 from osnnd.errors import listing
 
 ModelFile = Annotated[
     Path | None, typer.Argument(metavar="[MODEL]", help="Default: the daemon's configured file.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Accept another dimension or embedder.")]
-
-
-def status(target: Target) -> None:
-    """Show the model, the counts and the accuracy.
-
-    Example: osnnctl status --json
-    """
-    with target.connect() as control:
-        report(target.as_json, control.status(), _show_status)
 
 
 def reload(target: Target, model: ModelFile = None, force: Force = False) -> None:
@@ -44,7 +34,7 @@ def rollback(target: Target) -> None:
 
 
 def history(target: Target) -> None:
-    """List the swaps, newest first.
+    """List the swaps, newest first, with how each model did over all its service.
 
     Example: osnnctl history
     """
@@ -87,46 +77,10 @@ def _show_swap(reply: dict[str, Any]) -> None:
 
 
 def _show_history(reply: dict[str, Any]) -> None:
-    rows = [("time", "cause", "model", "rows", "classes", "threshold")]
+    rows = [("time", "cause", "model", "rows", "classes", "threshold", "vectors", "AKS", "AUS")]
     for entry in reply["history"]:
         sizes = f"{entry['rows']:,}", f"{entry['class_count']:,}", f"{entry['threshold']:.4f}"
-        rows.append((_local(entry["time"]), entry["cause"], entry["model"], *sizes))
+        totals = f"{entry['classified']:,}", figure(entry["aks"]), figure(entry["aus"])
+        rows.append((local_time(entry["time"]), entry["cause"], entry["model"], *sizes, *totals))
     say_table(rows)
     say(f"Rollback goes to: {listing(reply['rollback_to']) or 'no earlier model is kept'}")
-
-
-def _show_status(status: dict[str, Any]) -> None:
-    def counts(*names: str) -> str:
-        return ", ".join(f"{status[name]:,} {name.replace('_', ' ')}" for name in names)
-
-    embedder = f" from {status['embedder']}" if status["embedder"] else ""
-    causes = ", ".join(f"{n:,} {code}" for code, n in status["invalid_by_code"].items())
-    rows = [
-        ("model", f"{status['model']}, threshold {status['threshold']:.4f}"),
-        ("input", f"{status['dim']:,} features{embedder}, {status['metric']}"),
-        ("classes", f"{len(status['classes']):,}: {listing(status['classes'])}"),
-        ("started", f"{_local(status['started'])}. {status['startup']['message']}"),
-        ("vectors", counts("received", "classified", "unknown", "queued")),
-        ("losses", counts("dropped", "missed", "invalid") + (f" ({causes})" if causes else "")),
-        ("accuracy", _accuracy(status["drift"])),
-    ]
-    if trial := status["shadow"]:
-        agreement = f"agreed on {trial['agreed']:,} of {trial['compared']:,}"
-        rows += [("shadow", f"{trial['model']} {agreement}"), ("", _accuracy(trial))]
-    if status["blocked"]:
-        rows.append(("blocked", "A subscriber is not reading, so no input is being taken."))
-    say_table(rows)
-
-
-def _accuracy(measures: dict[str, Any]) -> str:
-    if not (measures["known_truths"] or measures["unknown_truths"]):
-        return "not measured: no truth has come for this model"
-    return (
-        f"AKS {figure(measures['aks'])} of {measures['known_truths']:,} truths, "
-        f"AUS {figure(measures['aus'])} of {measures['unknown_truths']:,}, "
-        f"NA {figure(measures['na'])}"
-    )
-
-
-def _local(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M:%S")

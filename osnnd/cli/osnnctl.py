@@ -1,12 +1,18 @@
 """The `osnnctl` program."""
 
-from osnnd.cli.control_commands import history, promote, reload, rollback, shadow, status
+from osnnd.cli.control_commands import history, promote, reload, rollback, shadow
+from osnnd.cli.drift_commands import drift, explain, feedback
+from osnnd.cli.status import status
 from osnnd.cli.stream_commands import keygen, send, tail
 from osnnd.cli.target import Target, targeted
 from osnnd.cli.terminal import Version, new_app, run_app
 
 app = new_app()
-for command in (status, reload, rollback, history, shadow, promote, send, tail, keygen):
+for command in (
+    *(status, drift, feedback, explain),
+    *(reload, rollback, history, shadow, promote),
+    *(send, tail, keygen),
+):
     app.command()(targeted(command))
 
 

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Annotated, Any
 
 import typer
@@ -75,10 +76,13 @@ def say_json(value: Any) -> None:
 
 
 def say_table(rows: Iterable[tuple[str, ...]]) -> None:
+    print(table(rows))
+
+
+def table(rows: Iterable[tuple[str, ...]]) -> str:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def report(as_json: bool, result: dict[str, Any], show: Callable[[dict[str, Any]], None]) -> None:
@@ -99,6 +103,10 @@ def refusals_as_json(as_json: bool) -> Iterator[None]:
 
 def figure(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.3f}"
+
+
+def local_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M:%S")
 
 
 @contextmanager

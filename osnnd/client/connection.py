@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import zmq
 
@@ -83,3 +83,10 @@ class Connection:
 
 def milliseconds(seconds: float) -> int:
     return math.ceil(max(0, min(seconds * 1000, _LONGEST_MS)))
+
+
+def plain(value: Any) -> Any:
+    """numpy's scalars and arrays as Python's own values."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"msgpack cannot carry a {type(value).__name__}.")

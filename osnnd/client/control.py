@@ -1,6 +1,7 @@
 """Give commands to a daemon."""
 
 import time
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -8,15 +9,18 @@ from typing import Any, TypeAlias
 import msgpack
 import zmq
 
-from osnnd.client.connection import Connection, Keys, milliseconds
+from osnnd.client.connection import Connection, Keys, milliseconds, plain
 from osnnd.config.places import find_control
 from osnnd.errors import Refused, Unanswered
 from osnnd.files import reading
+from osnnd.wire.fields import Id, Truth
+from osnnd.wire.topics import DEFAULT_SOURCE
 
 ModelFile: TypeAlias = str | PathLike[str] | bytes
 """A model file's path on this machine, or its bytes."""
 
 _MAX_BIN_BYTES = 2**32 - 1
+_FEEDBACK_ITEMS = 2_000  # in one request, so that the daemon is never held up for long
 
 
 class Control(Connection):
@@ -59,6 +63,21 @@ class Control(Connection):
     def promote(self, *, force: bool = False) -> dict[str, Any]:
         return self.request("promote", force=force)
 
+    def feedback(self, items: Iterable[tuple[str, Id, Truth]]) -> dict[str, Any]:
+        """Give truths, each as source, id, and a class or False for truly unknown."""
+        listed = [{"source": source, "id": id, "truth": truth} for source, id, truth in items]
+        totals = {"ok": True, "matched": 0, "unmatched": 0}
+        for start in range(0, max(1, len(listed)), _FEEDBACK_ITEMS):
+            reply = self.request("feedback", items=listed[start : start + _FEEDBACK_ITEMS])
+            totals |= {key: totals[key] + reply[key] for key in ("matched", "unmatched")}
+        return totals
+
+    def explain(self, id: Id, source: str = DEFAULT_SOURCE) -> dict[str, Any]:
+        return self.request("explain", source=source, id=id)
+
+    def drift(self, *, rebaseline: bool = False) -> dict[str, Any]:
+        return self.request("drift", rebaseline=rebaseline)
+
     def request(self, command: str, **keys: Any) -> dict[str, Any]:
         """Send any command. It carries a deadline, so it cannot begin after we have given up."""
         # A socket for each request, and none queued for an absent daemon to run when it starts.
@@ -66,7 +85,7 @@ class Control(Connection):
             if not socket.poll(milliseconds(self._connect_timeout), zmq.POLLOUT):
                 raise self._unreachable("No daemon answered", self._connect_timeout)
             deadline = time.time() + min(self.timeout, 1e9)
-            body = msgpack.packb({"cmd": command, "deadline": deadline, **keys})
+            body = msgpack.packb({"cmd": command, "deadline": deadline, **keys}, default=plain)
             try:
                 socket.send(body, zmq.DONTWAIT, copy=False)
             except zmq.Again:

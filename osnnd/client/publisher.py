@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgpack
 import zmq
 
-from osnnd.client.connection import Connection, Keys, milliseconds
+from osnnd.client.connection import Connection, Keys, milliseconds, plain
 from osnnd.config.places import DEFAULT_INPUT
 from osnnd.wire.fields import Id, Truth
 from osnnd.wire.topics import DEFAULT_SOURCE
@@ -43,7 +43,7 @@ class Publisher(Connection):
         self._pushes = socket == "pull"
         self._subscriptions: set[bytes] = set()
         self._seq = 0
-        self._packer = msgpack.Packer(default=_plain)
+        self._packer = msgpack.Packer(default=plain)
         wait = milliseconds(timeout)
         options: dict[int, int] = {zmq.IMMEDIATE: 1, zmq.SNDTIMEO: wait, zmq.LINGER: wait}
         if not self._pushes:
@@ -86,6 +86,10 @@ class Publisher(Connection):
             raise ValueError("ids, truths and metas must each have one entry for each row of x.")
         self._send_vectors({"x": _packed(x, 2), "ts": ts, **lists})
 
+    def feedback(self, id: Id, truth: Truth | int) -> None:
+        """Give the truth about an earlier vector. `Control.feedback` also says if it matched."""
+        self._send({"id": id, "truth": truth})
+
     def _send_vectors(self, body: dict[str, Any]) -> None:
         self._send({**body, "seq": self._seq + 1, "embedder": self._embedder})
         self._seq += 1
@@ -123,10 +127,3 @@ def _packed(x: "ArrayLike", dimensions: int) -> Any:
             f"x must be numbers in {dimensions} dimension(s); got {rows.dtype} {rows.shape}."
         )
     return pack_rows(rows)
-
-
-def _plain(value: Any) -> Any:
-    """numpy's scalars and arrays as Python's own values."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    raise TypeError(f"msgpack cannot carry a {type(value).__name__}.")

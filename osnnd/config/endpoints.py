@@ -23,6 +23,13 @@ def checked(endpoint: str, base: Path) -> str:
     return endpoint
 
 
+def checked_address(address: str) -> str:
+    match = _TCP.fullmatch(f"tcp://{address}")
+    if not match or not match["port"].isdigit() or int(match["port"]) > 65_535:
+        raise ValueError(f"{address!r} is no address; write HOST:PORT")
+    return address
+
+
 def ipc_path(endpoint: str) -> Path | None:
     """The socket's file. An abstract socket (`ipc://@name`) has none, and so no permissions."""
     scheme, _, rest = endpoint.partition("://")

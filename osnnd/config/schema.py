@@ -15,7 +15,7 @@ from pydantic import (
 
 from osnnd.config import endpoints
 from osnnd.config.places import DEFAULT_INPUT, DEFAULT_OUTPUT, default_state_dir
-from osnnd.limits import DEFAULT_MESSAGE_BYTES, DEFAULT_MODEL_BYTES
+from osnnd.limits import DEFAULT_MESSAGE_BYTES, DEFAULT_MODEL_BYTES, MAX_SOURCES
 
 
 def _base(info: ValidationInfo) -> Path:
@@ -69,7 +69,21 @@ class Control(Section):
 
 class Drift(Section):
     window_truths: int = Field(default=1_000, ge=1, le=100_000)
+    window_vectors: int = Field(default=2_000, ge=1, le=100_000)
     interval_seconds: Seconds = 10.0
+    expect_sources: list[str] = Field(default=[], max_length=MAX_SOURCES)
+    silence_seconds: Seconds = 60.0
+    min_aks: float | None = Field(default=None, gt=0, le=1)
+    min_aus: float | None = Field(default=None, gt=0, le=1)
+
+
+class Feedback(Section):
+    keep_seconds: float = Field(default=259_200.0, ge=0, allow_inf_nan=False)
+    max_pending: int = Field(default=1_000_000, ge=0, le=100_000_000)
+
+
+class Metrics(Section):
+    listen: Annotated[str, AfterValidator(endpoints.checked_address)] | None = None
 
 
 class Compute(Section):
@@ -108,7 +122,9 @@ class Config(Section):
     input: Input = Input()
     output: Output = Output()
     control: Control = Control()
+    metrics: Metrics = Metrics()
     drift: Drift = Drift()
+    feedback: Feedback = Feedback()
     compute: Compute = Compute()
     limits: Limits = Limits()
     state: State = State()
@@ -120,6 +136,9 @@ class Config(Section):
             raise ValueError(
                 'output.when_full = "wait" needs input.socket = "pull", since only its senders wait'
             )
+        for source in self.drift.expect_sources if self.input.sources else ():
+            if source not in self.input.sources:
+                raise ValueError(f"drift.expect_sources has {source!r}, but input.sources lacks it")
         bound = [*self.input.bind, *self.output.bind, self.control.bind]
         for endpoint in filter(None, bound):
             if bound.count(endpoint) > 1 and not endpoint.endswith((":*", ":0")):
@@ -137,6 +156,11 @@ class Config(Section):
                     f"{endpoint} is open to the network; set up CURVE with "
                     f"security.secret_key_file and data_keys_dir, {opt_out}"
                 )
+        if self.metrics.listen and not endpoints.is_local(f"tcp://{self.metrics.listen}"):
+            raise ValueError(
+                f"metrics on {self.metrics.listen} show source names to the network; "
+                f"listen on 127.0.0.1, {opt_out}"
+            )
         control = self.control.bind
         if control and not (endpoints.ipc_path(control) or self.security.control_keys_dir):
             raise ValueError(

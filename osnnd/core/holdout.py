@@ -46,10 +46,13 @@ def hold_out(
     )
 
 
+def ratio_bins(ratios: Floats) -> Ints:
+    """Each ratio's place among equal bins from 0 to 1."""
+    return np.minimum(ratios * RATIO_BINS, RATIO_BINS - 1).astype(np.intp)
+
+
 def ratio_histogram(ratios: Floats) -> Ints:
-    """Counts in equal bins from 0 to 1."""
-    bins = np.minimum(ratios * RATIO_BINS, RATIO_BINS - 1).astype(np.intp)
-    return np.bincount(bins, minlength=RATIO_BINS)
+    return np.bincount(ratio_bins(ratios), minlength=RATIO_BINS)
 
 
 def _share(outcomes: Mask) -> float | None:

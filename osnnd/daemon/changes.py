@@ -14,7 +14,7 @@ from osnnd.engine import Lineup
 from osnnd.errors import Refused
 from osnnd.model import Model, load, load_bytes
 from osnnd.store import State, Store
-from osnnd.wire.control import ModelRequest, Promote, Reload, Request, Rollback, Shadow
+from osnnd.wire.control import Drift, ModelRequest, Promote, Reload, Request, Rollback, Shadow
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,10 @@ class Changes:
                 return self._shadow(request, lineup)
             case Promote():
                 return self._promote(request, lineup)
+            case Drift():
+                state = self._store.state
+                self._commit(request, replace(state, era=state.era + 1), None)
+                return Change(lineup, {"model": lineup.active.id})
         raise NotImplementedError(request.name)
 
     def _reload(self, request: Reload, lineup: Lineup) -> Change:

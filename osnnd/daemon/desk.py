@@ -2,16 +2,19 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from osnnd.daemon.change_queue import ChangeQueue
 from osnnd.daemon.control import ControlPort, Reply
+from osnnd.daemon.keeper import Keeper
 from osnnd.daemon.logs import log
 from osnnd.daemon.stream import Stream
 from osnnd.engine import Engine
 from osnnd.errors import Refused
 from osnnd.store import Store
-from osnnd.wire.control import History, Reload, Request, Status
+from osnnd.wire.control import Drift, Explain, Feedback, History, Reload, Request, Status
+from osnnd.wire.topics import DEFAULT_SOURCE
 
 
 class Desk:
@@ -22,6 +25,7 @@ class Desk:
         stream: Stream,
         store: Store,
         changes: ChangeQueue,
+        keeper: Keeper,
         service_status: Callable[[], dict[str, Any]],
     ) -> None:
         self._port = port
@@ -29,11 +33,15 @@ class Desk:
         self._stream = stream
         self._store = store
         self._changes = changes
+        self._keeper = keeper
         self._service_status = service_status
         self._taking_changes = True
         self._reads: dict[type[Request], Callable[[Any], dict[str, Any]]] = {
             Status: self._status,
             History: self._history,
+            Drift: self._drift,
+            Explain: self._explain,
+            Feedback: self._feedback,
         }
 
     @property
@@ -44,7 +52,9 @@ class Desk:
         for request, reply in self._port.requests():
             try:
                 request.check_deadline(time.time())
-                if read := self._reads.get(type(request)):
+                if isinstance(request, Drift) and request.rebaseline:
+                    self._begin_change(request, partial(self._reply_with_drift, reply))
+                elif read := self._reads.get(type(request)):
                     reply(read(request))
                 else:
                     self._begin_change(request, reply)
@@ -65,7 +75,7 @@ class Desk:
                 )
                 reply(outcome)
             else:
-                self._stream.install(outcome.lineup, request.name)
+                self._stream.install(outcome.lineup, request.name, self._store.state.era)
                 log.info("done", command=request.name, **outcome.reply)
                 reply(outcome.reply)
             self._changes.start_next(self._engine.lineup)
@@ -80,11 +90,39 @@ class Desk:
         self._changes.start_next(self._engine.lineup)
 
     def _status(self, _: Status) -> dict[str, Any]:
-        return {**self._engine.status(), **self._service_status()}
+        return {**self._engine.status(time.time()), **self._service_status()}
 
     def _history(self, _: History) -> dict[str, Any]:
+        totals = self._engine.monitor.totals
         return {
             "model": self._engine.lineup.active.id,
-            "history": self._store.history,
+            "history": [entry | totals.of_model(entry["model"]) for entry in self._store.history],
             "rollback_to": self._store.state.lineage[-2::-1],
         }
+
+    def _drift(self, _: Drift) -> dict[str, Any]:
+        past = self._keeper.past
+        return {
+            "current": self._engine.monitor.report(),
+            "windows": [entry for entry in past if entry["kind"] == "report"],
+            "alarms": [entry for entry in past if entry["kind"] != "report"],
+            "swaps": self._store.history[::-1],
+        }
+
+    def _reply_with_drift(self, reply: Reply, outcome: dict[str, Any] | Refused) -> None:
+        reply(outcome if isinstance(outcome, Refused) else outcome | self._drift(Drift()))
+
+    def _explain(self, request: Explain) -> dict[str, Any]:
+        source = request.source or DEFAULT_SOURCE
+        if found := self._engine.monitor.recent.explain(source, request.id, time.time()):
+            return found
+        raise Refused(
+            "not_found",
+            f"No recent result of source {source[:256]!r} has the id {request.id!r}. "
+            "Check both; results are kept for as long as [feedback] says.",
+        )
+
+    def _feedback(self, request: Feedback) -> dict[str, Any]:
+        matched, events = self._engine.take_feedback(request.items, time.time())
+        self._stream.emit(events)
+        return {"matched": matched, "unmatched": len(request.items) - matched}

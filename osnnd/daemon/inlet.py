@@ -47,15 +47,16 @@ class Inlet:
         return socket
 
 
-def waiting_messages(socket: Socket, seconds: float) -> Iterator[list[bytes]]:
-    """The messages that have already arrived, for at most so long."""
+def waiting_messages(socket: Socket, seconds: float, room: float) -> Iterator[list[bytes]]:
+    """The messages that have already arrived, until the time or the room in bytes is used up."""
     until = time.monotonic() + seconds
     with suppress(zmq.Again):
-        while time.monotonic() < until:
+        while room > 0 and time.monotonic() < until:
             frames = [socket.recv(DONTWAIT)]
             while socket.get(_RCVMORE):
                 del frames[_MOST_FRAMES - 1 :]
                 frames.append(socket.recv(DONTWAIT))
+            room -= len(frames[-1])
             yield frames
 
 

@@ -11,7 +11,9 @@ import zmq
 from osnnd.config.schema import Config
 from osnnd.daemon import systemd
 from osnnd.daemon.desk import Desk
+from osnnd.daemon.keeper import Keeper
 from osnnd.daemon.logs import log
+from osnnd.daemon.metrics import Metrics
 from osnnd.daemon.ports import Ports
 from osnnd.daemon.stream import Stream
 from osnnd.daemon.wakeup import STOP_SIGNALS, Wakeup
@@ -41,12 +43,16 @@ class Loop:
         desk: Desk,
         ports: Ports,
         wakeup: Wakeup,
+        keeper: Keeper,
+        metrics: Metrics,
     ) -> None:
         self._engine = engine
         self._stream = stream
         self._desk = desk
         self._ports = ports
         self._wakeup = wakeup
+        self._keeper = keeper
+        self._metrics = metrics
         self._stopping = False
         self._losses_logged = 0, 0
         self._handlers: dict[Any, Callable[[], None]] = {
@@ -57,7 +63,8 @@ class Loop:
         }
         self._timers = [
             _Timer(1.0, self._each_second),
-            _Timer(config.drift.interval_seconds, lambda: stream.emit(engine.report())),
+            _Timer(min(1.0, max(0.02, config.drift.silence_seconds / 4)), self._tick),
+            _Timer(config.drift.interval_seconds, self._report),
             _Timer(_LOSS_LOG_SECONDS, self._log_losses),
         ]
         if interval := systemd.watchdog_interval():
@@ -72,8 +79,8 @@ class Loop:
         self._engine.intake.stop_shedding_for_age()
         self._take_last_input()
         self._finish()
-        self._stream.emit(self._engine.report())
-        status = self._engine.status()
+        self._report()
+        status = self._engine.status(time.time())
         totals = ("received", "classified", "dropped", "invalid_rows", "shadow_only", "queued")
         log.info("stopped", unsent=self._ports.outlet.unsent, **{k: status[k] for k in totals})
 
@@ -98,13 +105,15 @@ class Loop:
             if now >= timer.due:
                 timer.due = now + timer.every
                 timer.action()
+        self._keeper.save_news()
         return bool(arrived)
 
     def _seconds_to_spare(self) -> float:
         if self._stream.can_classify:
             return 0
         until_timer = max(0, min(timer.due for timer in self._timers) - time.monotonic())
-        return min(until_timer, _RETRY_SECONDS) if self._ports.outlet.unsent else until_timer
+        retrying = self._ports.outlet.unsent or self._keeper.behind
+        return min(until_timer, _RETRY_SECONDS) if retrying else until_timer
 
     def _on_wakeup(self) -> None:
         signals = self._wakeup.signals()
@@ -113,6 +122,14 @@ class Loop:
         elif signal.SIGHUP in signals:
             self._desk.reload_configured()
         self._desk.finish_change()
+        self._metrics.answer_scrapes()
+
+    def _tick(self) -> None:
+        listening = not (self._ports.outlet.unsent or self._stopping)
+        self._stream.emit(self._engine.tick(listening, time.time()))
+
+    def _report(self) -> None:
+        self._stream.emit(self._engine.report())
 
     def _each_second(self) -> None:
         self._ports.inlet.mend_links()

@@ -15,9 +15,12 @@ from osnnd.daemon.access import Access
 from osnnd.daemon.change_queue import ChangeQueue
 from osnnd.daemon.changes import Changes, configured_model
 from osnnd.daemon.desk import Desk
+from osnnd.daemon.keeper import Keeper
 from osnnd.daemon.logs import log
 from osnnd.daemon.loop import Loop
+from osnnd.daemon.metrics import Metrics
 from osnnd.daemon.ports import Ports
+from osnnd.daemon.rehearsal import rehearse
 from osnnd.daemon.sockets import require_socket_or_nothing
 from osnnd.daemon.stream import Stream
 from osnnd.daemon.wakeup import Wakeup
@@ -33,7 +36,8 @@ def run(config: Config, strict: bool = False) -> None:
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(config.state_dir, config.state.keep_models)))
         lineup, how_it_started = startup.start(config, store, backend, strict)
-        engine = Engine(config, lineup, run_id)
+        rehearse(config, backend, lineup.active)
+        engine = Engine(config, lineup, run_id, store.state.era, time.time())
         del lineup  # or this frame would keep the first model in memory for good
         ports = stack.enter_context(closing(Ports(config, access, run_id)))
         wakeup = stack.enter_context(closing(Wakeup()))
@@ -41,6 +45,15 @@ def run(config: Config, strict: bool = False) -> None:
             Changes(config, store, backend), config.limits.model_bytes, wakeup.wake
         )
         stack.callback(changes.close)
+        keeper = stack.enter_context(closing(Keeper(store.drift, engine.monitor)))
+        stream = Stream(engine, backend, ports.outlet, keeper, config.limits.message_bytes)
+
+        def blocked() -> bool:
+            return bool(ports.outlet.unsent)
+
+        metrics = Metrics(config, engine, stream.latency, blocked, wakeup.wake)
+        stack.callback(metrics.close)
+        endpoints = {**ports.endpoints(), "metrics": metrics.address}
 
         def service_status() -> dict[str, Any]:
             return {
@@ -49,17 +62,16 @@ def run(config: Config, strict: bool = False) -> None:
                 "pid": os.getpid(),
                 "started": started,
                 "startup": how_it_started,
-                "blocked": bool(ports.outlet.unsent),
+                "blocked": blocked(),
                 "compute": backend.status(),
-                "endpoints": ports.endpoints(),
+                "endpoints": endpoints,
                 "message_bytes": config.limits.message_bytes,
             }
 
-        stream = Stream(engine, backend, ports.outlet, config.limits.message_bytes)
-        desk = Desk(ports.control, engine, stream, store, changes, service_status)
-        log.info("ready", model=engine.lineup.active.id, run=run_id, **ports.endpoints())
+        desk = Desk(ports.control, engine, stream, store, changes, keeper, service_status)
+        log.info("ready", model=engine.lineup.active.id, run=run_id, **endpoints)
         systemd.notify("READY=1")
-        Loop(config, engine, stream, desk, ports, wakeup).run()
+        Loop(config, engine, stream, desk, ports, wakeup, keeper, metrics).run()
 
 
 def check(config: Config) -> Model:

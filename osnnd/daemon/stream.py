@@ -5,26 +5,37 @@ from collections.abc import Sequence
 
 from osnnd.backends import LocalBackend
 from osnnd.daemon.inlet import waiting_messages
+from osnnd.daemon.keeper import Keeper
 from osnnd.daemon.logs import log
+from osnnd.daemon.metrics import Latency
 from osnnd.daemon.outlet import Outlet
 from osnnd.daemon.sockets import Socket
 from osnnd.engine import Engine, Lineup
 from osnnd.engine.throttle import Throttle
+from osnnd.limits import MAX_BLOCK_ROWS
+from osnnd.wire.bursts import decode_all
 from osnnd.wire.events import BadInput, Event, Notice
-from osnnd.wire.inbound import decode
 
 # Control is polled between these steps, so together they bound how long a request waits.
 _READ_SECONDS = 0.02
 _BLOCK_SECONDS = 0.04
 
-_FEWEST_ROWS, _MOST_ROWS = 16, 1_024
+_FEWEST_ROWS = 16
+_MOST_SOURCES_LOGGED = 20  # the journal splits longer lines
 
 
 class Stream:
     def __init__(
-        self, engine: Engine, backend: LocalBackend, outlet: Outlet, message_bytes: int
+        self,
+        engine: Engine,
+        backend: LocalBackend,
+        outlet: Outlet,
+        keeper: Keeper,
+        message_bytes: int,
     ) -> None:
+        self.latency = Latency()
         self._engine = engine
+        self._keeper = keeper
         self._backend = backend
         self._outlet = outlet
         self._message_bytes = message_bytes
@@ -33,7 +44,7 @@ class Stream:
 
     @property
     def can_read(self) -> bool:
-        return self._engine.intake.has_room and not self._outlet.unsent
+        return self._engine.intake.room > 0 and not self._outlet.unsent
 
     @property
     def can_classify(self) -> bool:
@@ -43,10 +54,9 @@ class Stream:
         """Take what has already arrived; never wait to fill a block."""
         intake, now = self._engine.intake, time.time()
         for socket in sockets:
-            for frames in waiting_messages(socket, _READ_SECONDS / len(sockets)):
-                intake.admit(decode(frames, self._message_bytes), now)
-                if not intake.has_room:
-                    break
+            arrivals = waiting_messages(socket, _READ_SECONDS / len(sockets), intake.room)
+            for message in decode_all(arrivals, self._message_bytes):
+                intake.admit(message, now)
 
     def classify(self) -> None:
         began = time.monotonic()
@@ -57,19 +67,22 @@ class Stream:
         if block.lineup.shadow and block.for_shadow:
             shadow_found = self._backend.search(block.lineup.shadow, block.for_shadow.x)
         self.emit(self._engine.record(block, found, shadow_found, time.time()))
+        now = time.time()
+        for arrived, vectors in block.arrivals:
+            self.latency.add(now - arrived, vectors)
         if found or shadow_found or self._block_rows == _FEWEST_ROWS:
             self._pace(block.rows, time.monotonic() - began)
 
-    def install(self, lineup: Lineup, cause: str) -> None:
+    def install(self, lineup: Lineup, cause: str, era: int) -> None:
         if lineup != self._engine.lineup:
             self._block_rows = _FEWEST_ROWS  # the new model may be far slower
-        self.emit(self._engine.install(lineup, cause))
+        self.emit(self._engine.install(lineup, cause, era, time.time()))
 
     def emit(self, events: list[Event]) -> None:
         self._outlet.publish(events)
         for event in events:
             if isinstance(event, Notice):
-                log.info(event.kind, **event.body)
+                self._note(event)
             elif isinstance(event, BadInput) and self._error_logs.allows(time.monotonic()):
                 log.warning(
                     "bad_input",
@@ -79,8 +92,21 @@ class Stream:
                     message=event.message,
                 )
 
+    def _note(self, notice: Notice) -> None:
+        if notice.kind == "drift":
+            self._keeper.note(notice.body)
+        match notice.body:
+            case {"kind": "alarm"}:
+                log.warning("alarm", **notice.body)
+            case {"kind": "clear"}:
+                log.info("clear", **notice.body)
+            case {"sources": sources} if len(sources) > _MOST_SOURCES_LOGGED:
+                log.info(notice.kind, **notice.body | {"sources": None})
+            case _:
+                log.info(notice.kind, **notice.body)
+
     def _pace(self, rows: int, seconds: float) -> None:
         """Size the next block to the time budget."""
         fitting = int(rows * _BLOCK_SECONDS / max(seconds, 1e-9))
         if rows == self._block_rows or seconds > _BLOCK_SECONDS:
-            self._block_rows = max(_FEWEST_ROWS, min(fitting, 4 * self._block_rows, _MOST_ROWS))
+            self._block_rows = max(_FEWEST_ROWS, min(fitting, 4 * self._block_rows, MAX_BLOCK_ROWS))

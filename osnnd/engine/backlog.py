@@ -1,9 +1,10 @@
 """Messages that wait to be classified, bounded in bytes and in age."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from osnnd.wire.inbound import Message, Vectors
+from osnnd.wire.messages import Message
 
 _OVERHEAD_BYTES = 1_024  # the Python objects around a decoded message
 
@@ -27,8 +28,8 @@ class Backlog:
         return bool(self._queue)
 
     @property
-    def full(self) -> bool:
-        return self._bytes >= self._max_bytes
+    def room(self) -> int:
+        return self._max_bytes - self._bytes
 
     def add(self, message: Message, now: float) -> None:
         self._queue.append(Waiting(message, now))
@@ -43,21 +44,15 @@ class Backlog:
         self._bytes -= message.size + _OVERHEAD_BYTES
         return message
 
-    def shed(self, now: float) -> int:
-        """Drop the oldest messages that are past either bound, and return how many rows they had.
+    def shed(self, now: float) -> Iterator[Message]:
+        """Drop the oldest messages that are past either bound.
 
         A message that has been started is finished, and the newest is never dropped for its size:
         one large batch is not an overload.
         """
         oldest = int(bool(self._queue) and self._queue[0].started)
-        dropped = 0
         while len(self._queue) > oldest and (
             now - self._queue[oldest].since > self.max_seconds
             or (self._bytes > self._max_bytes and len(self._queue) > oldest + 1)
         ):
-            dropped += _rows(self.remove(oldest))
-        return dropped
-
-
-def _rows(message: Message) -> int:
-    return message.left if isinstance(message, Vectors) else 0
+            yield self.remove(oldest)

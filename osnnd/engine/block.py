@@ -2,28 +2,30 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress, groupby
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from osnnd.core.types import Floats, Ints
+from osnnd.core.types import Floats, Mask
 from osnnd.engine.lineup import Lineup
-from osnnd.wire.events import BadInput
-from osnnd.wire.fields import Id, Truth
-from osnnd.wire.inbound import Rows, Vectors
+from osnnd.wire.events import BadInput, each_rows_source
+from osnnd.wire.fields import Id, LateTruth, Truth
+from osnnd.wire.messages import Rows
 
 
 @dataclass(eq=False)
 class Part:
-    """The rows that go to one model, column by column."""
+    """The rows that go to one model, column by column, and the feedback that came among them."""
 
     ids: list[Id] = field(default_factory=list)
-    sources: list[str] = field(default_factory=list)
     truths: list[Truth | None] = field(default_factory=list)
     stamps: list[bytes | None] = field(default_factory=list)
     metas: list[bytes | None] = field(default_factory=list)
-    pieces: list[NDArray[Any]] = field(default_factory=list, kw_only=True)
+    stretches: list[tuple[str, int]] = field(default_factory=list)  # a source, and its rows in turn
+    pieces: list[NDArray[Any]] = field(default_factory=list)
+    feedback: list[tuple[int, LateTruth]] = field(default_factory=list)  # after so many rows
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -33,18 +35,34 @@ class Part:
         with np.errstate(invalid="ignore"):  # a signalling NaN is refused later, like any NaN
             return np.concatenate(self.pieces, dtype=np.float64)
 
-    def add(self, message: Vectors, rows: Rows, ids: list[Id]) -> None:
+    @cached_property
+    def sources(self) -> list[str]:
+        return each_rows_source(self.stretches)
+
+    def add(self, source: str, rows: Rows, ids: list[Id]) -> None:
         self.ids += ids
-        self.sources += [message.source] * len(ids)
         self.truths += rows.truths
-        self.stamps += [message.ts] * len(ids)
+        self.stamps += rows.stamps
         self.metas += rows.metas
+        self.stretches.append((source, len(ids)))
         self.pieces.append(rows.x)
 
-    def take(self, positions: Ints) -> Self:
-        columns: list[Any] = [self.ids, self.sources, self.truths, self.stamps, self.metas]
-        kept = [[column[i] for i in positions.tolist()] for column in columns]
-        return type(self)(*kept, pieces=[self.x[positions]])
+    def add_feedback(self, truth: LateTruth) -> None:
+        self.feedback.append((len(self), truth))
+
+    def only(self, kept: Mask) -> Self:
+        def thinned(column: list[Any]) -> list[Any]:
+            return list(compress(column, kept.tolist()))
+
+        return type(self)(
+            thinned(self.ids),
+            thinned(self.truths),
+            thinned(self.stamps),
+            thinned(self.metas),
+            [(source, len(list(rows))) for source, rows in groupby(thinned(self.sources))],
+            [self.x[kept]],
+            [(int(kept[:after].sum()), truth) for after, truth in self.feedback],
+        )
 
 
 @dataclass(eq=False)
@@ -53,7 +71,8 @@ class Block:
     live: Part = field(default_factory=Part)
     shadow_only: Part = field(default_factory=Part)
     errors: list[BadInput] = field(default_factory=list)
-    rows: int = 0  # taken from the backlog, bad ones too
+    arrivals: list[tuple[float, int]] = field(default_factory=list)  # a time, and its live rows
+    rows: int = 0  # taken from the backlog; bad ones and feedback too
 
     @property
     def for_shadow(self) -> Part:

@@ -12,6 +12,7 @@ class Counts:
     dropped: int = 0
     invalid_rows: int = 0
     shadow_only: int = 0
+    dropped_feedback: int = 0
     missed: int = 0  # messages, by the gaps in each source's `seq`
     invalid_by_code: Counter[str] = field(default_factory=Counter)  # messages and single rows
 

@@ -2,6 +2,7 @@
 
 import math
 from itertools import count
+from typing import Any
 
 from osnnd.config.schema import Input
 from osnnd.engine.backlog import Backlog, Waiting
@@ -11,7 +12,8 @@ from osnnd.engine.lineup import Lineup
 from osnnd.engine.sources import Sources
 from osnnd.errors import Refused
 from osnnd.wire.events import BadInput
-from osnnd.wire.inbound import Fault, Message, Rejected, Vectors
+from osnnd.wire.fields import Id, LateTruth
+from osnnd.wire.messages import Fault, Feedback, Message, Rejected, Vectors
 
 
 class Intake:
@@ -24,23 +26,25 @@ class Intake:
         self._fresh_ids = (f"{run}-{number}" for number in count(1))
 
     @property
-    def has_room(self) -> bool:
-        return self._sheds or not self.backlog.full
+    def room(self) -> float:
+        """How many more bytes may be read."""
+        return math.inf if self._sheds else self.backlog.room
 
     def admit(self, message: Message, now: float) -> None:
         if self._wanted and message.source not in self._wanted:
             return
         try:
-            self._counts.missed += self.sources.hear(message.source, message.seq, now)
+            if not isinstance(message, Feedback):  # late truth is no sign that a camera works
+                self._counts.missed += self.sources.hear(message, now)
         except Refused as reason:
             message = message.rejected(reason)
         if isinstance(message, Rejected):
-            self._counts.invalid_by_code[message.reason.code] += 1
-        else:
+            self._counts.invalid_by_code[message.reason.code] += message.merged
+        elif isinstance(message, Vectors):
             self._counts.received += message.left
         if message.left:
             self.backlog.add(message, now)
-        if self.backlog.full:
+        if self.backlog.room < 0:
             self._shed(now)
 
     def next_block(self, lineup: Lineup, most_rows: int, now: float) -> Block:
@@ -52,12 +56,16 @@ class Intake:
             message = waiting.message
             rows = min(message.left, most_rows - block.rows)
             block.rows += rows
-            if isinstance(message, Rejected):
+            faults = []
+            if isinstance(message, Vectors):
+                if faults := self._take(message, rows, block, waiting.since):
+                    self._count_faults(waiting, faults, rows)
+            elif isinstance(message, Rejected):
                 faults = message.refuse(rows, message.reason)
             else:
-                faults = self._take(message, rows, block)
-                if faults:
-                    self._count_faults(waiting, faults, rows)
+                message.left = 0
+                for part in (block.live, block.shadow_only):
+                    part.add_feedback(LateTruth(message.source, message.id, message.truth))
             for row_id, reason in faults:
                 block.errors.append(BadInput(message.source, row_id, reason.code, reason.message))
             waiting.started = True
@@ -70,24 +78,33 @@ class Intake:
         self.backlog.max_seconds = math.inf
 
     def _shed(self, now: float) -> None:
-        if self._sheds:
-            self._counts.dropped += self.backlog.shed(now)
+        for message in self.backlog.shed(now) if self._sheds else ():
+            if isinstance(message, Vectors):
+                self._counts.dropped += message.left
+            elif isinstance(message, Feedback):
+                self._counts.dropped_feedback += 1
 
-    def _take(self, message: Vectors, count: int, block: Block) -> list[Fault]:
+    def _take(self, message: Vectors, count: int, block: Block, since: float) -> list[Fault]:
         taker = block.lineup.taker(message.embedder)
         if isinstance(taker, Refused):
             return message.skip(count, taker)
         rows = message.take(count, taker.about.dim)
-        if rows.ids:
-            part = block.live if taker is block.lineup.active else block.shadow_only
-            part.add(message, rows, [next(self._fresh_ids) if i is None else i for i in rows.ids])
+        if rows.ids and taker is block.lineup.active:
+            block.live.add(message.source, rows, self._complete(rows.ids))
+            block.arrivals.append((since, len(rows.ids)))
+        elif rows.ids:
+            block.shadow_only.add(message.source, rows, self._complete(rows.ids))
         return rows.faults
+
+    def _complete(self, ids: list[Any]) -> list[Id]:
+        return [next(self._fresh_ids) if i is None else i for i in ids] if None in ids else ids
 
     def _count_faults(self, waiting: Waiting, faults: list[Fault], taken: int) -> None:
         """Each bad row counts as invalid, but a message meant for another model counts once."""
         self._counts.invalid_rows += len(faults)
         codes = [fault.reason.code for fault in faults]
-        if len(codes) == taken and set(codes) in ({"bad_dimension"}, {"wrong_embedder"}):
+        whole = len(codes) == taken and waiting.message.merged == 1
+        if whole and set(codes) in ({"bad_dimension"}, {"wrong_embedder"}):
             codes = [] if waiting.refused else codes[:1]
             waiting.refused = True
         self._counts.invalid_by_code.update(codes)

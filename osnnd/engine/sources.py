@@ -2,9 +2,11 @@
 
 from collections import OrderedDict
 from dataclasses import dataclass
+from itertools import islice
 
 from osnnd.errors import Refused
 from osnnd.limits import MAX_SOURCES
+from osnnd.wire.messages import Envelope
 
 _IDLE_SECONDS = 600  # after this long a source may give its place to a new one
 
@@ -22,14 +24,22 @@ class Sources:
     def __len__(self) -> int:
         return len(self._by_name)
 
-    def hear(self, name: str, seq: int | None, now: float) -> int:
+    def heard_at(self, name: str) -> float | None:
+        source = self._by_name.get(name)
+        return source.heard_at if source else None
+
+    def latest(self, count: int) -> list[str]:
+        return list(islice(reversed(self._by_name), count))
+
+    def hear(self, message: Envelope, now: float) -> int:
         """Note a message, and return how many were missed before it."""
+        name, seq = message.source, message.seq
         source = self._by_name.get(name) or self._add(name, now)
         self._by_name.move_to_end(name)
         source.heard_at = now
         if seq is None:
             return 0
-        last, source.seq = source.seq, seq
+        last, source.seq = source.seq, seq + message.merged - 1
         return 0 if last is None else max(0, seq - last - 1)  # a fall is a restarted sender
 
     def _add(self, name: str, now: float) -> _Source:

@@ -3,8 +3,14 @@
 from collections import OrderedDict
 from typing import Any
 
-from osnnd.engine.accuracy import Accuracy
+import numpy as np
+
+from osnnd.config.schema import Config
+from osnnd.core.neighbours import Neighbours
 from osnnd.engine.block import Part
+from osnnd.engine.drift.accuracy import Accuracy, outcomes
+from osnnd.engine.drift.recent import Recent
+from osnnd.engine.drift.ring import RECORD
 from osnnd.model import Model
 from osnnd.wire.fields import as_text
 
@@ -12,12 +18,21 @@ _MOST_UNPAIRED = 10_000
 
 
 class Trial:
-    def __init__(self, shadow: Model, window: int) -> None:
+    def __init__(self, config: Config, shadow: Model) -> None:
         self.shadow = shadow
-        self.accuracy = Accuracy(window)
+        self._recent = Recent(config.feedback)
+        self._accuracy = Accuracy(shadow.about.classes, 1, config.drift.window_truths)
         self._compared = 0
         self._agreed = 0
         self._unpaired: OrderedDict[tuple[str, str], tuple[bool, str | None]] = OrderedDict()
+
+    def observe(self, part: Part, found: Neighbours | None, now: float) -> None:
+        """Take the shadow's answers to `part`, and its feedback."""
+        results = (
+            self._recent.records_for(self.shadow, found, now) if found else np.zeros(0, RECORD)
+        )
+        for verdicts in self._recent.add(part, results, now):
+            self._accuracy.add(verdicts.truths, verdicts.slots, outcomes(verdicts))
 
     def compare(self, labels: list[str | None], shadow_labels: list[str | None]) -> None:
         """Take both models' answers to the same vectors."""
@@ -39,8 +54,8 @@ class Trial:
     def report(self) -> dict[str, Any]:
         return {
             "model": self.shadow.id,
-            **self.shadow.about.model_dump(include={"dim", "embedder", "features"}),
+            **self.shadow.input_facts(),
             "compared": self._compared,
             "agreed": self._agreed,
-            **self.accuracy.report(),
+            **self._accuracy.figures(),
         }

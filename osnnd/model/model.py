@@ -60,6 +60,10 @@ class Model:
             stored += [(self.scaling.offset, "<f8"), (self.scaling.divisor, "<f8")]
         return [np.ascontiguousarray(array, dtype) for array, dtype in stored]
 
+    def input_facts(self) -> dict[str, Any]:
+        """What a sender needs to know to make vectors for it."""
+        return self.about.model_dump(include={"dim", "embedder", "features", "index_base"})
+
     def takes_input_of(self, other: "Model") -> bool:
         return (self.about.dim, self.about.embedder) == (other.about.dim, other.about.embedder)
 

@@ -1,6 +1,7 @@
 """The state folder's SQLite file: its schema, its version and its transactions."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -16,6 +17,9 @@ _SCHEMA = (
         entry INTEGER PRIMARY KEY, time REAL NOT NULL, model TEXT NOT NULL, previous TEXT,
         cause TEXT NOT NULL, rows INTEGER NOT NULL, class_count INTEGER NOT NULL,
         threshold REAL NOT NULL)""",
+    "CREATE TABLE snapshots (name TEXT PRIMARY KEY, content BLOB NOT NULL)",
+    # Drift reports, alarms and their ends, each as JSON.
+    "CREATE TABLE past (entry INTEGER PRIMARY KEY, body TEXT NOT NULL)",
 )
 
 
@@ -24,6 +28,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._turn = threading.Lock()
         if not path.exists():
             path.touch(mode=0o600)
         with self.transaction() as db:
@@ -43,9 +48,19 @@ class Database:
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """All of it is on the disk when the block ends, or none of it."""
         uri = f"{self._path.absolute().as_uri()}?mode=rw"
-        with closing(sqlite3.connect(uri, uri=True, isolation_level=None)) as db:
+        with self._turn, closing(sqlite3.connect(uri, uri=True, isolation_level=None)) as db:
             db.row_factory = sqlite3.Row
             db.execute("PRAGMA synchronous = EXTRA")  # also syncs the removal of the journal
             db.execute("BEGIN")
             yield db
             db.execute("COMMIT")
+
+
+@contextmanager
+def refusing(folder: Path, remedy: str = "Free some space or make it writable.") -> Iterator[None]:
+    """Turn a failure of the disk or the database into a refusal."""
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise Refused("storage", f"Cannot keep state in {folder}: {reason}. {remedy}") from error

@@ -8,8 +8,7 @@ import fcntl
 import os
 import re
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +16,8 @@ from typing import Any, Self
 from osnnd.errors import Refused
 from osnnd.files import PARTIAL_SUFFIX
 from osnnd.model import Model, load, save
-from osnnd.store.database import Database
+from osnnd.store.database import Database, refusing
+from osnnd.store.drift import DriftStore
 
 MAX_HISTORY = 200
 _OUR_FILE = re.compile(rf"[0-9a-f]{{16}}\.osnn|\.[0-9a-f]{{16}}{re.escape(PARTIAL_SUFFIX)}")
@@ -31,6 +31,7 @@ class State:
     shadow: str | None = None
     configured: str | None = None  # what the configured file held when it was last read
     configured_path: str | None = None
+    era: int = 0  # rises whenever the drift baselines must be learnt anew
 
     @property
     def active(self) -> str | None:
@@ -48,7 +49,7 @@ class Store:
         self._models = folder / "models"
         self._keep_models = keep_models
         remedy = "Set state_dir to a writable folder; if its files are damaged, move them away."
-        with self._refusing(remedy):
+        with refusing(folder, remedy):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock = _lock(folder)
             try:
@@ -58,7 +59,11 @@ class Store:
             except BaseException:
                 self.close()
                 raise
+        self.drift = DriftStore(folder, self._database)
         self._sweep()
+        with suppress(OSError):  # left by a kill while the pending results were written
+            for path in folder.glob(f".*{PARTIAL_SUFFIX}"):
+                path.unlink()
 
     def close(self) -> None:
         os.close(self._lock)
@@ -72,10 +77,12 @@ class Store:
     def commit(self, state: State, model: Model | None, cause: str, now: float) -> None:
         """Make `state` durable, with the model that it brings in. On a refusal nothing changes."""
         state = replace(state, lineage=state.lineage[-self._keep_models :])
+        if state.active != self.state.active:
+            state = replace(state, era=state.era + 1)
         if state == self.state and model is None:
             return
         try:
-            with self._refusing("Free some space or make the folder writable, then try again."):
+            with refusing(self._folder):
                 if model and not self._holds(model):
                     self._models.mkdir(mode=0o700, exist_ok=True)
                     save(model, self._path(model.id))
@@ -110,16 +117,6 @@ class Store:
                     state.shadow,
                 ):
                     path.unlink()
-
-    @contextmanager
-    def _refusing(self, remedy: str) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, sqlite3.Error) as error:
-            reason = getattr(error, "strerror", None) or error
-            raise Refused(
-                "storage", f"Cannot keep state in {self._folder}: {reason}. {remedy}"
-            ) from error
 
 
 def _lock(folder: Path) -> int:

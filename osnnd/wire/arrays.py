@@ -18,17 +18,17 @@ _MAX_ROW_BYTES = 5 + 9 * MAX_DIMENSION  # as an array of float64
 
 
 class RowSource(Protocol):
-    def take(self, count: int, dim: int) -> tuple[NDArray[Any], dict[int, Refused]]:
-        """The next rows as a `count` x `dim` array, and the fault of each that is unusable."""
+    def take(self, count: int, dim: int, faults: dict[int, Refused]) -> NDArray[Any]:
+        """The next rows as a `count` x `dim` array. Adds the fault of each that is unusable."""
 
 
 def read_vector(x: Packed) -> RowSource:
-    return _PackedRows(iter([x])) if is_array(x) else _Matrix(_binary_rows(x, 1))
+    return _PackedRows(iter([x])) if is_array(x) else Matrix(_binary_rows(x, 1))
 
 
 def read_batch(x: Packed, count: int) -> RowSource:
     if not is_array(x):
-        return _Matrix(_binary_rows(x, count))
+        return Matrix(_binary_rows(x, count))
     found, rows = split_array(x, "x")
     if found != count:
         raise _row_count_mismatch(found, count)
@@ -45,16 +45,16 @@ def pack_rows(rows: NDArray[Any]) -> bytes | dict[bytes, Any]:
     return {b"nd": True, b"type": "<f8", b"kind": b"", b"shape": rows.shape, b"data": data}
 
 
-class _Matrix:
+class Matrix:
     def __init__(self, rows: NDArray[Any]) -> None:
         self._rest = rows
 
-    def take(self, count: int, dim: int) -> tuple[NDArray[Any], dict[int, Refused]]:
+    def take(self, count: int, dim: int, faults: dict[int, Refused]) -> NDArray[Any]:
         rows, self._rest = self._rest[:count], self._rest[count:]
         if rows.shape[1] == dim:
-            return rows, {}
-        faults = dict.fromkeys(range(count), _wrong_dimension(rows.shape[1], dim))
-        return np.broadcast_to(0.0, (count, dim)), faults
+            return rows
+        faults.update(dict.fromkeys(range(count), _wrong_dimension(rows.shape[1], dim)))
+        return np.broadcast_to(0.0, (count, dim))
 
 
 class _PackedRows:
@@ -63,8 +63,8 @@ class _PackedRows:
     def __init__(self, rows: Iterator[Packed]) -> None:
         self._rest = rows
 
-    def take(self, count: int, dim: int) -> tuple[NDArray[Any], dict[int, Refused]]:
-        rows, faults = np.zeros((count, dim)), {}
+    def take(self, count: int, dim: int, faults: dict[int, Refused]) -> NDArray[Any]:
+        rows = np.zeros((count, dim))
         for place, packed in enumerate(islice(self._rest, count)):
             try:
                 row = _number_row(packed) if is_array(packed) else _binary_rows(packed, 1)[0]
@@ -73,13 +73,13 @@ class _PackedRows:
                 rows[place] = row
             except Refused as fault:
                 faults[place] = fault.with_traceback(None)
-        return rows, faults
+        return rows
 
 
 def _number_row(x: Packed) -> NDArray[np.float64]:
     _check_dimension(split_array(x, "x")[0])
     numbers = unpack(x, "x", _MAX_ROW_BYTES)
-    if not set(map(type, numbers)) <= {int, float}:
+    if not set(map(type, numbers)) <= {int, float, bool}:
         raise Refused(
             "bad_message",
             "A vector must be a flat array of numbers. To send several, add `ids`, one a row.",

@@ -3,10 +3,13 @@
 from typing import Any, Self
 
 import msgpack
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError, model_validator
 
 from osnnd.errors import Refused, suggestion
-from osnnd.wire.packed import NIL, Packed, binary, split_map, unpack
+from osnnd.limits import MAX_FEEDBACK_ITEMS
+from osnnd.wire.fields import LateTruth, read_id, read_text, read_truth
+from osnnd.wire.packed import NIL, Packed, binary, split_array, split_map, unpack
+from osnnd.wire.topics import DEFAULT_SOURCE
 
 _MAX_VALUE_BYTES = 1 << 20  # for any value but a model's `data`
 
@@ -77,8 +80,28 @@ class Shadow(ModelRequest):
         return self
 
 
+class Drift(Request):
+    """List past reports and alarms; with `rebaseline`, first take the present as normal."""
+
+    rebaseline: bool = False
+
+
+class Explain(Request):
+    """Show the two neighbours that decided a recent result."""
+
+    source: str = DEFAULT_SOURCE
+    id: str | int | float
+
+
+class Feedback(Request):
+    """Give the truth about earlier results."""
+
+    items: SkipValidation[list[LateTruth]]  # checked as they are read
+
+
 COMMANDS: dict[str, type[Request]] = {
-    kind.__name__.lower(): kind for kind in (Status, History, Reload, Rollback, Shadow, Promote)
+    kind.__name__.lower(): kind
+    for kind in (Status, History, Reload, Rollback, Shadow, Promote, Drift, Explain, Feedback)
 }
 
 
@@ -114,8 +137,30 @@ def encode_reply(outcome: dict[str, Any] | Refused) -> bytes:
 
 
 def _value(key: str, packed: Packed) -> Any:
-    if key != "data":
-        return unpack(packed, key, _MAX_VALUE_BYTES)
+    read = {"data": _read_data, "id": read_id, "items": _read_items}.get(key)
+    return read(packed) if read else unpack(packed, key, _MAX_VALUE_BYTES)
+
+
+def _read_data(packed: Packed) -> memoryview:
     if (data := binary(packed)) is None:
         raise Refused("bad_request", "data must be the bytes of a model file, as msgpack bin.")
     return memoryview(data)
+
+
+def _read_items(packed: Packed) -> list[LateTruth]:
+    count, items = split_array(packed, "items")
+    if count > MAX_FEEDBACK_ITEMS:
+        raise Refused("too_large", f"Send at most {MAX_FEEDBACK_ITEMS:,} items a request.")
+    truths = []
+    for place, item in enumerate(items):
+        fields = split_map(item, f"items[{place}]")
+        source = read_text(fields.pop("source"), "source") if "source" in fields else ""
+        row_id, truth = read_id(fields.pop("id", NIL)), read_truth(fields.pop("truth", NIL))
+        if fields or row_id is None or truth is None:
+            raise Refused(
+                "bad_request",
+                f"items[{place}] must have `id`, `truth` (a class, or false for truly unknown), "
+                "perhaps `source`, and nothing else.",
+            )
+        truths.append(LateTruth(source or DEFAULT_SOURCE, row_id, truth))
+    return truths

@@ -1,6 +1,7 @@
 """What the daemon has to tell its subscribers."""
 
 from dataclasses import dataclass
+from itertools import chain, repeat, starmap
 from typing import Any, Literal, TypeAlias
 
 from osnnd.wire.fields import Id
@@ -12,13 +13,17 @@ class Results:
 
     model: str
     ids: list[Id]
-    sources: list[str]
+    stretches: list[tuple[str, int]]  # each a source, and how many rows in turn are from it
     labels: list[str | None]
     nearest: list[str | None]
     ratios: list[float]
     distances: list[float]
     stamps: list[bytes | None]
     metas: list[bytes | None]
+
+    @property
+    def sources(self) -> list[str]:
+        return each_rows_source(self.stretches)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,3 +43,7 @@ class Notice:
 
 
 Event: TypeAlias = Results | BadInput | Notice
+
+
+def each_rows_source(stretches: list[tuple[str, int]]) -> list[str]:
+    return list(chain.from_iterable(starmap(repeat, stretches)))

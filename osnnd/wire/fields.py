@@ -1,6 +1,6 @@
 """The small fields of a message, each checked against its type and limit."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from osnnd.errors import Refused
 from osnnd.limits import MAX_CLASS_BYTES, MAX_META_BYTES, MAX_META_LEVELS, MAX_NAME_BYTES
@@ -11,6 +11,12 @@ Truth: TypeAlias = str | Literal[False]
 """A class name, or False for truly unknown."""
 
 _HEADER_BYTES = 9  # the most that msgpack puts before a text, or uses for a number
+
+
+class LateTruth(NamedTuple):
+    source: str
+    id: Id
+    truth: Truth
 
 
 def as_text(name: Id) -> str:
@@ -53,7 +59,7 @@ def read_echo(value: Packed, what: str) -> bytes | None:
             "Send a reference to the data instead.",
         )
     content = unpack(value, what, MAX_META_BYTES)
-    if len(value) > MAX_META_LEVELS and _is_too_deep(content):
+    if is_too_deep(content, value):
         raise Refused("too_large", f"{what} nests over {MAX_META_LEVELS} levels. Flatten it.")
     return None if content is None else bytes(value)
 
@@ -77,7 +83,9 @@ def _is_whole(value: Any) -> bool:
     return type(value) is int or (type(value) is float and value.is_integer())
 
 
-def _is_too_deep(value: Any) -> bool:
+def is_too_deep(value: Any, packed: Packed) -> bool:
+    if len(packed) <= MAX_META_LEVELS:  # each level takes a byte
+        return False
     level = [value]
     for _ in range(MAX_META_LEVELS + 1):
         containers = [

@@ -1,7 +1,7 @@
 """Turn events into messages, encoding only those that someone has subscribed to."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, TypeAlias
 
@@ -13,6 +13,7 @@ from osnnd.wire.packed import NIL
 from osnnd.wire.topics import topic
 
 WIRE_VERSION = 1
+_TS, _META, _METAS = map(msgpack.packb, ("ts", "meta", "metas"))
 
 Frames: TypeAlias = tuple[bytes, bytes]
 
@@ -23,6 +24,11 @@ class _Topic:
     seq: int = 0
     wanted: bool = False
     checked: int = -1  # the set of subscriptions that `wanted` is true of
+
+    def count(self, events: int) -> bool:
+        """Number some events, whether or not anyone wants them. Returns whether anyone does."""
+        self.seq += events
+        return self.wanted
 
 
 class Encoder:
@@ -37,71 +43,97 @@ class Encoder:
         (self._prefixes.add if subscribed else self._prefixes.discard)(prefix)
         self._changes += 1
 
-    def encode(self, events: Iterable[Event], now: float) -> Iterator[Frames]:
+    def encode(self, events: Iterable[Event], now: float) -> list[Frames]:
+        messages: list[Frames] = []
         for event in events:
             match event:
                 case Results():
-                    yield from self._rows(event, now)
-                    yield from self._batch(event, now)
+                    self._add_rows(event, now, messages)
+                    self._add_batch(event, now, messages)
                 case BadInput():
-                    if (to := self._count("error", event.source)).wanted:
-                        yield self._message(to, now, asdict(event))
+                    if (to := self._topic("error", event.source)).count(1):
+                        messages.append(self._message(to, now, asdict(event)))
                 case Notice():
-                    if (to := self._count(event.kind)).wanted:
-                        yield self._message(to, now, event.body)
+                    if (to := self._topic(event.kind)).count(1):
+                        messages.append(self._message(to, now, event.body))
+        return messages
 
-    def _rows(self, results: Results, now: float) -> Iterator[Frames]:
-        for row, (source, label) in enumerate(zip(results.sources, results.labels, strict=True)):
-            if (to := self._count("label", source)).wanted:
-                yield self._row(to, now, results, row)
-            if label is None and (to := self._count("unknown", source)).wanted:
-                yield self._row(to, now, results, row, group=None)
+    def _add_rows(self, results: Results, now: float, messages: list[Frames]) -> None:
+        end = 0
+        for source, size in results.stretches:
+            start, end = end, end + size
+            labels, alerts = self._topic("label", source), self._topic("unknown", source)
+            if labels.wanted or alerts.wanted:
+                body = {**self._header(labels, now), "source": source, "model": results.model}
+                self._add_stretch(results, slice(start, end), body, labels, alerts, messages)
+            else:
+                labels.count(size)
+                alerts.count(results.labels[start:end].count(None))
 
-    def _row(self, to: _Topic, now: float, results: Results, row: int, **more: Any) -> Frames:
-        body = {
-            "id": results.ids[row],
-            "source": results.sources[row],
-            "label": results.labels[row],
-            "nearest": results.nearest[row],
-            "ratio": results.ratios[row],
-            "distance": results.distances[row],
-            "model": results.model,
-            **more,
-        }
-        return self._message(to, now, body, ts=results.stamps[row], meta=results.metas[row])
+    def _add_stretch(
+        self,
+        results: Results,
+        rows: slice,
+        body: dict[str, Any],
+        labels: _Topic,
+        alerts: _Topic,
+        messages: list[Frames],
+    ) -> None:
+        """This runs for each vector, so it fills one map again and again."""
+        columns = results.ids, results.labels, results.nearest, results.ratios, results.distances
+        for row_id, label, nearest, ratio, distance, ts, meta in zip(
+            *(column[rows] for column in (*columns, results.stamps, results.metas)), strict=True
+        ):
+            body["id"], body["label"], body["nearest"] = row_id, label, nearest
+            body["ratio"], body["distance"] = ratio, distance
+            labels.seq += 1
+            if labels.wanted:
+                body["seq"] = labels.seq
+                messages.append((labels.name, self._pack(body, ts, meta)))
+            if label is None and alerts.count(1):
+                alert = {**body, "seq": alerts.seq, "group": None}
+                messages.append((alerts.name, self._pack(alert, ts, meta)))
 
-    def _batch(self, results: Results, now: float) -> Iterator[Frames]:
-        if not (to := self._count("batch")).wanted:
+    def _add_batch(self, results: Results, now: float, messages: list[Frames]) -> None:
+        if not (to := self._topic("batch")).count(1):
             return
         columns = ("model", "ids", "sources", "labels", "nearest", "ratios", "distances")
-        metas = None
+        name, packed = self._message(to, now, {key: getattr(results, key) for key in columns})
         if any(results.metas):
             header = self._packer.pack_array_header(len(results.metas))
             metas = b"".join([header, *(meta or NIL for meta in results.metas)])
-        yield self._message(to, now, {key: getattr(results, key) for key in columns}, metas=metas)
+            packed = _with_entry(packed, _METAS, metas)
+        messages.append((name, packed))
 
-    def _message(
-        self, to: _Topic, now: float, body: dict[str, Any], **echoes: bytes | None
-    ) -> Frames:
-        """`echoes` are values that are already packed; they join the map as they are."""
-        fields = {"v": WIRE_VERSION, "run": self._run, "time": now, "seq": to.seq, **body}
-        packed = self._packer.pack(fields)
-        if more := [self._packer.pack(key) + value for key, value in echoes.items() if value]:
-            entries = packed[len(self._packer.pack_map_header(len(fields))) :]
-            header = self._packer.pack_map_header(len(fields) + len(more))
-            packed = b"".join([header, entries, *more])
-        return to.name, packed
+    def _pack(self, body: dict[str, Any], ts: bytes | None, meta: bytes | None) -> bytes:
+        packed: bytes = self._packer.pack(body)
+        if ts:
+            packed = _with_entry(packed, _TS, ts)
+        return _with_entry(packed, _META, meta) if meta else packed
 
-    def _count(self, kind: str, source: str | None = None) -> _Topic:
-        """Count an event on its topic. The longest idle topics are forgotten, and start again."""
+    def _message(self, to: _Topic, now: float, body: dict[str, Any]) -> Frames:
+        return to.name, self._packer.pack({**self._header(to, now), **body})
+
+    def _header(self, to: _Topic, now: float) -> dict[str, Any]:
+        return {"v": WIRE_VERSION, "run": self._run, "time": now, "seq": to.seq}
+
+    def _topic(self, kind: str, source: str | None = None) -> _Topic:
+        """The longest idle topics are forgotten, and count from 1 again should they return."""
         topics = self._topics[kind]
-        if (counted := topics.get(source)) is None:
-            counted = topics[source] = _Topic(topic(kind, source).encode())
+        if (found := topics.get(source)) is None:
+            found = topics[source] = _Topic(topic(kind, source).encode())
             if len(topics) > MAX_SOURCES:
                 topics.popitem(last=False)
         topics.move_to_end(source)
-        counted.seq += 1
-        if counted.checked != self._changes:
-            counted.wanted = counted.name.startswith(tuple(self._prefixes))
-            counted.checked = self._changes
-        return counted
+        if found.checked != self._changes:
+            found.wanted = found.name.startswith(tuple(self._prefixes))
+            found.checked = self._changes
+        return found
+
+
+def _with_entry(packed_map: bytes, key: bytes, value: bytes) -> bytes:
+    """Add an entry that is already packed, so that what a sender gave is echoed untouched."""
+    if packed_map[0] < 0x8F:  # the one-byte header, which holds up to 15 entries
+        return b"%c%b%b%b" % (packed_map[0] + 1, packed_map[1:], key, value)
+    count, start = (15, 1) if packed_map[0] == 0x8F else (int.from_bytes(packed_map[1:3]), 3)
+    return b"\xde%b%b%b%b" % ((count + 1).to_bytes(2), packed_map[start:], key, value)

@@ -85,6 +85,26 @@ def is_map(value: Packed) -> bool:
     return 0x80 <= value[0] <= 0x8F or value[0] in (0xDE, 0xDF)
 
 
+class ArrayReader:
+    """Cuts an array into shorter ones."""
+
+    def __init__(self, array: Packed, what: str) -> None:
+        self.length = split_array(array, what)[0]
+        self._array = array
+        self._cursor: _Cursor | None = None
+
+    def take(self, count: int) -> Packed:
+        if count == self.length:
+            return self._array
+        if self._cursor is None:
+            self._cursor = _Cursor(self._array)
+            self._cursor.unpacker.read_array_header()
+        start, skip = self._cursor.position(), self._cursor.unpacker.skip
+        for _ in range(count):
+            skip()
+        return b"".join([b"\xdd", count.to_bytes(4), self._array[start : self._cursor.position()]])
+
+
 class _Cursor:
     """A place in packed data. Large data is read in chunks and never copied whole."""
 

@@ -4,15 +4,17 @@ import msgpack
 
 from osnnd.config.schema import Config
 from osnnd.engine import Engine, Lineup
-from osnnd.wire.events import BadInput, Results
+from osnnd.wire.events import BadInput, Notice, Results
 from osnnd.wire.inbound import decode
 from tests.support import small_model
 
 
 class Rig:
     def __init__(self, model=None, shadow=None, **settings):
-        self.engine = Engine(Config(**settings), Lineup(model or small_model(), shadow), "run")
         self.now = 1_000.0
+        self.era = 0
+        lineup = Lineup(model or small_model(), shadow)
+        self.engine = Engine(Config(**settings), lineup, "run", self.era, self.now)
         self.events = []
 
     def send(self, source="cam", **body):
@@ -31,7 +33,23 @@ class Rig:
     def drain(self, rows=1024):
         while self.engine.intake.backlog:
             self.step(rows)
-        return self.engine.status()
+        return self.engine.status(self.now)
+
+    def install(self, model=None):
+        """A swap; or without a model, new baselines."""
+        self.era += 1
+        lineup = Lineup(model) if model else self.engine.lineup
+        self.events += self.engine.install(lineup, "reload", self.era, self.now)
+
+    def wait(self, seconds, listening=True):
+        self.now += seconds
+        self.events += self.engine.tick(listening, self.now)
+
+    def alarms(self):
+        notices = [e.body for e in self.events if isinstance(e, Notice) and e.kind == "drift"]
+        return [
+            (body["kind"], body["measure"], body["source"]) for body in notices if "measure" in body
+        ]
 
     def column(self, name):
         return [v for e in self.events if isinstance(e, Results) for v in getattr(e, name)]

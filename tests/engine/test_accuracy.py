@@ -1,4 +1,3 @@
-from osnnd.engine import Lineup
 from tests.engine.rig import Rig
 from tests.support import CENTRES, FAR, small_model
 
@@ -33,7 +32,7 @@ def test_a_swap_starts_new_windows_and_judges_by_the_new_classes():
     rig.send(x=DOG, truth="dog")
     assert figures(rig.drain()["drift"]) == (None, 1, None, 0, 1)
 
-    rig.engine.install(Lineup(small_model("ant bee cat dog")), "reload")
+    rig.install(small_model("ant bee cat dog"))
     rig.send(x=DOG, truth="dog")
     assert figures(rig.drain()["drift"]) == (1, None, None, 1, 0)
 

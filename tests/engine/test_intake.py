@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from osnnd.engine import Lineup
+from osnnd.wire.bursts import decode_all
+from osnnd.wire.events import BadInput
 from osnnd.wire.outbound import Encoder
 from tests.engine.rig import Rig
 from tests.support import FAR, balanced, small_model
@@ -126,11 +127,12 @@ def test_old_messages_are_dropped_but_a_started_one_is_finished():
     rig = Rig(input={"queue_seconds": 5})
     rig.send(ids=[1, 2], x=[[0, 0]] * 2)
     rig.send(ids=[3, 4], x=[[0, 0]] * 2)
+    rig.send(id=1, truth="ant")
     rig.step(rows=1)
     rig.now += 5.1
     rig.send(id=5, x=[0, 0])
 
-    assert rig.drain()["dropped"] == 2
+    assert counts(rig.drain(), "dropped", "dropped_feedback") == (2, 1)
     assert rig.column("ids") == [1, 2, 5]
 
 
@@ -143,7 +145,7 @@ def test_one_message_larger_than_the_queue_is_not_an_overload():
 
 def test_pull_stops_reading_instead_of_dropping():
     rig, sent = Rig(input={"socket": "pull", "queue_bytes": 100_000}), 0
-    while rig.engine.intake.has_room:
+    while rig.engine.intake.room > 0:
         rig.send(x=[0, 0])
         sent += 1
     rig.now += 3_600
@@ -167,7 +169,7 @@ def test_queued_vectors_meet_the_model_that_is_active_when_their_turn_comes():
     rig = Rig()
     rig.send(id=1, x=[0, 0])
     rig.send(id=2, x=[0, 0, 0])
-    rig.engine.install(Lineup(small_model(dim=3)), "reload")
+    rig.install(small_model(dim=3))
     rig.drain()
 
     assert (rig.errors(), rig.column("ids")) == ([(1, "bad_dimension")], [2])
@@ -178,6 +180,8 @@ SOUND = [
     {"x": bytes(8), "id": 7, "embedder": "second"},
     {"x": numpy_map([[1, 2], [3, 4]]), "ids": [1, 2], "truths": [False, 3], "metas": [None, 1]},
     {"x": [[1, 2], [3, 4]], "ids": ["a", "b"]},
+    {"x": numpy_map([1.0, 2.0]), "seq": 2},
+    {"id": "a", "truth": False},
 ]
 KEYS = ["x", "id", "ids", "truth", "truths", "meta", "metas", "ts", "seq", "embedder"]
 
@@ -198,3 +202,42 @@ def test_fuzzed_input_is_accounted_for_and_harms_no_neighbour(bodies, topic):
     encoder.set_subscribed(b"", True)
     assert all(msgpack.unpackb(body)["v"] == 1 for _, body in encoder.encode(rig.events, 0.0))
     assert msgpack.packb(status)
+
+
+ARRIVALS = st.tuples(
+    st.sampled_from([[], [b"a"], [b"a"], [b"b"], [b"default"], [b"\xff"], [b"a", b"b"]]),
+    mangled(SOUND, KEYS) | st.sampled_from([msgpack.packb(body) for body in SOUND]),
+    st.integers(1, 3),
+)
+
+
+@given(st.lists(ARRIVALS, max_size=8))
+def test_gathering_lone_vectors_into_bursts_changes_nothing(arrivals):
+    messages = [[*topic, body] for topic, body, times in arrivals for _ in range(times)]
+    one_by_one, gathered = Rig(), Rig()
+    for frames in messages:
+        one_by_one.send_frames(frames)
+    for message in decode_all(messages, 1 << 24):
+        gathered.engine.intake.admit(message, gathered.now)
+
+    def outcome(rig):
+        status = rig.drain()
+        given_ids = [None if str(i).startswith("run-") else i for i in rig.column("ids")]
+        echoes = [
+            [repr(v and msgpack.unpackb(v)) for v in rig.column(c)] for c in ("stamps", "metas")
+        ]
+        rows = zip(rig.column("sources"), given_ids, rig.column("ratios"), *echoes, strict=True)
+        errors = sorted((e.source, e.code) for e in rig.events if isinstance(e, BadInput))
+        totals = counts(status, "received", "invalid", "invalid_rows", "missed", "feedback")
+        return sorted(rows, key=lambda row: row[0]), errors, totals
+
+    assert outcome(gathered) == outcome(one_by_one)
+
+
+def test_interleaved_sources_each_become_one_burst():
+    bodies = [msgpack.packb({"x": [0, 0], "seq": seq}) for seq in range(100)]
+    messages = [[source, body] for body in bodies for source in (b"a", b"b")]
+
+    bursts = [(m.source, m.left, m.seq) for m in decode_all(messages, 1 << 24)]
+
+    assert bursts == [("a", 100, 0), ("b", 100, 0)]

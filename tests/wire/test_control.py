@@ -40,6 +40,9 @@ def test_a_models_bytes_are_not_copied():
         ({"cmd": "reload", "data": "text"}, "bytes of a model"),
         ({"cmd": "reload", "data": b"", "path": "/m"}, "not both"),
         ({"cmd": "shadow", "stop": True, "path": "/m"}, "not both"),
+        ({"cmd": "feedback", "items": [{"id": 1}]}, r"items\[0\] must have"),
+        ({"cmd": "feedback", "items": [{}] * 50_001}, "at most 50,000"),
+        ({"cmd": "explain"}, "explain.id"),
         ({"cmd": "status", "deadline": float("nan")}, "deadline"),
     ],
 )
@@ -49,6 +52,7 @@ def test_a_bad_request_is_refused_with_its_cause(keys, said):
 
 
 SOUND = [{"cmd": name} for name in COMMANDS] + [{"cmd": "reload", "data": b"abc", "force": True}]
+SOUND += [{"cmd": "feedback", "items": [{"source": "s", "id": 1, "truth": False}]}]
 KEYS = sorted({"cmd", "other"}.union(*(kind.model_fields for kind in COMMANDS.values())))
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from osnnd.limits import DEFAULT_MESSAGE_BYTES
-from osnnd.wire.inbound import Rejected, decode
+from osnnd.wire.inbound import decode
+from osnnd.wire.messages import Rejected
 
 
 def numpy_map(array):

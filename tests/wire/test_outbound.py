@@ -1,13 +1,13 @@
 import msgpack
 
 from osnnd.wire.events import BadInput, Results
-from osnnd.wire.outbound import Encoder
+from osnnd.wire.outbound import Encoder, _with_entry
 
 META = {"photo": b"\0", "box": [1, 2.5]}
 RESULTS = Results(
     model="m",
     ids=["a", 2.0],
-    sources=["a/b%", "cam"],
+    stretches=[("a/b%", 1), ("cam", 1)],
     labels=["ant", None],
     nearest=["ant", "bee"],
     ratios=[0.1, 0.9],
@@ -72,3 +72,10 @@ def test_endless_sources_of_errors_neither_pile_up_nor_reset_other_topics():
         2,
         1,
     ]
+
+
+def test_an_echo_joins_a_map_of_any_size():
+    for size in (0, 14, 15, 16):
+        body = {str(key): key for key in range(size)}
+        joined = _with_entry(msgpack.packb(body), msgpack.packb("meta"), msgpack.packb(META))
+        assert msgpack.unpackb(joined) == {**body, "meta": META}

@@ -1,0 +1,52 @@
+# Prometheus alert rules for osnnd. They expect the scrape job to be named osnnd.
+# docs/alarms.md says what to do about each alarm.
+groups:
+  - name: osnnd
+    rules:
+      - alert: OsnndDown
+        expr: up{job="osnnd"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "osnnd on {{ $labels.instance }} does not answer."
+
+      # The daemon has already weighed the evidence, so these need no waiting time.
+      - alert: OsnndAccuracyFell
+        expr: osnnd_alarm{measure=~"aks|aus"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "Measured {{ $labels.measure }} has fallen. Run osnnctl status."
+
+      - alert: OsnndInputShifted
+        expr: osnnd_alarm{measure=~"ratio|unknown_share"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "More vectors look unknown. This is an estimate; send truth to confirm it."
+
+      - alert: OsnndSourceSilent
+        expr: osnnd_alarm{measure="silence"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "Source {{ $labels.source }} has stopped sending."
+
+      - alert: OsnndLosingInput
+        expr: rate(osnnd_dropped_total[5m]) + rate(osnnd_missed_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Vectors have been dropped or missed for ten minutes."
+
+      - alert: OsnndInvalidInput
+        expr: >
+          rate(osnnd_invalid_total[5m])
+          > ignoring (code) group_left 0.01 * rate(osnnd_classified_total[5m])
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 1% of the input is refused as {{ $labels.code }}. Run osnnctl tail error/."
+
+      - alert: OsnndBlocked
+        expr: min_over_time(osnnd_blocked[5m]) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "A subscriber has stopped reading, so osnnd takes no input."

@@ -1,0 +1,125 @@
+"""The `osnnctl` commands about truth and drift."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from osnnd.cli.status import describe_alarm
+from osnnd.cli.target import Target
+from osnnd.cli.terminal import figure, local_time, report, say, say_table, tell
+from osnnd.cli.truth_file import read_truths
+from osnnd.wire.fields import LateTruth
+from osnnd.wire.topics import DEFAULT_SOURCE
+
+Source = Annotated[str, typer.Option(metavar="NAME", help="The source that sent the vector.")]
+
+_SHOWN = 15
+
+
+def feedback(
+    target: Target,
+    row_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="The vector's id.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="[CLASS]", help="Its true class.")] = None,
+    unknown: Annotated[bool, typer.Option("--unknown", help="It is of no class.")] = False,
+    source: Source = DEFAULT_SOURCE,
+    file: Annotated[
+        Path | None,
+        typer.Option(
+            "--file", metavar="FILE", help="CSV or JSON Lines: id, truth, and perhaps source."
+        ),
+    ] = None,
+) -> None:
+    """Give the truth about earlier results. In a file, the truth false means unknown.
+
+    Example: osnnctl feedback frame-17 heron --source cam1
+    """
+    if (row_id is None) == (file is None) or (name is not None) + unknown != (file is None):
+        raise typer.BadParameter("give ID and CLASS, or ID and --unknown, or --file.")
+    with target.connect() as control:
+        if file:
+            truths, blank = read_truths(file, source, control.status()["classes"])
+            if blank:
+                tell(f"Skipped {blank:,} row(s) with no truth.")
+        else:
+            truths = [LateTruth(source, row_id or "", False if name is None else name)]
+        reply = control.feedback(truths)
+    report(target.as_json, reply, _show_feedback)
+
+
+def explain(
+    target: Target,
+    row_id: Annotated[str, typer.Argument(metavar="ID", help="The vector's id.")],
+    source: Source = DEFAULT_SOURCE,
+) -> None:
+    """Show the two training rows that decided a recent result.
+
+    Example: osnnctl explain frame-17 --source cam1
+    """
+    with target.connect() as control:
+        report(target.as_json, control.explain(row_id, source), _show_explanation)
+
+
+def drift(
+    target: Target,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw them to a .png, .svg or .pdf.")
+    ] = None,
+    rebaseline: Annotated[
+        bool, typer.Option("--rebaseline", help="End the alarms, and learn what is normal anew.")
+    ] = False,
+) -> None:
+    """List past drift reports and alarms.
+
+    Example: osnnctl drift --plot drift.png
+    """
+    with target.connect() as control:
+        if plot:
+            from osnnd.cli.drift_plot import draw
+
+            draw(control.drift(), plot)  # first, so that a refusal has changed nothing
+            tell(f"Wrote {plot}.")
+        reply = control.drift(rebaseline=rebaseline)
+    if rebaseline:
+        tell("The baselines will be learnt anew from the vectors and truths that follow.")
+    if target.as_json or not (plot or rebaseline):
+        report(target.as_json, reply, _show_drift)
+
+
+def _show_feedback(reply: dict[str, Any]) -> None:
+    say(f"{reply['matched']:,} matched, {reply['unmatched']:,} unmatched.")
+    if reply["unmatched"]:
+        tell("Unmatched: no result of that source and id waits for truth. Check --source.")
+
+
+def _show_explanation(reply: dict[str, Any]) -> None:
+    label, ratio, threshold = reply["label"], reply["ratio"], reply["threshold"]
+    verdict = (
+        "Unknown, as the ratio {:.4f} is over"
+        if label is None
+        else "{1}, as the ratio {0:.4f} is within"
+    )
+    say(f"{verdict.format(ratio, label)} the threshold {threshold:.4f}.")
+    say(f"Answered by model {reply['model']} at {local_time(reply['time'])}.")
+    rows = [("", "class", "training row (from 0)", "distance")]
+    for role, found in zip(("nearest", "other class"), reply["neighbours"], strict=True):
+        rows.append((role, found["class"], str(found["row"]), f"{found['distance']:.6g}"))
+    say_table(rows)
+
+
+def _show_drift(reply: dict[str, Any]) -> None:
+    rows = [("time", "model", "AKS", "truths", "AUS", "truths", "unknown share (estimate)")]
+    for window in [*reply["windows"][-_SHOWN:], reply["current"]]:
+        rows.append(
+            (
+                local_time(window["time"]) if "time" in window else "now",
+                window["model"],
+                *(figure(window["aks"]), f"{window['known_truths']:,}"),
+                *(figure(window["aus"]), f"{window['unknown_truths']:,}"),
+                figure(window["unknown_share"]),
+            )
+        )
+    say_table(rows)
+    for alarm in reply["alarms"][-_SHOWN:]:
+        ended = f"Ended at {local_time(alarm['time'])}" if alarm["kind"] == "clear" else "Alarm"
+        say(f"{ended}: {describe_alarm(alarm)}")

@@ -1,0 +1,88 @@
+"""Draw AKS, AUS and the estimated unknown share over time, with swaps and alarms."""
+
+import math
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from osnnd.errors import Refused
+
+_PANELS = {
+    "AKS\n(measured)": ("aks", "tab:blue", ("aks",)),
+    "AUS\n(measured)": ("aus", "tab:green", ("aus",)),
+    "unknown share\n(estimate)": (
+        "unknown_share",
+        "tab:purple",
+        ("unknown_share", "ratio", "silence"),
+    ),
+}
+_MOST_LABELS = 8
+
+
+def draw(drift: dict[str, Any], path: Path) -> None:
+    try:
+        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+        from matplotlib.figure import Figure
+    except ImportError as error:
+        raise Refused(
+            "no_extra", 'Plots need matplotlib. In the checkout, run: pip install ".[plot]"'
+        ) from error
+
+    now = time.time()
+    windows = [*drift["windows"], {**drift["current"], "time": now}]
+    start = windows[0]["time"]
+    swaps = [swap for swap in drift["swaps"] if swap["time"] >= start]
+    figure = Figure(figsize=(10, 6.5), layout="constrained")
+    panels: Any = figure.subplots(len(_PANELS), sharex=True)
+    for axes, (title, (key, colour, measures)) in zip(panels, _PANELS.items(), strict=True):
+        _draw_measure(axes, windows, key, colour)
+        _draw_alarms(axes, [s for s in _spans(drift["alarms"], now) if s["measure"] in measures])
+        for swap in swaps:
+            axes.axvline(_date(swap["time"]), color="0.3", linestyle="--", linewidth=1)
+        axes.set(ylabel=title, ylim=(-0.03, 1.03))
+        axes.grid(alpha=0.25)
+    top = panels[0].secondary_xaxis("top")
+    top.set_xticks(
+        [panels[0].convert_xunits(_date(swap["time"])) for swap in swaps[-_MOST_LABELS:]],
+        [f"{swap['cause']}\n{swap['model'][:8]}" for swap in swaps[-_MOST_LABELS:]],
+        fontsize=8,
+    )
+    panels[-1].xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call,unused-ignore]
+    panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call,unused-ignore]
+    figure.suptitle("Drift. Dashed lines are swaps; red bands are alarms.", fontsize=11)
+    try:
+        figure.savefig(path, dpi=110, format=path.suffix[1:] or "png")
+    except (OSError, ValueError) as error:
+        raise Refused("unwritable", f"Cannot write {path}: {error}. Name a .png file.") from error
+
+
+def _draw_measure(axes: Any, windows: list[dict[str, Any]], key: str, colour: str) -> None:
+    values = [math.nan if window[key] is None else window[key] for window in windows]
+    marker = "." if len(windows) < 100 else ""
+    axes.plot([_date(window["time"]) for window in windows], values, color=colour, marker=marker)
+    if all(map(math.isnan, values)):
+        axes.text(0.5, 0.5, "no figure yet", ha="center", color="0.4", transform=axes.transAxes)
+
+
+def _draw_alarms(axes: Any, spans: list[dict[str, Any]]) -> None:
+    for place, span in enumerate(spans):
+        axes.axvspan(_date(span["since"]), _date(span["time"]), color="tab:red", alpha=0.12, lw=0)
+        if place >= len(spans) - _MOST_LABELS:
+            name = span["measure"] + (f": {span['source'][:30]!r}" if span["source"] else "")
+            height = (0.86 if span["measure"] not in ("aks", "aus") else 0.4) - 0.11 * (place % 4)
+            style = {"color": "darkred", "fontsize": 8, "parse_math": False}
+            axes.text(_date(span["since"]), height, f" {name}", **style)
+
+
+def _spans(entries: list[dict[str, Any]], now: float) -> Iterator[dict[str, Any]]:
+    """Each alarm once, with the time when it ended."""
+    latest = {(entry["measure"], entry["source"], entry["since"]): entry for entry in entries}
+    return (
+        entry if entry["kind"] == "clear" else {**entry, "time": now} for entry in latest.values()
+    )
+
+
+def _date(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds)
