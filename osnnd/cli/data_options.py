@@ -1,31 +1,139 @@
 """The argument and options of every command that reads a feature file."""
 
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from osnnd.cli.terminal import progress, tell
 
 if TYPE_CHECKING:
-    from osnnd.data import Dataset, Selection
+    from osnnd.data import Dataset, Shape
 
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV file, or .npz with X and y.")]
-Label = Annotated[
-    str | None,
-    typer.Option(metavar="COL", help="The label column: a name, or a number from 1."),
+Data = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DATA",
+        help="A table (CSV, Parquet, JSON Lines, ARFF, xlsx), libsvm, .npz or .npy; "
+        "- is standard input.",
+    ),
 ]
-Ignore = Annotated[
-    list[str] | None, typer.Option(metavar="COL", help="A column to leave out. Repeatable.")
-]
+
+_MARKS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
 
 
-def read_data(path: Path, selection: "Selection") -> "Dataset":
-    from osnnd.data import read
+def _delimiter(text: str | None) -> str | None:
+    mark = text and _MARKS.get(text, text)
+    if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
+        raise typer.BadParameter("give one character, or tab, or space.")
+    return mark
 
-    with progress() as step:
-        step("Reading")
-        dataset = read(path, selection)
-    for note in dataset.notes:
-        tell(note)
-    return dataset
+
+def _decimal(text: str | None) -> str | None:
+    mark = text and _MARKS.get(text, text)
+    if mark not in (None, ".", ","):
+        raise typer.BadParameter("give point or comma.")
+    return mark
+
+
+def _encoding(name: str | None) -> str | None:
+    try:
+        "a".encode("utf-8" if name is None else name)
+    except (LookupError, UnicodeError):
+        raise typer.BadParameter("give an encoding such as utf-8, cp1251 or shift_jis.") from None
+    return name
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read DATA. `reads_data` gives a command these options."""
+
+    label: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="The label column: a name, or a number from 1."),
+    ] = None
+    labels: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The labels, if DATA has none: one a line, or .npy."),
+    ] = None
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="A column to leave out. Repeatable.")
+    ] = None
+    skip_incomplete: Annotated[
+        bool, typer.Option("--skip-incomplete", help="Drop rows with a missing or infinite cell.")
+    ] = False
+    header: Annotated[
+        bool | None,
+        typer.Option("--header/--no-header", help="Whether the first row names the columns."),
+    ] = None
+    delimiter: Annotated[
+        str | None,
+        typer.Option(metavar="CHAR", callback=_delimiter, help="Between cells; or tab, or space."),
+    ] = None
+    decimal: Annotated[
+        str | None, typer.Option(metavar="point|comma", callback=_decimal, help="The decimal mark.")
+    ] = None
+    encoding: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", callback=_encoding, help="If not Unicode or Windows-1252."),
+    ] = None
+    sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The xlsx sheet: a name, or a number from 1.")
+    ] = None
+    index_base: Annotated[
+        int | None, typer.Option(min=0, max=1, metavar="0|1", help="The first libsvm index.")
+    ] = None
+
+    def read(
+        self,
+        path: Path,
+        shape: "Shape | None" = None,
+        *,
+        needs_labels: bool = True,
+        keep: Sequence[str] = (),
+    ) -> "Dataset":
+        """Read with progress, and tell the user what was guessed. `keep` names columns of text."""
+        from osnnd.data import Form, Selection, read
+
+        selection = Selection(
+            label=self.label,
+            ignore=self.ignore or (),
+            needs_labels=needs_labels,
+            shape=shape,
+            keep=keep,
+            label_file=self.labels,
+            skip_incomplete=self.skip_incomplete,
+            form=Form(
+                self.delimiter,
+                self.decimal,
+                self.encoding,
+                self.header,
+                self.sheet,
+                self.index_base,
+            ),
+        )
+        with progress() as step:
+            dataset = read(path, selection, step)
+        for note in dataset.notes:
+            tell(note)
+        return dataset
+
+
+def reads_data(function: Callable[..., None]) -> Callable[..., None]:
+    """Give a command `Reading`'s options in place of its parameter `reading`."""
+    shared = inspect.signature(Reading).parameters
+
+    @wraps(function)
+    def command(*leading: Any, **arguments: Any) -> None:
+        reading = Reading(**{name: arguments.pop(name) for name in shared})
+        function(*leading, reading=reading, **arguments)
+
+    own = [p for p in inspect.signature(function).parameters.values() if p.name != "reading"]
+    parameters = [*own, *(p.replace(kind=p.KEYWORD_ONLY) for p in shared.values())]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command

@@ -1,16 +1,18 @@
 """`osnnd fit`, `inspect`, `predict` and `evaluate`: models without a daemon."""
 
 import csv
+import io
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from osnnd.cli.data_options import Data, Ignore, Label, read_data
+from osnnd.cli.data_options import Data, Reading, reads_data
 from osnnd.cli.terminal import (
     Json,
     figure,
@@ -48,13 +50,13 @@ def _weight(value: float) -> float:
     return value
 
 
+@reads_data
 def fit(
     data: Data,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
     ],
-    label: Label = None,
-    ignore: Ignore = None,
+    reading: Reading,
     threshold: Annotated[
         str | None,
         typer.Option(metavar="T", help="The largest ratio accepted, 0 to 1. Default: search."),
@@ -82,15 +84,14 @@ def fit(
     Example: osnnd fit faces.npz -o faces.osnn --metric cosine
     """
     given = _threshold(threshold)
-    _check_destination(output, data)
+    _check_destination(output, [data, *filter(None, [reading.labels])])
     from osnnd import model as models
-    from osnnd.data import Selection
 
-    dataset = read_data(data, Selection(label, ignore or ()))
+    dataset = reading.read(data)
     options = models.FitOptions(given, metric, scale, known_weight, embedder, seed)
     with progress() as step:
         model, warnings = models.fit(
-            dataset.vectors, dataset.labels, options, dataset.features, step
+            dataset.vectors, dataset.labels, options, dataset.features, step, dataset.index_base
         )
     for warning in warnings:
         tell(f"Warning: {warning}")
@@ -113,30 +114,43 @@ def inspect(model: ModelPath, as_json: Json = False) -> None:
     report(as_json, load(model).summary(), _show_summary)
 
 
+@reads_data
 def predict(
-    model: ModelPath, data: Data, label: Label = None, ignore: Ignore = None, as_json: Json = False
+    model: ModelPath,
+    data: Data,
+    reading: Reading,
+    id_column: Annotated[
+        str | None, typer.Option("--id", metavar="COL", help="A column to copy to the output.")
+    ] = None,
+    as_json: Json = False,
 ) -> None:
     """Classify each row of a file. In the CSV, an empty label means unknown.
 
-    Example: osnnd predict faces.osnn visitors.npz > answers.csv
+    Example: osnnd predict faces.osnn visitors.csv --id photo > answers.csv
     """
-    loaded, _, answers = _classify(model, data, label, ignore, needs_labels=False)
-    rows = _result_rows(answers)
+    keep = [id_column] if id_column else []
+    loaded, dataset, answers = _classify(model, data, reading, needs_labels=False, keep=keep)
+    columns: dict[str, Iterable[Any]] = {}
+    if id_column:
+        columns["id"] = dataset.kept[id_column]
+    if reading.skip_incomplete:  # else nothing would tell which answer is whose
+        columns["row"] = dataset.rows.tolist()
+    columns |= _result_columns(answers)
+    rows = zip(*columns.values(), strict=True)
     if as_json:
         for row in rows:
-            say_json({**row, "model": loaded.id})
+            say_json({**dict(zip(columns, row, strict=True)), "model": loaded.id})
         return
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")  # a file's content must not depend on the locale
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["label", "nearest", "ratio", "distance"])
-    cells = {name: _cell(name) for name in loaded.about.classes}
-    for row in rows:
-        names = cells.get(row["label"]), cells.get(row["nearest"])
-        writer.writerow([*names, row["ratio"], row["distance"]])
+    writer.writerow(columns)
+    as_text = lru_cache(len(loaded.about.classes) + 1_000)(_cell)
+    writer.writerows([as_text(c) if isinstance(c, str) else c for c in row] for row in rows)
 
 
-def evaluate(
-    model: ModelPath, data: Data, label: Label = None, ignore: Ignore = None, as_json: Json = False
-) -> None:
+@reads_data
+def evaluate(model: ModelPath, data: Data, reading: Reading, as_json: Json = False) -> None:
     """Score a model on labelled rows. A class that the model lacks counts as unknown.
 
     Example: osnnd evaluate faces.osnn held-out.npz
@@ -145,7 +159,7 @@ def evaluate(
 
     from osnnd import core
 
-    loaded, dataset, answers = _classify(model, data, label, ignore, needs_labels=True)
+    loaded, dataset, answers = _classify(model, data, reading, needs_labels=True)
     labels = np.array(answers.labels, dtype=object)
     measures = core.evaluate(dataset.labels, labels, loaded.about.classes)
     if not measures.known_truths:
@@ -154,22 +168,23 @@ def evaluate(
 
 
 def _classify(
-    model: Path, data: Path, label: str | None, ignore: list[str] | None, needs_labels: bool
+    model: Path, data: Path, reading: Reading, needs_labels: bool, keep: Sequence[str] = ()
 ) -> tuple["Model", "Dataset", "Answers"]:
-    from osnnd.data import Selection, Shape
+    from osnnd.data import Shape
     from osnnd.model import load
 
     loaded = load(model)
-    shape = Shape(loaded.about.dim, loaded.about.features)
-    dataset = read_data(data, Selection(label, ignore or (), needs_labels, shape))
+    shape = Shape(loaded.about.dim, loaded.about.features, loaded.about.index_base)
+    dataset = reading.read(data, shape, needs_labels=needs_labels, keep=keep)
     with progress() as step:
         found = loaded.search(dataset.vectors, step("Classifying"))
     return loaded, dataset, loaded.answer(found)
 
 
-def _check_destination(output: Path, data: Path) -> None:
+def _check_destination(output: Path, inputs: list[Path]) -> None:
     """Before the slow part, not after it."""
-    if output.exists() and (not output.is_file() or (data.exists() and output.samefile(data))):
+    present = filter(Path.exists, inputs)
+    if output.exists() and (not output.is_file() or any(map(output.samefile, present))):
         raise Refused(
             "unwritable", f"{output} is the data, or not a file. Name a new file with -o."
         )
@@ -177,14 +192,18 @@ def _check_destination(output: Path, data: Path) -> None:
         raise Refused("unwritable", f"There is no folder {output.parent}. Make it first.")
 
 
-def _result_rows(answers: "Answers") -> Iterator[dict[str, Any]]:
-    for label, nearest, ratio, distance in zip(*answers, strict=True):
-        measured = None if nearest is None else distance
-        yield {"label": label, "nearest": nearest, "ratio": ratio, "distance": measured}
+def _result_columns(answers: "Answers") -> dict[str, Iterable[Any]]:
+    pairs = zip(answers.nearest, answers.distances, strict=True)
+    return {
+        "label": answers.labels,
+        "nearest": answers.nearest,
+        "ratio": answers.ratios,
+        "distance": (None if nearest is None else distance for nearest, distance in pairs),
+    }
 
 
 def _cell(name: str) -> str:
-    """A class name that neither a spreadsheet nor a terminal will act on."""
+    """A class name or id that neither a spreadsheet nor a terminal will act on."""
     if _FORMULA.match(name) and not _PLAIN_NUMBER.fullmatch(name):
         name = "'" + name
     return printable(name) if sys.stdout.isatty() else name

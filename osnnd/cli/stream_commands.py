@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from osnnd.cli.data_options import Data, Ignore, Label, read_data
+from osnnd.cli.data_options import Data, Reading, reads_data
 from osnnd.cli.target import Target
 from osnnd.cli.terminal import progress, report, say, say_json, tell
 from osnnd.client import Keys, Message, Publisher, Subscriber
@@ -22,9 +22,11 @@ from osnnd.wire.topics import DEFAULT_SOURCE, topic
 _HEADER_KEYS = ("v", "run", "time", "seq")
 
 
+@reads_data
 def send(
     target: Target,
     data: Data,
+    reading: Reading,
     truth: Annotated[bool, typer.Option("--truth", help="Send the labels as truth.")] = False,
     rate: Annotated[
         float | None,
@@ -32,17 +34,15 @@ def send(
     ] = None,
     source: Annotated[str, typer.Option(metavar="NAME", help="Send as this.")] = DEFAULT_SOURCE,
     embedder: Annotated[str | None, typer.Option(metavar="NAME", help="What made them.")] = None,
-    label: Label = None,
-    ignore: Ignore = None,
 ) -> None:
     """Stream a file's rows through the daemon, and wait until each is answered.
 
-    Each row's id is its number, from 0.
+    Each row's id is its number among those sent, from 0.
 
     Example: osnnctl send test.npz --truth --rate 100
     """
     from osnnd.client.replay import replay
-    from osnnd.data import Selection, Shape
+    from osnnd.data import Shape
 
     source = source or DEFAULT_SOURCE
     status, keys = _locate(target)
@@ -50,8 +50,8 @@ def send(
     _check_way_in(places, source)
     for_shadow = bool(trial) and embedder == trial["embedder"] not in (None, status["embedder"])
     taker = trial if for_shadow else status
-    shape = Shape(taker["dim"], taker["features"])
-    dataset = read_data(data, Selection(label, ignore or (), truth, shape))
+    shape = Shape(taker["dim"], taker["features"], taker.get("index_base"))
+    dataset = reading.read(data, shape, needs_labels=truth)
     answers = [topic("batch"), topic("error", source)]
     with (
         Publisher(

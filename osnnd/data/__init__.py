@@ -1,6 +1,10 @@
-"""Feature files in, arrays out. Every command that takes a file reads it through `read`."""
+"""Feature files in, arrays out. Every command that takes a file reads it through `read`.
 
-from osnnd.data.dataset import Dataset, Selection, Shape
+A format's reader makes a `Table`. `columns` decides from a sample what each column means, and
+`gather` streams the rows into one array. docs/data-files.md gives the rules.
+"""
+
+from osnnd.data.dataset import Dataset, Form, Selection, Shape
 from osnnd.data.reader import read
 
-__all__ = ["Dataset", "Selection", "Shape", "read"]
+__all__ = ["Dataset", "Form", "Selection", "Shape", "read"]

@@ -1,10 +1,15 @@
 """What a reader is asked for, and what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
+
+Progress: TypeAlias = Callable[[int, int], None]
+Step: TypeAlias = Callable[[str], Progress | None]  # told each slow step as it begins
 
 
 @dataclass(frozen=True)
@@ -13,21 +18,41 @@ class Shape:
 
     dim: int
     features: Sequence[str] | None = None
+    index_base: int | None = None
+
+
+@dataclass(frozen=True)
+class Form:
+    """How the file is written. What is None is told from its content."""
+
+    delimiter: str | None = None  # a space stands for any run of spaces and tabs
+    decimal: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    index_base: int | None = None
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Which columns to take. A column is given by its name, or by its number from 1."""
+    """What to take from a file. A column is given by its name, or by its number from 1."""
 
     label: str | None = None
     ignore: Sequence[str] = ()
     needs_labels: bool = True
     shape: Shape | None = None
+    keep: Sequence[str] = ()  # columns to return as text, such as an id or a split
+    label_file: Path | None = None
+    skip_incomplete: bool = False
+    form: Form = field(default_factory=Form)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    vectors: NDArray[Any]  # finite numbers, a row for each sample
+    vectors: NDArray[Any]  # finite floats, a row for each sample
     labels: list[str]  # empty unless they were needed
-    features: tuple[str, ...] | None = None
-    notes: list[str] = field(default_factory=list)  # choices that the user should know of
+    rows: NDArray[np.intp]  # each sample's number from 0; skipped rows leave gaps
+    kept: dict[str, list[str]]  # by the entries of `Selection.keep`
+    features: tuple[str, ...] | None
+    index_base: int | None
+    notes: list[str]  # choices and doubts that the user should know of

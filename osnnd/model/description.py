@@ -56,6 +56,7 @@ class Description(_Record):
     ratios: HeldOutRatios
     embedder: str | None = None
     features: tuple[str, ...] | None = None
+    index_base: int | None = Field(default=None, ge=0, le=1)  # if fitted from a libsvm file
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:

@@ -37,6 +37,7 @@ def fit(
     options: FitOptions | None = None,
     features: Sequence[str] | None = None,
     step: Callable[[str], Progress | None] = lambda _: None,
+    index_base: int | None = None,
 ) -> tuple[Model, list[str]]:
     """A model and the warnings that go with it. `step` is told each slow step as it begins."""
     options = options or FitOptions()
@@ -83,6 +84,7 @@ def fit(
         ),
         embedder=options.embedder or None,
         features=None if features is None else tuple(features),
+        index_base=index_base,
     )
     return Model(about, rows, codes, scaling, int(time.time())), warnings
 

@@ -1,0 +1,1 @@
+"""A reader for each format. Each makes a `Table`, and leaves its meaning open."""

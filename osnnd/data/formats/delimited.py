@@ -1,0 +1,112 @@
+"""CSV and other delimited or whitespace tables.
+
+Arrow parses each chunk that is regular. Python's csv, which is slower but knows line numbers and
+takes uneven rows, parses the first chunk and any that Arrow cannot.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from osnnd.data.dataset import Selection
+from osnnd.data.dialect import find_delimiter, split_rows, without_doubled_tabs
+from osnnd.data.layout import Row, find_layout, fitted, is_comment
+from osnnd.data.table import Block, Job, Table, Wanted, text_block, text_columns
+from osnnd.data.text import Chunk, Text
+
+_COMMON_MARKS = ["", "?", "NA", "N/A", "null", "NULL"]
+
+
+def read_delimited(text: Text, selection: Selection, notes: list[str]) -> Table:
+    lines = text.first.lines()
+    delimiter = selection.form.delimiter or find_delimiter(lines)
+    rows = list(split_rows(lines, 1, delimiter))
+    layout = find_layout(rows, selection, notes)
+    parser = _Parser(delimiter, layout.names)
+    cells, places = parser.even(rows[layout.start :])
+
+    def jobs(wanted: Wanted) -> Iterator[Job]:
+        yield partial(text_block, cells, places, wanted, text.first.share_done)
+        for chunk in text.rest:
+            yield partial(parser.block, chunk, wanted)
+
+    columns = text_columns(layout.names, cells)
+    return Table(columns, jobs, notes, prefers_decimal_comma=delimiter == ";")
+
+
+class _Parser:
+    def __init__(self, delimiter: str, names: Sequence[str | None]) -> None:
+        self._delimiter = delimiter
+        self._width = len(names)
+        self._ends_unnamed = names[-1] == ""
+
+    def block(self, chunk: Chunk, wanted: Wanted) -> Block:
+        if regular := self._regular(chunk, wanted):
+            return regular
+        rows = split_rows(chunk.lines(), chunk.first_line, self._delimiter)
+        return text_block(*self.even(rows), wanted, chunk.share_done)
+
+    def even(self, rows: Iterable[Row]) -> tuple[list[list[str]], list[int]]:
+        """The cells of each row at the table's width, and the rows' lines."""
+        even, lines = [], []
+        for line, cells in rows:
+            if len(cells) != self._width:
+                if is_comment(cells):
+                    continue
+                if self._delimiter == "\t":
+                    cells = without_doubled_tabs(cells, self._width)
+                if self._ends_unnamed and len(cells) == self._width - 1:
+                    cells = [*cells, ""]
+            even.append(fitted(Row(line, cells), self._width))
+            lines.append(line)
+        return even, lines
+
+    def _regular(self, chunk: Chunk, wanted: Wanted) -> Block | None:
+        """None unless each line is one row or empty, as Python's csv would find too."""
+        types = {column.key: pa.float64() for column in wanted.numbers}
+        types |= {column.key: pa.string() for column in wanted.others}
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(chunk.data),
+                csv.ReadOptions(
+                    column_names=[str(i + 1) for i in range(self._width)],
+                    block_size=len(chunk.data) + 1,
+                    use_threads=False,
+                ),
+                csv.ParseOptions(delimiter=self._delimiter),
+                csv.ConvertOptions(
+                    column_types=types,
+                    include_columns=list(types),
+                    null_values=_COMMON_MARKS,
+                    decimal_point=wanted.decimal,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        lines = chunk.first_line + np.arange(chunk.line_count)
+        if table.num_rows != len(lines):
+            lines = lines[[bool(line) for line in chunk.lines()]]
+        if not 0 < table.num_rows == len(lines):
+            return None
+        (cells,) = table.combine_chunks().to_batches()
+        if all(map(_has_gap, cells.columns)):
+            return None  # it may have a row of delimiters alone
+        if b'"' in chunk.data and any(_has_odd_quote(cells[c.key]) for c in wanted.others):
+            return None
+        return Block(cells, lines, chunk.share_done)
+
+
+def _has_gap(cells: Any) -> bool:
+    if pa.types.is_string(cells.type):
+        return bool(pc.any(pc.equal(pc.utf8_trim_whitespace(cells), "")).as_py())
+    return bool(cells.null_count)
+
+
+def _has_odd_quote(cells: Any) -> bool:
+    """Arrow keeps the quotes of a padded cell, and accepts a last quote that is left open."""
+    return bool(pc.any(pc.match_substring_regex(cells, r'^\s+"|\n')).as_py())

@@ -1,0 +1,34 @@
+"""How much a feature file may hold."""
+
+from osnnd.errors import Refused
+from osnnd.limits import MAX_DIMENSION
+
+MAX_BYTES = 8 << 30  # of a file, of what it unpacks to, and of the array made from it
+MAX_DOCUMENT_BYTES = 512 << 20  # for forms that must be parsed whole: xlsx, one JSON array
+MAX_LINE_BYTES = 16 << 20
+MAX_COLUMNS = MAX_DIMENSION + 1_000  # leaves room for labels, ids and the like
+
+
+def check_size(what: str, size: float, limit: int | None = None) -> None:
+    """`what` begins a sentence that the size ends."""
+    limit = limit or MAX_BYTES
+    if size > limit:
+        raise Refused(
+            "too_large", f"{what} {size:,.0f} bytes, over the limit of {limit:,}. Use fewer rows."
+        )
+
+
+def check_forecast(what: str, size: int, share_done: float) -> None:
+    """Refuse early what is heading far past the limit. The margin allows for uneven files."""
+    check_size(f"{what} at least", size)
+    if share_done and size / share_done > 2 * MAX_BYTES:
+        check_size(f"{what} about", size / share_done)
+
+
+def check_width(width: int, limit: int = MAX_COLUMNS) -> None:
+    if width > limit:
+        raise Refused(
+            "too_large",
+            f"It is {width:,} columns wide, over the limit of {MAX_DIMENSION:,} features. "
+            "Save one sample a row, or reduce the dimension first.",
+        )

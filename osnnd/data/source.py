@@ -1,0 +1,143 @@
+"""From a path, a pipe or a compressed file to plain bytes that can be read more than once."""
+
+import bz2
+import gzip
+import lzma
+import os
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from osnnd.data.dataset import Step
+from osnnd.data.limits import check_forecast, check_size
+from osnnd.errors import Refused, listing
+
+STANDARD_INPUT = Path("-")
+ZIP_MARKS = (b"PK\x03\x04", b"PK\x05\x06")
+# RuntimeError is how zipfile reports a password, or a method that it lacks.
+ARCHIVE_ERRORS = (
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+)
+
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+}
+_COPY_BYTES = 4 << 20
+_FORECAST_AFTER_BYTES = 128 << 20
+
+
+@contextmanager
+def opened(path: Path, step: Step) -> Iterator[IO[bytes]]:
+    """Open and unpack `path`. Whatever is refused meanwhile is given the file's name."""
+    name = "Standard input" if path == STANDARD_INPUT else str(path)
+    try:
+        with ExitStack() as stack:
+            yield _unpacked(_seekable(path, stack, step), stack, step)
+    except Refused as refusal:
+        raise Refused(refusal.code, f"{name}: {refusal}") from refusal
+    except ARCHIVE_ERRORS as error:
+        raise Refused(
+            "bad_data", f"{name}: It cannot be unpacked ({error}). Copy or save it again."
+        ) from error
+    except OSError as error:
+        raise Refused(
+            "unreadable",
+            f"Cannot read {name}: {error.strerror or error}. Check the path and its permissions.",
+        ) from error
+
+
+def size_of(file: IO[bytes]) -> int:
+    return os.fstat(file.fileno()).st_size
+
+
+def start_of(file: IO[bytes], count: int = 16) -> bytes:
+    file.seek(0)
+    start = file.read(count)
+    file.seek(0)
+    return start
+
+
+def _seekable(path: Path, stack: ExitStack, step: Step) -> IO[bytes]:
+    if path == STANDARD_INPUT:
+        if sys.stdin is None or sys.stdin.isatty():
+            raise Refused("unreadable", "Nothing is piped in. Pipe a file in, or give its path.")
+        step("Receiving")
+        return _copy(sys.stdin.buffer, stack, lambda size: check_size("It has at least", size))
+    if path.exists() and not (path.is_file() or path.is_fifo()):
+        raise Refused("unreadable", "It is not a regular file. Give the path of a file.")
+    file = stack.enter_context(path.open("rb"))
+    if not file.seekable():
+        step("Receiving")
+        return _copy(file, stack, lambda size: check_size("It has at least", size))
+    check_size("It has", size_of(file))
+    return file
+
+
+def _unpacked(file: IO[bytes], stack: ExitStack, step: Step) -> IO[bytes]:
+    start, packed = start_of(file), size_of(file)
+    unpack = next((opener for mark, opener in _UNPACKERS.items() if re.match(mark, start)), None)
+    if unpack:
+        content = unpack(file)
+    elif start.startswith(ZIP_MARKS) and (member := _lone_file(archive := zipfile.ZipFile(file))):
+        check_size("It unpacks to", member.file_size)
+        content = archive.open(member)
+    else:
+        return file
+    progress = step("Unpacking")
+
+    def watch(size: int) -> None:
+        share_done = file.tell() / packed if size >= _FORECAST_AFTER_BYTES else 0
+        check_forecast("It unpacks to", size, share_done)
+        if progress:
+            progress(file.tell(), packed)
+
+    return _copy(stack.enter_context(content), stack, watch)
+
+
+def _lone_file(archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
+    """What a plain zip holds. None for those that are formats themselves: npz and xlsx."""
+    files = [
+        member
+        for member in archive.infolist()
+        if not member.is_dir() and not member.filename.startswith("__MACOSX/")
+    ]
+    names = [member.filename for member in files]
+    if "xl/workbook.xml" in names or all(name.endswith(".npy") for name in names):
+        return None
+    if len(files) > 1:
+        raise Refused(
+            "bad_data",
+            f"It is an archive of several files: {listing(names, 5)}. "
+            "Unpack the one with the features, or save them as CSV, .npz or .xlsx.",
+        )
+    return files[0]
+
+
+def _copy(stream: IO[bytes], stack: ExitStack, watch: Callable[[int], None]) -> IO[bytes]:
+    copy = stack.enter_context(TemporaryFile(buffering=_COPY_BYTES))  # noqa: SIM115
+    while piece := stream.read(_COPY_BYTES):
+        watch(copy.tell() + len(piece))
+        try:
+            copy.write(piece)
+            copy.flush()
+        except OSError as error:
+            raise Refused(
+                "unwritable",
+                f"Its temporary copy cannot be written: {error.strerror}. "
+                "Set TMPDIR to a folder with room.",
+            ) from error
+    copy.seek(0)
+    return copy

@@ -1,0 +1,107 @@
+import gzip
+import io
+import zipfile
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from osnnd.data import Selection, limits, read, source
+from osnnd.errors import Refused
+
+
+def test_a_file_past_the_limit_is_refused_unread(path, load):
+    with path.open("wb") as file:
+        file.truncate(limits.MAX_BYTES + 1)
+
+    with pytest.raises(Refused, match="over the limit of 8,589,934,592"):
+        load()
+
+
+def test_an_archive_heading_far_past_the_limit_is_refused_early(load, monkeypatch):
+    monkeypatch.setattr(source, "_FORECAST_AFTER_BYTES", 1)
+    megabyte = gzip.compress(b"0,a\n" * (1 << 18))
+
+    with pytest.raises(Refused, match="unpacks to about"):
+        load(megabyte * 30_000)
+
+
+@pytest.mark.parametrize(("rows", "said"), [(10**12, "over the limit"), (10**8, "cut short")])
+def test_a_false_shape_allocates_nothing(path, load, rows, said):
+    header = io.BytesIO()
+    description = {"descr": "<f8", "fortran_order": False, "shape": (rows, 4)}
+    np.lib.format.write_array_header_1_0(header, description)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("X.npy", header.getvalue())
+
+    with pytest.raises(Refused, match=said):
+        load()
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (lambda: "1 999999999:1\n", "65,536 features"),
+        (lambda: "1 65536:1\n" * 20_000, "vectors would take"),
+        (lambda: "1," * 70_000 + "a\n", "65,536 features"),
+        (lambda: "1" * (30 << 20), "Line 1 is over the limit"),
+    ],
+)
+def test_what_is_too_wide_or_long_is_refused(load, content, said):
+    with pytest.raises(Refused, match=said):
+        load(content())
+
+
+def test_parquet_is_refused_by_its_footer(load, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
+
+    with pytest.raises(Refused, match="cells would take"):
+        load(pd.DataFrame({"x": np.zeros(50_000), "y": 1}).to_parquet())
+
+
+def test_progress_runs_to_the_end(path, small_chunks):
+    path.write_bytes(gzip.compress(b"1,a\n" * 500))
+    shares = {}
+
+    read(path, Selection(), lambda step: lambda n, of: shares.setdefault(step, []).append(n / of))
+
+    assert list(shares) == ["Unpacking", "Reading"]
+    assert shares["Reading"] == sorted(shares["Reading"])
+    assert shares["Reading"][0] < shares["Reading"][-1] == 1
+
+
+def _saved(write):
+    write(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+FRAME = pd.DataFrame({"p": [1.5, 2, 3], "q": [4, 5, 6], "label": ["a", "b c", "é"]})
+LISTED = pd.DataFrame({"x": [[1.5, 2], [3, 4]], "label": ["a", "b"]})
+WHOLE = {
+    "csv": lambda: FRAME.to_csv().encode(),
+    "csv list": lambda: LISTED.to_csv().encode(),
+    "json": lambda: LISTED.to_json(orient="records", lines=True).encode(),
+    "json array": lambda: FRAME.to_json(orient="records").encode(),
+    "libsvm": lambda: b"1 1:2.5 3:1\n2 2:1 # c\n-1 qid:3 1:1\n",
+    "arff": lambda: b"@relation r\n@attribute x real\n@attribute y {a,'b'}\n@data\n1,a\n{0 2,1 b}",
+    "gzip": lambda: gzip.compress(FRAME.to_csv().encode(), mtime=0),
+    "parquet": LISTED.to_parquet,
+    "npz": lambda: _saved(lambda file: np.savez(file, X=np.eye(2), y=["a", "b"])),
+    "xlsx": lambda: _saved(FRAME.to_excel),
+}
+
+
+@pytest.mark.parametrize("kind", WHOLE)
+def test_a_damaged_file_is_read_or_refused_but_never_crashes(load, kind):
+    whole, random = WHOLE[kind](), np.random.default_rng(0)
+    for _ in range(100):
+        start = random.integers(len(whole))
+        patch = bytes(random.choice(list(b"\0\n\"',:;[]{} 09a\xff"), random.integers(3)).tolist())
+        with suppress(Refused):
+            dataset = load(
+                whole[:start] + patch + whole[start + len(patch) + random.choice([0, 0, 1, 999]) :]
+            )
+
+            assert len(dataset.labels) == len(dataset.vectors) > 0
+            assert np.isfinite(dataset.vectors).all()
