@@ -11,7 +11,8 @@ import numpy as np
 
 from osnnd.core.types import Floats, Ints, Metric
 
-_SMALLEST_SAFE = 2.0**-450  # below this, squares that matter to the sum may have underflowed
+SMALLEST_SAFE = 2.0**-450  # below this, squares that matter to the sum may have underflowed
+_PAIR_CELLS = 1 << 17  # coordinate differences held at once
 _EXPONENT_OF_ZERO = -10_000  # sorts before every real exponent
 
 
@@ -41,18 +42,34 @@ def measure(a: Floats, b: Floats, metric: Metric) -> Distances:
     with np.errstate(over="ignore", under="ignore"):
         lengths = _lengths(np.subtract(a, b, dtype=np.float64, order="C"), metric)
         fraction, exponent = np.frexp(lengths)
-        extreme = np.flatnonzero((lengths < _SMALLEST_SAFE) | np.isinf(lengths))
+        extreme = np.flatnonzero((lengths < SMALLEST_SAFE) | np.isinf(lengths))
         if len(extreme):
             fraction[extreme], exponent[extreme] = _measure_rescaled(a[extreme], b[extreme], metric)
     return Distances(fraction, exponent)
 
 
+def measure_pairs(a: Floats, a_rows: Ints, b: Floats, b_rows: Ints, metric: Metric) -> Distances:
+    """`measure` for chosen rows of each, in bounded memory."""
+    distances = Distances(np.empty(len(a_rows)), np.empty(len(a_rows), np.int32))
+    step = max(1, _PAIR_CELLS // a.shape[1])
+    for start in range(0, len(a_rows), step):
+        part = slice(start, start + step)
+        distances.fraction[part], distances.exponent[part] = measure(
+            a[a_rows[part]], b[b_rows[part]], metric
+        )
+    return distances
+
+
 def unit_vectors(rows: Floats) -> Floats:
     """Each row divided by its length, in float64. A zero row, having no direction, becomes NaN."""
     with np.errstate(invalid="ignore", under="ignore", over="ignore"):
-        scaled, _ = _rescaled(rows.astype(np.float64, order="C"))
-        scaled /= _lengths(scaled.copy(), "euclidean")[:, None]
-    return scaled
+        units: Floats = rows.astype(np.float64, order="C")
+        lengths = _lengths(units.copy(), "euclidean")
+        if len(extreme := np.flatnonzero((lengths < SMALLEST_SAFE) | np.isinf(lengths))):
+            units[extreme], _ = _rescaled(units[extreme])
+            lengths[extreme] = _lengths(units[extreme], "euclidean")
+        units /= lengths[:, None]
+    return units
 
 
 def _measure_rescaled(a: Floats, b: Floats, metric: Metric) -> Distances:

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from osnnd.core.gallery import Gallery, compact_copy, require_finite
+from osnnd.core.gallery import Gallery, compact_copy, require_finite, usable_cores
 from osnnd.core.measures import require_weight
 from osnnd.core.neighbours import Neighbours
 from osnnd.core.threshold import (
@@ -49,6 +49,8 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         What `predict` answers for unknown. "auto" is -1 among numbers, "unknown" among text.
     random_state : int, RandomState or None
         Seeds the search's choice of classes and rows.
+    n_jobs : int or None
+        Threads to search with. None is one, and -1 is every core.
 
     Attributes
     ----------
@@ -77,6 +79,7 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rule: Literal["ratio"] = "ratio",
         unknown_label: Any = "auto",
         random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.threshold = threshold
         self.metric = metric
@@ -85,9 +88,13 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.rule = rule
         self.unknown_label = unknown_label
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Store the samples `X` (n_samples, n_features) and settle the threshold."""
+        """Store the samples `X` (n_samples, n_features) and settle the threshold.
+
+        An `X` of over 100 MB may be kept without a copy, so do not change it afterwards.
+        """
         self._check_parameters()
         rows, labels = validate_data(self, X, y, **_INPUT)
         with warnings.catch_warnings():
@@ -116,7 +123,7 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "threshold_")
         queries = validate_data(self, X, reset=False, **_INPUT)
         require_finite(queries)
-        return self._gallery.search(queries)
+        return self._gallery.search(queries, threads=self._threads())
 
     def _choose_threshold(self, gallery: Gallery) -> float:
         if self.threshold != "auto":
@@ -124,7 +131,12 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if obstacle := search_obstacle(gallery):
             warnings.warn(f"{obstacle} Pass threshold= to choose.", ThresholdWarning, stacklevel=3)
             return DEFAULT_THRESHOLD
-        return search_threshold(gallery, self.known_weight, check_random_state(self.random_state))
+        random = check_random_state(self.random_state)
+        return search_threshold(gallery, self.known_weight, random, threads=self._threads())
+
+    def _threads(self) -> int:
+        wanted = self.n_jobs or 1
+        return wanted if wanted > 0 else max(1, usable_cores() + 1 + wanted)
 
     def _check_parameters(self) -> None:
         threshold: Any = self.threshold

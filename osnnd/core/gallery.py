@@ -1,5 +1,10 @@
 """The stored samples of a classifier, searchable in bounded memory."""
 
+import math
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
@@ -11,12 +16,22 @@ from osnnd.core.screened_index import ScreenedIndex
 from osnnd.core.types import Floats, Ints, Metric, Progress
 
 _CHUNK_CELLS = 1 << 18
+_LARGE_BYTES = 100e6
+
+# Work is counted in multiplications, of which the BLAS search does about 2e10 a second.
+_ROW_WORK = 32  # for each row, beside its features
+_FEWEST_QUERIES = 16  # fewer cost as much, since the gallery must be read all the same
+_WORTH_A_SKETCH = 2e7
+_WORTH_LOADING = 2e9
+_WORTH_COMPILING = 3e10
+_WORTH_THREADS = 1e8
 
 
 class Gallery:
     """Labelled rows under a metric. It keeps `rows` without copying, so do not change them.
 
-    `codes` number the classes from 0, with no gap.
+    `codes` number the classes from 0, with no gap. Small jobs are searched through BLAS. Once
+    enough work has been asked for, the compiled kernel takes over, with the same answers.
     """
 
     def __init__(self, rows: Floats, codes: Ints, metric: Metric) -> None:
@@ -30,35 +45,102 @@ class Gallery:
                 "The rows have only 1 class, but the ratio compares two classes. "
                 "Add rows of at least one other class."
             )
-        self._index: Index = ScreenedIndex(_stored_points(rows, metric), codes, metric)
+        self._points = _stored_points(rows, metric)
+        self._index: Index | None = None
+        self._settled = False  # the index is the best that can be had
+        self._work = 0.0
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An index suits only the CPU that it was made on."""
+        return {**vars(self), "_index": None, "_settled": False}
+
+    def expect(self, queries: float) -> Index:
+        """Get ready for so many more queries; infinitely many, for a server."""
+        self._work += max(queries, _FEWEST_QUERIES) * self._work_a_query
+        if not self._settled and self._kernel_pays():
+            with suppress(ImportError, OverflowError):  # numba is optional, and some scales extreme
+                from osnnd.core.kernel import KernelIndex
+
+                self._index = KernelIndex(self._points, self.codes, self.metric)
+            self._settled = True
+        if self._index is None:
+            self._index = ScreenedIndex(self._points, self.codes, self.metric)
+        return self._index
 
     def search(
-        self, queries: NDArray[Any], hidden: Hidden | None = None, progress: Progress | None = None
+        self,
+        queries: NDArray[Any],
+        hidden: Hidden | None = None,
+        progress: Progress | None = None,
+        threads: int = 1,
     ) -> Neighbours:
         """The neighbours of each query; none if it is not finite, or is zero under cosine."""
-        found = Neighbours.unmatched(len(queries))
-        step = self._index.block_rows
-        for start in range(0, len(queries), step):
-            points: Floats = queries[start : start + step].astype(np.float64)
-            if self.metric == "cosine":
-                points = unit_vectors(points)
-            usable = np.flatnonzero(np.isfinite(points).all(axis=1))
-            if len(usable):
-                at = start + usable
-                unseen = None if hidden is None else Hidden(hidden.row[at], hidden.code[at])
-                found.put(at, self._index.search(points[usable], unseen))
-            if progress:
-                progress(start + len(points), len(queries))
+        index, count = self.expect(len(queries)), len(queries)
+        threads = threads if count * self._work_a_query >= _WORTH_THREADS else 1
+        rounds = math.ceil(count / (threads * index.block_rows))
+        blocks = _even_slices(count, min(count, rounds * threads))
+
+        def search_block(block: slice) -> Neighbours:
+            return self._search_block(index, queries[block], hidden and hidden.take(block))
+
+        if len(blocks) == 1:
+            return search_block(blocks[0])
+        found = Neighbours.unmatched(count)
+        with ExitStack() as stack:
+            run = stack.enter_context(ThreadPoolExecutor(threads)).map if threads > 1 else map
+            for block, part in zip(blocks, run(search_block, blocks), strict=True):
+                found.put(block, part)
+                if progress:
+                    progress(block.stop, count)
+        return found
+
+    @property
+    def _work_a_query(self) -> int:
+        return len(self.rows) * (int(self.rows.shape[1]) + _ROW_WORK)
+
+    def _kernel_pays(self) -> bool:
+        loaded = "osnnd.core.kernel" in sys.modules
+        if self._work < (_WORTH_A_SKETCH if loaded else _WORTH_LOADING):
+            return False
+        try:
+            from osnnd.core.kernel import is_ready
+        except ImportError:
+            return True  # so that `expect` settles on what there is
+        return self._work >= _WORTH_COMPILING or is_ready()
+
+    def _search_block(
+        self, index: Index, queries: NDArray[Any], hidden: Hidden | None
+    ) -> Neighbours:
+        points: Floats = queries.astype(np.float64, copy=False)
+        if self.metric == "cosine":
+            points = unit_vectors(points)
+        if (finite := np.isfinite(points)).all():
+            return index.search(points, hidden)
+        found = Neighbours.unmatched(len(points))
+        if len(usable := np.flatnonzero(finite.all(axis=1))):
+            found.put(usable, index.search(points[usable], hidden and hidden.take(usable)))
         return found
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def compact_copy(rows: NDArray[Any]) -> Floats:
-    """The same numbers in float32 if that loses nothing, otherwise in float64."""
+    """The same numbers in float32 if that loses nothing, otherwise in float64.
+
+    An array of over 100 MB that is already so is returned as it is, not copied.
+    """
     with np.errstate(over="ignore", under="ignore"):
-        narrow = rows.astype(np.float32, order="C")
-        if np.can_cast(rows.dtype, np.float32) or np.array_equal(narrow, rows):
-            return narrow
-        return rows.astype(np.float64, order="C")
+        fits = np.can_cast(rows.dtype, np.float32) or all(
+            np.array_equal(rows[part].astype(np.float32), rows[part]) for part in _chunks(rows)
+        )
+        kind = np.float32 if fits else np.float64
+        return rows.astype(kind, order="C", copy=rows.nbytes <= _LARGE_BYTES)
+
+
+def _even_slices(count: int, parts: int) -> list[slice]:
+    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
 def require_finite(rows: NDArray[Any]) -> None:

@@ -30,7 +30,10 @@ class HoldOut:
 
 
 def hold_out(
-    gallery: Gallery, random: np.random.RandomState, progress: Progress | None = None
+    gallery: Gallery,
+    random: np.random.RandomState,
+    progress: Progress | None = None,
+    threads: int = 1,
 ) -> HoldOut:
     """Let a sample of rows play known, and play unknown where two classes would remain."""
     shuffled = random.permutation(len(gallery.codes))
@@ -38,7 +41,7 @@ def hold_out(
     unknown = shuffled[: _MOST_SAMPLES if len(gallery.class_sizes) > 2 else 0]
     rows = np.concatenate([known, unknown])
     hidden_codes = np.concatenate([np.full(len(known), NONE), gallery.codes[unknown]])
-    found = gallery.search(gallery.rows[rows], Hidden(rows, hidden_codes), progress)
+    found = gallery.search(gallery.rows[rows], Hidden(rows, hidden_codes), progress, threads)
     return HoldOut(
         known_ratios=found.ratio[: len(known)],
         named_rightly=found.code[: len(known)] == gallery.codes[known],

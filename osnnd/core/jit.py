@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
@@ -17,23 +17,35 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def compiled(function: F) -> F:
     """For short steps. They keep the GIL, since giving it up can cost 5 ms."""
-    return _cached(numba.njit(function, error_model="numpy"))  # type: ignore[no-any-return]
+    return _compile(function)
 
 
 def compiled_for_threads(function: F) -> F:
     """For long steps, which release the GIL."""
-    return _cached(numba.njit(function, error_model="numpy", nogil=True))  # type: ignore[no-any-return]
+    return _compile(function, nogil=True)
 
 
-def inlined(function: F) -> F:
-    """For helpers that only compiled functions call."""
-    return numba.njit(function, error_model="numpy", forceinline=True)  # type: ignore[no-any-return]
+def without_allocation(function: F) -> F:
+    """For long steps that make no array. numba then counts no references, which is costly."""
+    return _compile(function, nogil=True, _nrt=False)
 
 
-def _cached(dispatcher: Any) -> Any:
+def inner(function: F) -> F:
+    """For helpers that make no array, and that only compiled functions call."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(F, numba.njit(function, error_model="numpy", forceinline=True, **options))
+
+
+def is_compiled_or_cached(function: Any) -> bool:
+    cache = function._cache
+    return bool(function.signatures) or (isinstance(cache, _ForgivingCache) and cache.is_filled())
+
+
+def _compile(function: F, **options: bool) -> F:
+    dispatcher = numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, **options)
     with suppress(RuntimeError, OSError):  # no folder is writable, so each process compiles
-        dispatcher._cache = _ForgivingCache(dispatcher.py_func)
-    return dispatcher
+        dispatcher._cache = _ForgivingCache(function)
+    return cast(F, dispatcher)
 
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
@@ -51,8 +63,15 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
         with suppress(OSError):
             super().save_overload(signature, result)
 
+    def is_filled(self) -> bool:
+        with suppress(Exception):
+            return any(key[-1] == self._edition() for key in self._cache_file._load_index())
+        return False
+
     def _index_key(self, signature: Any, codegen: Any) -> Any:
-        # numba watches only the function's own file, but helpers from beside it are compiled in.
+        return super()._index_key(signature, codegen), self._edition()
+
+    def _edition(self) -> float:
+        """numba watches only the function's own file, but helpers beside it are compiled in."""
         folder = Path(inspect.getfile(self._py_func)).parent
-        newest = max(path.stat().st_mtime for path in folder.glob("*.py"))
-        return super()._index_key(signature, codegen), newest
+        return max(path.stat().st_mtime for path in folder.glob("*.py"))

@@ -41,7 +41,7 @@ class Neighbours:
     def take(self, positions: Ints) -> Self:
         return type(self)(*(getattr(self, field.name)[positions] for field in fields(self)))
 
-    def put(self, positions: Ints, found: Self) -> None:
+    def put(self, positions: Ints | slice, found: Self) -> None:
         for field in fields(self):
             getattr(self, field.name)[positions] = getattr(found, field.name)
 
@@ -51,6 +51,9 @@ class Hidden(NamedTuple):
 
     row: Ints
     code: Ints
+
+    def take(self, positions: Ints | slice) -> "Hidden":
+        return Hidden(self.row[positions], self.code[positions])
 
 
 class Index(Protocol):

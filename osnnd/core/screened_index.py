@@ -1,16 +1,16 @@
-"""Exact search in two steps: a screen rules out most rows, and the rest are measured."""
+"""Exact search with no compiled code: a screen rules out most rows, and the rest are measured."""
 
 import numpy as np
 
-from osnnd.core.distance import Distances, measure
+from osnnd.core.distance import measure_pairs
 from osnnd.core.neighbours import Hidden, Neighbours
+from osnnd.core.plain import decide, first_of_each
 from osnnd.core.screens import DotScreen, ManhattanScreen, Screen
 from osnnd.core.types import NONE, Floats, Ints, Metric
 
 _RUN = 128  # rows of one class that are ruled out together
 _BLOCK_CELLS = 1 << 23  # scores held at once
 _MOST_PAIRS = 1 << 20  # (query, row) candidates held at once
-_MEASURE_CELLS = 1 << 17  # coordinate differences held at once
 
 
 class ScreenedIndex:
@@ -30,7 +30,7 @@ class ScreenedIndex:
         self._run_starts = np.flatnonzero(place_in_class % _RUN == 0)
         self._run_sizes = np.diff(self._run_starts, append=len(codes))
         self._run_codes = sorted_codes[self._run_starts]
-        self._class_starts = _first_of_each(self._run_codes)
+        self._class_starts = first_of_each(self._run_codes)
 
         screen = ManhattanScreen if metric == "manhattan" else DotScreen
         self._screen: Screen = screen(points, self._row_at)
@@ -53,7 +53,9 @@ class ScreenedIndex:
             in_part, open_run = np.nonzero(open_runs[part])
             query, run, column = self._spread(part[in_part], open_run)
             kept = scores[query, column] <= limits[query, run]
-            found.put(part, self._decide(points, query[kept], self._row_at[column[kept]]))
+            query, row = query[kept], self._row_at[column[kept]]
+            distances = measure_pairs(points, query, self._points, row, self._metric)
+            found.put(part, decide(distances, query, row, self._codes))
         return found
 
     def _limits(self, run_scores: Floats, query_slack: Floats) -> Floats:
@@ -74,39 +76,7 @@ class ScreenedIndex:
         columns = np.arange(sizes.sum()) + np.repeat(offsets, sizes)
         return np.repeat(query, sizes), np.repeat(run, sizes), columns
 
-    def _decide(self, points: Floats, query: Ints, row: Ints) -> Neighbours:
-        """Measure the candidates and pick each query's two neighbours."""
-        distances = self._measure(points, query, row)
-        ranked = np.lexsort((row, distances.fraction, distances.exponent, query))
-        firsts = _first_of_each(query[ranked])
-        nearest = ranked[firsts]
-        code = self._codes[row[nearest]]
-        own_code = np.repeat(code, np.diff(firsts, append=len(ranked)))
-        rivals = ranked[self._codes[row[ranked]] != own_code]
-        other = rivals[_first_of_each(query[rivals])]
-        near, far = distances.take(nearest), distances.take(other)
-        return Neighbours(
-            code, row[nearest], near.as_floats(), row[other], far.as_floats(), near.over(far)
-        )
-
-    def _measure(self, points: Floats, query: Ints, row: Ints) -> Distances:
-        distances = Distances(np.empty(len(row)), np.empty(len(row), np.int32))
-        step = max(1, _MEASURE_CELLS // points.shape[1])
-        for start in range(0, len(row), step):
-            part = slice(start, start + step)
-            distances.fraction[part], distances.exponent[part] = measure(
-                points[query[part]], self._points[row[part]], self._metric
-            )
-        return distances
-
-
-def _first_of_each(grouped: Ints) -> Ints:
-    """Where each stretch of equal values starts."""
-    starts = np.ones(len(grouped), bool)
-    starts[1:] = grouped[1:] != grouped[:-1]
-    return np.flatnonzero(starts)
-
 
 def _parts(pairs: Ints) -> list[Ints]:
     """Query numbers, cut into stretches that have about `_MOST_PAIRS` candidates each."""
-    return np.split(np.arange(len(pairs)), _first_of_each(np.cumsum(pairs) // _MOST_PAIRS)[1:])
+    return np.split(np.arange(len(pairs)), first_of_each(np.cumsum(pairs) // _MOST_PAIRS)[1:])

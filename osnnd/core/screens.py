@@ -39,7 +39,7 @@ class DotScreen:
         dim = points.shape[1]
         self._error = 2 * math.expm1((dim + 8) * 2.0**-24)
         self._underflow = dim * 2.0**-118
-        self._centre, spread = _centre_and_spread(points)
+        self._centre, spread = centre_and_spread(points)
         self._shift = self._ROW_BITS - math.frexp(spread)[1]
         self._rows = np.empty((len(points), dim + 1), np.float32)
         self._squares = np.empty(len(points))
@@ -92,7 +92,7 @@ class ManhattanScreen:
         return np.zeros(len(self._rows))
 
 
-def _centre_and_spread(points: Floats) -> tuple[Floats, float]:
+def centre_and_spread(points: Floats) -> tuple[Floats, float]:
     """A typical point that outliers do not move, and the largest coordinate's offset from it."""
     sample = np.sort(points[:: max(1, len(points) // 256)], axis=0)
     centre = sample[len(sample) // 2].astype(np.float64)

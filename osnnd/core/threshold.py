@@ -5,12 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from osnnd.core.gallery import Gallery
+from osnnd.core.neighbours import Neighbours
 from osnnd.core.types import NONE, Floats, Ints, Mask, Progress
 
 DEFAULT_THRESHOLD = 0.8
 _LOWEST, _HIGHEST = 0.5, 1.0
 _LEVELS = 4
 _CANDIDATES = 10
+_VALIDATION_CELLS = 1 << 20
 
 
 class ThresholdWarning(UserWarning):
@@ -33,12 +35,21 @@ def search_threshold(
     known_weight: float,
     random: np.random.RandomState,
     progress: Progress | None = None,
+    threads: int = 1,
 ) -> float:
     """The threshold with the best normalised accuracy in one simulated open-set trial."""
     known, fitting = simulate_open_set(gallery.codes, random)
     code_in_trial = np.where(known, np.cumsum(known) - 1, NONE)[gallery.codes]
     trial = Gallery(gallery.rows[fitting], code_in_trial[fitting], gallery.metric)
-    found = trial.search(gallery.rows[~fitting], progress=progress)
+    validating = np.flatnonzero(~fitting)
+    trial.expect(len(validating))
+    found = Neighbours.unmatched(len(validating))
+    step = max(1, _VALIDATION_CELLS // gallery.rows.shape[1])
+    for start in range(0, len(validating), step):  # so that the rows are never all copied
+        part = slice(start, start + step)
+        found.put(part, trial.search(gallery.rows[validating[part]], threads=threads))
+        if progress:
+            progress(min(start + step, len(validating)), len(validating))
     truth = code_in_trial[~fitting]
     return refine(
         normalised_accuracy(

@@ -70,8 +70,10 @@ class Model:
     def scaled(self, vectors: Floats) -> Floats:
         return self.scaling.apply(vectors) if self.scaling else vectors
 
-    def search(self, vectors: Floats, progress: Progress | None = None) -> Neighbours:
-        return self.gallery.search(self.scaled(vectors), progress=progress)
+    def search(
+        self, vectors: Floats, progress: Progress | None = None, threads: int = 1
+    ) -> Neighbours:
+        return self.gallery.search(self.scaled(vectors), progress=progress, threads=threads)
 
     def answer(self, found: Neighbours) -> Answers:
         return Answers(

@@ -2,6 +2,7 @@
 
 import math
 import tracemalloc
+from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
@@ -12,7 +13,11 @@ from hypothesis.extra.numpy import arrays
 
 from osnnd.core import OSNN
 from osnnd.core.gallery import Gallery, compact_copy
+from osnnd.core.kernel import KernelIndex
+from osnnd.core.kernel.sketch import Plan
+from osnnd.core.kernel.tiles import BYTES, FLOATS, HAS_BYTES
 from osnnd.core.neighbours import Hidden
+from osnnd.core.screened_index import ScreenedIndex
 from osnnd.core.types import METRICS, NONE
 
 
@@ -27,6 +32,36 @@ def plain(rows, codes, query, metric, hidden_row=NONE, hidden_code=NONE):
     row = d.argmin()
     other = np.where(codes == codes[row], np.inf, d).argmin()
     return row, d[row], other, d[other], d[row] / d[other] if d[other] else 1.0
+
+
+def axes_for(dim):
+    return np.linalg.qr(np.random.default_rng(0).normal(size=(dim, min(100, (dim + 1) // 2))))[0]
+
+
+PATHS = {
+    "blas": lambda *gallery: ScreenedIndex(*gallery),
+    "chosen": lambda *gallery: KernelIndex(*gallery),
+    "floats": lambda *gallery: KernelIndex(*gallery, Plan(FLOATS)),
+    "float components": lambda p, *rest: KernelIndex(p, *rest, Plan(FLOATS, axes_for(p.shape[1]))),
+    "bytes": lambda *gallery: KernelIndex(*gallery, Plan(BYTES)),
+    "byte components": lambda p, *rest: KernelIndex(p, *rest, Plan(BYTES, axes_for(p.shape[1]))),
+}
+
+
+@pytest.fixture(params=PATHS, scope="module")
+def gallery_of(request):
+    """Makes galleries that are held to one way of searching."""
+    if "byte" in request.param and not HAS_BYTES:
+        pytest.skip("this CPU lacks AVX2")
+
+    def make(rows, codes, metric):
+        gallery = Gallery(compact_copy(rows), codes, metric)
+        with suppress(OverflowError):
+            gallery._index = PATHS[request.param](gallery._points, codes, metric)
+        gallery._settled = True
+        return gallery
+
+    return make
 
 
 def as_tuples(found):
@@ -44,6 +79,12 @@ SHAPES = {
     "float32 offset": lambda r, size: (1e4 + r.normal(size=size) / 100).astype(np.float32),
     "far clusters": lambda r, size: r.normal(size=size) + r.integers(0, 3, (size[0], 1)) * 1e7,
     "near ties": lambda r, size: r.integers(1, 3, size) + r.normal(size=size) * 1e-9,
+    "signs": lambda r, size: r.choice([-1, 1], (size[0], 1)) * (1 + r.random(size) / 99),
+    "one outlier": lambda r, size: r.normal(size=size) * np.r_[1e12, np.ones(size[0] - 1)][:, None],
+    "far queries": lambda r, size: (
+        r.normal(size=size) * np.r_[np.ones(size[0] - 12), 99.0 ** np.arange(-3, 9)][:, None]
+    ),
+    "low rank": lambda r, size: r.normal(size=(size[0], 2)) @ r.normal(size=(2, size[1])),
     "mixed columns": lambda r, size: r.normal(size=size) * 10.0 ** r.integers(-30, 30, size[1]),
     "mixed rows": lambda r, size: r.normal(size=size) * 10.0 ** r.integers(-60, 60, (size[0], 1)),
 }
@@ -53,7 +94,7 @@ SHAPES = {
 def problems(draw):
     random = np.random.default_rng(draw(st.integers(0, 2**32)))
     count = draw(st.sampled_from([6, 7, 40, 700]))
-    dim = draw(st.sampled_from([1, 2, 3, 17, 150]))
+    dim = draw(st.sampled_from([1, 2, 3, 17, 64, 150, 333]))
     classes = draw(st.sampled_from([3, 5, count]))
     values = SHAPES[draw(st.sampled_from(sorted(SHAPES)))](random, (count + 12, dim))
     values[random.integers(0, count + 12, 4)] = values[random.integers(0, count, 4)]
@@ -61,28 +102,28 @@ def problems(draw):
 
 
 @given(problems(), st.sampled_from(METRICS))
-def test_search_equals_the_definition_bit_for_bit(problem, metric):
+def test_search_equals_the_definition_bit_for_bit(gallery_of, problem, metric):
     rows, codes, queries = problem
-    found = Gallery(compact_copy(rows), codes, metric).search(queries)
+    found = gallery_of(rows, codes, metric).search(queries)
 
     assert as_tuples(found) == [plain(rows, codes, query, metric) for query in queries]
     assert found.code.tolist() == codes[found.row].tolist()
 
 
 @given(problems(), st.sampled_from(METRICS))
-def test_hidden_rows_and_classes_are_not_seen(problem, metric):
+def test_hidden_rows_and_classes_are_not_seen(gallery_of, problem, metric):
     rows, codes, _ = problem
     own = np.arange(6)
     hidden = Hidden(own, np.where(own % 2, codes[own], NONE))
-    found = Gallery(compact_copy(rows), codes, metric).search(rows[own], hidden)
+    found = gallery_of(rows, codes, metric).search(rows[own], hidden)
 
     assert as_tuples(found) == [plain(rows, codes, rows[i], metric, i, hidden.code[i]) for i in own]
 
 
 @given(problems(), st.sampled_from(METRICS))
-def test_a_lone_query_gets_the_answer_it_gets_in_a_batch(problem, metric):
+def test_a_lone_query_gets_the_answer_it_gets_in_a_batch(gallery_of, problem, metric):
     rows, codes, queries = problem
-    gallery = Gallery(compact_copy(rows), codes, metric)
+    gallery = gallery_of(rows, codes, metric)
 
     alone = [as_tuples(gallery.search(query[None]))[0] for query in queries]
 
@@ -94,7 +135,7 @@ def test_a_lone_query_gets_the_answer_it_gets_in_a_batch(problem, metric):
     arrays(np.float64, (7, 3), elements=st.floats(allow_nan=False, allow_infinity=False)),
     st.sampled_from(["euclidean", "manhattan"]),
 )
-def test_ratio_is_right_for_any_finite_floats(values, metric):
+def test_ratio_is_right_for_any_finite_floats(gallery_of, values, metric):
     rows, query, codes = values[:6], values[6], np.arange(6) % 3
     power = 1 if metric == "manhattan" else 2
     exact = [
@@ -103,7 +144,7 @@ def test_ratio_is_right_for_any_finite_floats(values, metric):
     ]
     near, far = sorted(min(exact[code::3]) for code in range(3))[:2]
 
-    found = Gallery(rows, codes, metric).search(query[None])
+    found = gallery_of(rows, codes, metric).search(query[None])
 
     assert found.ratio[0] ** power == pytest.approx(
         float(near / far) if far else 1, rel=1e-13, abs=1e-300
@@ -125,8 +166,8 @@ def test_scaling_by_a_power_of_two_changes_no_ratio(metric, power):
     assert extreme.ratio(np.ldexp(queries, power)).tolist() == usual.ratio(queries).tolist()
 
 
-def test_a_gallery_of_equal_rows_is_searched_in_bounded_memory():
-    gallery = Gallery(np.ones((20_000, 4), np.float32), np.arange(20_000) % 2, "euclidean")
+def test_a_gallery_of_equal_rows_is_searched_in_bounded_memory(gallery_of):
+    gallery = gallery_of(np.ones((20_000, 4), np.float32), np.arange(20_000) % 2, "euclidean")
     tracemalloc.start()
     found = gallery.search(np.zeros((400, 4)))
     peak = tracemalloc.get_traced_memory()[1]
@@ -134,6 +175,25 @@ def test_a_gallery_of_equal_rows_is_searched_in_bounded_memory():
 
     assert set(as_tuples(found)) == {(0, 2.0, 1, 2.0, 1.0)}
     assert peak < 300e6
+
+
+@pytest.mark.parametrize("dim", [7, 8, 9, 128, 129, 1_000, 8_193, 65_536])
+@pytest.mark.parametrize("metric", METRICS)
+def test_sums_are_taken_in_numpys_order_at_any_length(gallery_of, dim, metric):
+    rows, codes = np.random.default_rng(dim).normal(size=(9, dim)), np.arange(6) % 2
+
+    found = gallery_of(rows[:6], codes, metric).search(rows[6:])
+
+    assert as_tuples(found) == [plain(rows[:6], codes, query, metric) for query in rows[6:]]
+
+
+def test_queries_of_extreme_scale_beside_ordinary_ones(gallery_of):
+    rows, codes = np.array([[0.0, 0], [4, 0], [0, 3e-170]]), np.array([0, 1, 2])
+
+    found = gallery_of(rows, codes, "euclidean").search(np.array([[0, 1e-170], [1e300, 0], [3, 0]]))
+
+    assert found.ratio.tolist() == pytest.approx([0.5, 1, 1 / 3])
+    assert found.distance.tolist() == [1e-170, 1e300, 1]
 
 
 def test_many_queries_are_searched_in_blocks():

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from osnnd.core.holdout import RATIO_BINS
-from osnnd.core.jit import compiled, inlined
+from osnnd.core.jit import compiled, inner
 from osnnd.core.types import Ints
 from osnnd.engine.drift.windows import ALL
 
@@ -97,7 +97,7 @@ def _add(
     return changed
 
 
-@inlined
+@inner
 def _learn(state: Any, histogram: Any, value: int) -> bool:
     state["count"] += 1
     if not len(histogram):
@@ -112,7 +112,7 @@ def _learn(state: Any, histogram: Any, value: int) -> bool:
     return bool(state["count"] == WARM_UP)
 
 
-@inlined
+@inner
 def _test(state: Any, good: bool, fall: float, limit: float, floor: float) -> bool:
     if not state["run_count"]:
         _weigh(state, fall, floor)
@@ -133,7 +133,7 @@ def _test(state: Any, good: bool, fall: float, limit: float, floor: float) -> bo
     return turned
 
 
-@inlined
+@inner
 def _weigh(state: Any, fall: float, floor: float) -> None:
     usual = min(floor if floor else (state["good"] + 1) / (state["count"] + 2), _HIGHEST)
     fallen = max(usual - fall, usual / 2)

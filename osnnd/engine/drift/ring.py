@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from osnnd.core.jit import compiled, inlined
+from osnnd.core.jit import compiled, inner
 from osnnd.core.types import Ints, Mask
 from osnnd.wire.fields import Id, as_text
 
@@ -92,7 +92,7 @@ def _hash_all(characters: Any, lengths: Any, sizes: Any) -> Keys:
     return hashes[len(sizes) :]
 
 
-@inlined
+@inner
 def _stir(value: Any) -> Any:
     """The SplitMix64 step: one-to-one, and each bit moves all the others."""
     value += np.uint64(0x9E3779B97F4A7C15)
@@ -125,7 +125,7 @@ def _add(
     return numbers, first
 
 
-@inlined
+@inner
 def _link_newest(records: Any, heads: Any, ledger: Any) -> None:
     """Put the result at the head of its chain, in place of an earlier one with its key."""
     link = newest = records[ledger[NEXT] % len(records)]
@@ -160,7 +160,7 @@ def _expire(records: Any, ledger: Any, before_number: int, before_time: float) -
         ledger[OLDEST] += 1
 
 
-@inlined
+@inner
 def _give_up(result: Any, ledger: Any) -> None:
     if not result["settled"]:
         result["settled"] = True
