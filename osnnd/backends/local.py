@@ -6,8 +6,8 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from osnnd.core import kernel
-from osnnd.core.gallery import usable_cores
 from osnnd.core.neighbours import Neighbours
+from osnnd.core.threads import usable_cores
 from osnnd.core.types import Floats
 from osnnd.model import Model
 

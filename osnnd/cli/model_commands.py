@@ -170,6 +170,7 @@ def evaluate(model: ModelPath, data: Data, reading: Reading, as_json: Json = Fal
 def _classify(
     model: Path, data: Path, reading: Reading, needs_labels: bool, keep: Sequence[str] = ()
 ) -> tuple["Model", "Dataset", "Answers"]:
+    from osnnd.core.threads import usable_cores
     from osnnd.data import Shape
     from osnnd.model import load
 
@@ -177,7 +178,7 @@ def _classify(
     shape = Shape(loaded.about.dim, loaded.about.features, loaded.about.index_base)
     dataset = reading.read(data, shape, needs_labels=needs_labels, keep=keep)
     with progress() as step:
-        found = loaded.search(dataset.vectors, step("Classifying"))
+        found = loaded.search(dataset.vectors, step("Classifying"), usable_cores())
     return loaded, dataset, loaded.answer(found)
 
 

@@ -1,5 +1,6 @@
 """How the commands talk: results on stdout, all else on stderr, and users' text stays text."""
 
+import io
 import json
 import os
 import sys
@@ -29,6 +30,8 @@ def new_app() -> typer.Typer:
 
 
 def run_app(app: typer.Typer, name: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
     try:
         app(prog_name=name)
     except OsnndError as error:

@@ -11,9 +11,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from osnnd.core.gallery import Gallery, compact_copy, require_finite, usable_cores
+from osnnd.core.gallery import Gallery, compact_copy, require_finite
 from osnnd.core.measures import require_weight
 from osnnd.core.neighbours import Neighbours
+from osnnd.core.threads import usable_cores
 from osnnd.core.threshold import (
     DEFAULT_THRESHOLD,
     ThresholdWarning,

@@ -1,10 +1,8 @@
 """The stored samples of a classifier, searchable in bounded memory."""
 
 import math
-import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,7 @@ from numpy.typing import NDArray
 from osnnd.core.distance import unit_vectors
 from osnnd.core.neighbours import Hidden, Index, Neighbours
 from osnnd.core.screened_index import ScreenedIndex
+from osnnd.core.threads import in_threads
 from osnnd.core.types import Floats, Ints, Metric, Progress
 
 _CHUNK_CELLS = 1 << 18
@@ -49,6 +48,7 @@ class Gallery:
         self._index: Index | None = None
         self._settled = False  # the index is the best that can be had
         self._work = 0.0
+        self._work_a_query = len(rows) * (int(rows.shape[1]) + _ROW_WORK)
 
     def __getstate__(self) -> dict[str, Any]:
         """An index suits only the CPU that it was made on."""
@@ -77,26 +77,20 @@ class Gallery:
         """The neighbours of each query; none if it is not finite, or is zero under cosine."""
         index, count = self.expect(len(queries)), len(queries)
         threads = threads if count * self._work_a_query >= _WORTH_THREADS else 1
+        if threads == 1 and 0 < count <= index.block_rows:
+            return self._search_block(index, queries, hidden)
         rounds = math.ceil(count / (threads * index.block_rows))
         blocks = _even_slices(count, min(count, rounds * threads))
 
         def search_block(block: slice) -> Neighbours:
             return self._search_block(index, queries[block], hidden and hidden.take(block))
 
-        if len(blocks) == 1:
-            return search_block(blocks[0])
         found = Neighbours.unmatched(count)
-        with ExitStack() as stack:
-            run = stack.enter_context(ThreadPoolExecutor(threads)).map if threads > 1 else map
-            for block, part in zip(blocks, run(search_block, blocks), strict=True):
-                found.put(block, part)
-                if progress:
-                    progress(block.stop, count)
+        for block, part in zip(blocks, in_threads(search_block, blocks, threads), strict=True):
+            found.put(block, part)
+            if progress:
+                progress(block.stop, count)
         return found
-
-    @property
-    def _work_a_query(self) -> int:
-        return len(self.rows) * (int(self.rows.shape[1]) + _ROW_WORK)
 
     def _kernel_pays(self) -> bool:
         loaded = "osnnd.core.kernel" in sys.modules
@@ -114,16 +108,12 @@ class Gallery:
         points: Floats = queries.astype(np.float64, copy=False)
         if self.metric == "cosine":
             points = unit_vectors(points)
-        if (finite := np.isfinite(points)).all():
+        if np.count_nonzero(finite := np.isfinite(points)) == points.size:
             return index.search(points, hidden)
         found = Neighbours.unmatched(len(points))
         if len(usable := np.flatnonzero(finite.all(axis=1))):
             found.put(usable, index.search(points[usable], hidden and hidden.take(usable)))
         return found
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def compact_copy(rows: NDArray[Any]) -> Floats:

@@ -25,13 +25,11 @@ def compiled_for_threads(function: F) -> F:
     return _compile(function, nogil=True)
 
 
-def without_allocation(function: F) -> F:
-    """For long steps that make no array. numba then counts no references, which is costly."""
-    return _compile(function, nogil=True, _nrt=False)
-
-
 def inner(function: F) -> F:
-    """For helpers that make no array, and that only compiled functions call."""
+    """For helpers that make no array, and that only compiled functions call.
+
+    numba then counts no references in them, which would cost more than their work.
+    """
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(F, numba.njit(function, error_model="numpy", forceinline=True, **options))
 

@@ -1,5 +1,6 @@
 """What a neighbour search is asked and what it answers: the seam behind which searches vary."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import NamedTuple, Protocol, Self
 
@@ -8,7 +9,7 @@ import numpy as np
 from osnnd.core.types import NONE, Floats, Ints
 
 
-@dataclass(frozen=True)
+@dataclass
 class Neighbours:
     """For each query, the nearest stored row and the nearest one of another class.
 
@@ -32,6 +33,12 @@ class Neighbours:
             other_row=np.full(count, NONE),
             other_distance=np.full(count, np.nan),
             ratio=np.ones(count),
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            *(np.concatenate([getattr(p, field.name) for p in parts]) for field in fields(cls))
         )
 
     def answers(self, threshold: float) -> Ints:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import zmq
 from zmq.utils.monitor import recv_monitor_message
@@ -13,9 +14,8 @@ from osnnd.daemon.logs import log
 from osnnd.daemon.sockets import DONTWAIT, Socket, Sockets
 from osnnd.wire.topics import DEFAULT_SOURCE
 
-_RECEIVE_MARK = 32  # ZeroMQ counts its queue in messages of any size, so ours does the queueing
+_RECEIVE_MARK = 64  # ZeroMQ counts its queue in messages of any size, so ours does the queueing
 _MOST_FRAMES = 3  # enough to see that there are too many
-_RCVMORE = int(zmq.RCVMORE)
 
 
 class Inlet:
@@ -49,15 +49,19 @@ class Inlet:
 
 def waiting_messages(socket: Socket, seconds: float, room: float) -> Iterator[list[bytes]]:
     """The messages that have already arrived, until the time or the room in bytes is used up."""
-    until = time.monotonic() + seconds
-    with suppress(zmq.Again):
+    until, receive = time.monotonic() + seconds, socket.recv
+    try:
         while room > 0 and time.monotonic() < until:
-            frames = [socket.recv(DONTWAIT)]
-            while socket.get(_RCVMORE):
-                del frames[_MOST_FRAMES - 1 :]
-                frames.append(socket.recv(DONTWAIT))
+            # As a Frame, which knows if more follow; asking the socket costs three times as much.
+            frame: Any = receive(DONTWAIT, False)
+            frames = [frame.bytes]
+            while frame.more:
+                frame = receive(DONTWAIT, False)
+                frames[_MOST_FRAMES - 1 :] = [frame.bytes]
             room -= len(frames[-1])
             yield frames
+    except zmq.Again:
+        return
 
 
 class _Link:

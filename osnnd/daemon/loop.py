@@ -1,5 +1,6 @@
 """The main loop. Its thread alone touches the sockets and the engine."""
 
+import math
 import signal
 import time
 from collections.abc import Callable
@@ -15,12 +16,14 @@ from osnnd.daemon.keeper import Keeper
 from osnnd.daemon.logs import log
 from osnnd.daemon.metrics import Metrics
 from osnnd.daemon.ports import Ports
+from osnnd.daemon.sockets import POLLIN
 from osnnd.daemon.stream import Stream
 from osnnd.daemon.wakeup import STOP_SIGNALS, Wakeup
 from osnnd.engine import Engine
-from osnnd.wire.events import Notice
 
 _RETRY_SECONDS = 0.005  # a full XPUB still polls as writable, so sending is retried on a timer
+_GLANCE_SECONDS = 0.001
+_STREAMING_SECONDS = 0.003  # the longest that the other sockets go unwatched, but for one block
 _QUIET_SECONDS = 0.1  # at a stop, input counts as all received after this long without any
 _LAST_CALL_SECONDS = 3.0  # or after this long in any case
 _STALLED_SECONDS = 10.0  # at a stop, how long a stalled subscriber is waited for
@@ -54,11 +57,12 @@ class Loop:
         self._keeper = keeper
         self._metrics = metrics
         self._stopping = False
+        self._next_timer = 0.0
+        self._streaming_until = 0.0
         self._losses_logged = 0, 0
         self._handlers: dict[Any, Callable[[], None]] = {
             wakeup.fileno(): self._on_wakeup,
             ports.control.socket: desk.serve,
-            ports.outlet.socket: ports.outlet.read_subscriptions,
             ports.zap: ports.authenticate,
         }
         self._timers = [
@@ -79,6 +83,7 @@ class Loop:
         self._engine.intake.stop_shedding_for_age()
         self._take_last_input()
         self._finish()
+        self._stream.catch_up()
         self._report()
         status = self._engine.status(time.time())
         totals = ("received", "classified", "dropped", "invalid_rows", "shadow_only", "queued")
@@ -87,32 +92,48 @@ class Loop:
     def _turn(self, reading: bool, longest_wait: float = 1.0) -> bool:
         """Wait for work and do one round of it. Returns whether any input came."""
         inputs = self._ports.inlet.sockets if reading and self._stream.can_read else []
-        watched = [(socket, zmq.POLLIN) for socket in (*self._handlers, *inputs)]
-        wait = min(longest_wait, self._seconds_to_spare())
-        ready = [socket for socket, _ in zmq.zmq_poll(watched, round(wait * 1000 + 0.499))]
+        ready = self._poll(inputs, min(longest_wait, self._seconds_to_spare()))
         arrived = [socket for socket in ready if socket in inputs]
+        if self._ports.outlet.socket in ready:  # first, so that a new subscriber misses nothing
+            self._ports.outlet.read_subscriptions()
         if arrived:
             self._stream.read(arrived)
         if self._ports.outlet.unsent:
             self._ports.outlet.flush()
         if self._stream.can_classify:
             self._stream.classify()
-        for socket in ready:
-            if socket in self._handlers:
-                self._handlers[socket]()
+        if not ready or len(ready) > len(arrived) or time.monotonic() >= self._next_timer:
+            self._attend([self._handlers[socket] for socket in ready if socket in self._handlers])
+        self._keeper.save_news()
+        return bool(arrived)
+
+    def _poll(self, inputs: list[Any], seconds: float) -> list[Any]:
+        """Each socket watched costs system calls, so between vectors only the inputs are."""
+        streaming = inputs and time.monotonic() < self._streaming_until
+        if streaming and (ready := _readable(inputs, min(seconds, _GLANCE_SECONDS))):
+            return ready
+        ready = _readable([*self._handlers, self._ports.outlet.socket, *inputs], seconds)
+        only_input = ready and ready[0] in inputs
+        self._streaming_until = time.monotonic() + _STREAMING_SECONDS if only_input else 0.0
+        return ready
+
+    def _attend(self, handlers: list[Callable[[], None]]) -> None:
+        """Everything but the stream itself."""
+        self._stream.catch_up()
+        for handler in handlers:
+            handler()
         now = time.monotonic()
         for timer in self._timers:
             if now >= timer.due:
                 timer.due = now + timer.every
                 timer.action()
-        self._keeper.save_news()
-        return bool(arrived)
+        self._next_timer = min(timer.due for timer in self._timers)
 
     def _seconds_to_spare(self) -> float:
         if self._stream.can_classify:
             return 0
-        until_timer = max(0, min(timer.due for timer in self._timers) - time.monotonic())
-        retrying = self._ports.outlet.unsent or self._keeper.behind
+        until_timer = max(0, self._next_timer - time.monotonic())
+        retrying = self._ports.outlet.unsent or self._keeper.behind or self._engine.unwatched_rows
         return min(until_timer, _RETRY_SECONDS) if retrying else until_timer
 
     def _on_wakeup(self) -> None:
@@ -136,7 +157,7 @@ class Loop:
         model, counts = self._engine.lineup.active.id, self._engine.counts
         blocked = self._ports.outlet.unsent
         if not blocked:
-            self._ports.outlet.publish([Notice("heartbeat", {"model": model})])
+            self._ports.outlet.beat(model)
         systemd.notify(
             f"STATUS=Model {model}: {counts.classified:,} classified, {counts.unknown:,} unknown, "
             f"{counts.dropped:,} dropped{'; blocked by a subscriber' if blocked else ''}"
@@ -168,3 +189,8 @@ class Loop:
             self._turn(reading=False)
             if not before or outlet.unsent != before:
                 last_progress = time.monotonic()
+
+
+def _readable(sockets: list[Any], seconds: float) -> list[Any]:
+    watched = [(socket, POLLIN) for socket in sockets]
+    return [socket for socket, _ in zmq.zmq_poll(watched, math.ceil(seconds * 1000))]

@@ -3,18 +3,19 @@
 import time
 from collections import deque
 from collections.abc import Iterable
-from contextlib import suppress
 
 import zmq
+import zmq.backend
 
 from osnnd.config.schema import Output
-from osnnd.daemon.sockets import DONTWAIT, SNDMORE, Sockets
-from osnnd.wire.events import Event
+from osnnd.daemon.sockets import DONTWAIT, POLLIN, SNDMORE, Sockets
+from osnnd.wire.events import Event, Notice
 from osnnd.wire.outbound import Encoder, Frames
 
 _LINGER_MS = 3_000  # at exit, for subscribers to take what is queued for them
 _MAX_PREFIX_BYTES = 4_096
-_EVENTS, _POLLIN = int(zmq.EVENTS), int(zmq.POLLIN)
+_send = zmq.backend.Socket.send  # twice as fast as the wrapper, whose options we do not use
+_EVENTS = int(zmq.EVENTS)
 
 
 class Outlet:
@@ -36,22 +37,28 @@ class Outlet:
         return len(self._unsent)
 
     def publish(self, events: Iterable[Event]) -> None:
-        self.read_subscriptions()
         self._unsent.extend(self._encoder.encode(events, time.time()))
         self.flush()
 
+    def beat(self, model: str) -> None:
+        """Whoever gets a heartbeat may take its earlier subscriptions to be in force."""
+        self.publish([Notice("heartbeat", {"model": model})])
+        self.read_subscriptions()
+
     def flush(self) -> None:
-        send, unsent = self.socket.send, self._unsent
-        with suppress(zmq.Again):  # only ever raised for a first frame, so a retry is safe
+        socket, unsent = self.socket, self._unsent
+        try:
             while unsent:
                 topic, body = unsent[0]
-                send(topic, DONTWAIT | SNDMORE)
-                send(body, DONTWAIT)
+                _send(socket, topic, DONTWAIT | SNDMORE)
+                _send(socket, body, DONTWAIT)
                 unsent.popleft()
+        except zmq.Again:  # only ever raised for a first frame, so a retry is safe
+            return
 
     def read_subscriptions(self) -> None:
         """XPUB reports a prefix's first subscriber and its last one leaving."""
-        while self.socket.get(_EVENTS) & _POLLIN:  # type: ignore[operator]
+        while self.socket.get(_EVENTS) & POLLIN:  # type: ignore[operator]
             frame, *more = self.socket.recv_multipart()
             if frame[:1] in (b"\0", b"\1") and not more:
                 self._encoder.set_subscribed(frame[1:], frame[0] == 1)

@@ -17,4 +17,5 @@ def rehearse(config: Config, backend: LocalBackend, model: Model) -> None:
     engine.intake.admit(decode([msgpack.packb(vector)], 1 << 30), 0.0)
     block = engine.next_block(1, 0.0)
     engine.record(block, backend.search(model, block.live.x), None, 0.0)
+    engine.catch_up(0.0)
     engine.monitor.recent.explain("default", 0, 0.0)

@@ -17,6 +17,7 @@ Socket: TypeAlias = zmq.Socket[bytes]
 
 # Plain ints: pyzmq's enums cost more than the send itself.
 DONTWAIT = int(zmq.DONTWAIT)
+POLLIN = int(zmq.POLLIN)
 SNDMORE = int(zmq.SNDMORE)
 
 # A dead link is found by TCP, since ZeroMQ's own heartbeats abort the process when a queue is full.

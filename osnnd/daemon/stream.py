@@ -18,9 +18,10 @@ from osnnd.wire.events import BadInput, Event, Notice
 
 # Control is polled between these steps, so together they bound how long a request waits.
 _READ_SECONDS = 0.02
-_BLOCK_SECONDS = 0.04
+_BLOCK_SECONDS = 0.06
 
 _FEWEST_ROWS = 16
+_MOST_UNWATCHED = 256  # rows; fewer are followed for drift once the input pauses
 _MOST_SOURCES_LOGGED = 20  # the journal splits longer lines
 
 
@@ -72,6 +73,12 @@ class Stream:
             self.latency.add(now - arrived, vectors)
         if found or shadow_found or self._block_rows == _FEWEST_ROWS:
             self._pace(block.rows, time.monotonic() - began)
+        if self._engine.unwatched_rows >= _MOST_UNWATCHED:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        if self._engine.unwatched_rows and (alarms := self._engine.catch_up(time.time())):
+            self.emit(alarms)
 
     def install(self, lineup: Lineup, cause: str, era: int) -> None:
         if lineup != self._engine.lineup:

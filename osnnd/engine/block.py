@@ -1,5 +1,6 @@
 """Rows from many messages, gathered to be searched at once under one lineup of models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress, groupby
@@ -49,6 +50,15 @@ class Part:
 
     def add_feedback(self, truth: LateTruth) -> None:
         self.feedback.append((len(self), truth))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        whole = cls()
+        for part in parts:
+            whole.feedback += [(len(whole) + after, truth) for after, truth in part.feedback]
+            for name in ("ids", "truths", "stamps", "metas", "stretches", "pieces"):
+                getattr(whole, name).extend(getattr(part, name))
+        return whole
 
     def only(self, kept: Mask) -> Self:
         def thinned(column: list[Any]) -> list[Any]:

@@ -14,6 +14,7 @@ from osnnd.engine.intake import Intake
 from osnnd.engine.lineup import Lineup
 from osnnd.engine.throttle import Throttle
 from osnnd.engine.trial import Trial
+from osnnd.limits import MAX_BLOCK_ROWS
 from osnnd.model import Model
 from osnnd.wire.events import BadInput, Event, Notice, Results
 from osnnd.wire.fields import LateTruth
@@ -25,6 +26,8 @@ class Engine:
         self.counts = Counts()
         self.intake = Intake(config.input, self.counts, run)
         self.monitor = Monitor(config, lineup.active, era, now)
+        self.unwatched_rows = 0
+        self._unwatched: list[tuple[Part, Neighbours | None]] = []
         self._config = config
         self._trial = self._new_trial()
         self._nameless_errors = Throttle(per_second=10, burst=100)
@@ -36,7 +39,10 @@ class Engine:
     def record(
         self, block: Block, found: Neighbours | None, shadow_found: Neighbours | None, now: float
     ) -> list[Event]:
-        """Take the neighbours of `block.live` and of `block.for_shadow`, where they have rows."""
+        """Take the neighbours of `block.live` and of `block.for_shadow`, where they have rows.
+
+        Drift is left for `catch_up`, since small blocks are far cheaper to follow many at a time.
+        """
         model, events = block.lineup.active, list[Event]()
         labels: list[str | None] = []
         if found:
@@ -51,18 +57,34 @@ class Engine:
             events.append(
                 Results(model.id, part.ids, part.stretches, *answers, part.stamps, part.metas)
             )
-        events += self.monitor.observe(block.live, found, now)
+        if self.unwatched_rows + block.rows > MAX_BLOCK_ROWS:
+            events[:0] = self.catch_up(now)
+        self._unwatched.append((block.live, found))
+        self.unwatched_rows += block.rows
         if self._trial:
             self._record_shadow(self._trial, block, labels, shadow_found, now)
         # An error with an id is that row's one answer, so only the others may be left out.
         told = [e for e in block.errors if e.id is not None or self._nameless_errors.allows(now)]
         return [*told, *events]
 
+    def catch_up(self, now: float) -> list[Event]:
+        """Follow drift over what has been recorded. Call it before any other look or change."""
+        if not self._unwatched:
+            return []
+        parts, searches = zip(*self._unwatched, strict=True)
+        self._unwatched, self.unwatched_rows = [], 0
+        if len(parts) == 1:
+            return self.monitor.observe(parts[0], searches[0], now)
+        found = [some for some in searches if some]
+        return self.monitor.observe(
+            Part.joined(parts), Neighbours.joined(found) if found else None, now
+        )
+
     def take_feedback(self, truths: list[LateTruth], now: float) -> tuple[int, list[Event]]:
         """Truth that came by control. Returns how much of it matched a result."""
         block, before = Block(self.lineup), self.monitor.recent.matched
         block.live.feedback = block.shadow_only.feedback = [(0, truth) for truth in truths]
-        events = self.record(block, None, None, now)
+        events = self.record(block, None, None, now) + self.catch_up(now)
         return self.monitor.recent.matched - before, events
 
     def install(self, lineup: Lineup, cause: str, era: int, now: float) -> list[Event]:
@@ -132,7 +154,7 @@ class Engine:
     ) -> tuple[Part, Neighbours]:
         """Turn the rows that could not be searched into errors."""
         matched = found.code != NONE
-        if matched.all():
+        if np.count_nonzero(matched) == len(matched):
             return part, found
         for row in np.flatnonzero(~matched).tolist():
             reason = model.why_unmatched(part.x[row])

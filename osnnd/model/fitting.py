@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from osnnd.core.gallery import Gallery, compact_copy
 from osnnd.core.holdout import hold_out, ratio_histogram
+from osnnd.core.threads import usable_cores
 from osnnd.core.threshold import DEFAULT_THRESHOLD, search_obstacle, search_threshold
 from osnnd.core.types import Floats, Metric, Progress
 from osnnd.errors import Refused
@@ -62,9 +63,11 @@ def fit(
         warnings.append(f"{obstacle} Set another with --threshold.")
     else:
         progress = step("Searching the threshold")
-        threshold = search_threshold(gallery, options.known_weight, random, progress)
+        threshold = search_threshold(
+            gallery, options.known_weight, random, progress, usable_cores()
+        )
         source = "searched"
-    held = hold_out(gallery, random, step("Testing on held-out rows and classes"))
+    held = hold_out(gallery, random, step("Testing on held-out rows and classes"), usable_cores())
 
     about = Description(
         rows=len(rows),

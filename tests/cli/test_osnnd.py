@@ -133,6 +133,16 @@ def test_a_mistake_gets_its_cause_and_exit_code(here, command, code, said):
     assert not (here / "m").exists()
 
 
+def test_a_name_that_the_output_encoding_lacks_is_spelled_out(here):
+    np.savez("d.npz", X=np.eye(2), y=["Zo\u00eb", "b"])
+
+    result = run(
+        "osnnd", "fit", "d.npz", "-o", "m", env={**os.environ, "PYTHONIOENCODING": "ascii"}
+    )
+
+    assert "Zo\\xeb" in result.stdout
+
+
 def test_a_closed_pipe_is_no_error_to_shout_about(here):
     np.savez("d.npz", X=np.ones((50_000, 2)))
     command = f"{program('osnnd')} predict {saved(small_model(), here)} d.npz | head -1"

@@ -41,7 +41,7 @@ def test_the_plan_suits_the_data_and_leaves_few_rows_to_measure(points, mode, pr
 
     assert (index.plan.axes is not None) == projected
     assert mode in (None, index.plan.mode)
-    assert index._scan(points[6_000:], None)["measured"].mean() < 100
+    assert index.rows_measured(points[6_000:]) < 100
 
 
 def test_threads_and_blocks_change_no_answer():
@@ -71,7 +71,8 @@ from osnnd.core import OSNN
 X = np.random.default_rng(0).normal(size=({rows}, 40))
 clf = OSNN(0.9).fit(X, np.arange(len(X)) % 7)
 ratios = clf.ratio(X[:{queries}] + 0.5)
-print(json.dumps(["numba" in sys.modules, type(clf._gallery._index).__name__, ratios[:500].tolist()]))
+index = type(clf._gallery._index).__name__
+print(json.dumps(["numba" in sys.modules, index, ratios[:500].tolist()]))
 """
 
 

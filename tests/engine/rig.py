@@ -33,6 +33,7 @@ class Rig:
     def drain(self, rows=1024):
         while self.engine.intake.backlog:
             self.step(rows)
+        self.events += self.engine.catch_up(self.now)
         return self.engine.status(self.now)
 
     def install(self, model=None):

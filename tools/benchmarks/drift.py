@@ -134,11 +134,12 @@ def real_drift(data):
     labels = np.array(model.answer(found).labels, object)
     print(f"gas_drift, each batch shuffled; expected AKS {model.about.expected.aks:.2f}")
     monitors = {"with truth": monitor_for(model), "without": monitor_for(model)}
+    monitors["with truth and min_aks = 0.8"] = monitor_for(model, min_aks=0.8)
     for number in np.unique(batch[batch > 2]):
         rows = random.permutation(np.flatnonzero(batch == number))
         print(f"  batch {number}, {len(rows)} rows, AKS {np.mean(labels[rows] == y[rows]):.2f}")
         for how, monitor in monitors.items():
-            truths = y[rows].tolist() if how == "with truth" else None
+            truths = y[rows].tolist() if how != "without" else None
             news = feed(monitor, X, found, rows, truths, step=1)
             print(f"    {how}:", ", ".join(f"{b['measure']} {b['kind']} at {at}" for at, b in news))
 

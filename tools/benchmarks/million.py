@@ -53,9 +53,7 @@ def main(_):
         ready = time.perf_counter() - began
         daemon.sender().send(ids=list(range(len(queries))), x=queries.tobytes())
         served = [(result["label"], result["ratio"]) for result in labels.take(len(queries))]
-        print(
-            f"load and serve: {peak_mb(daemon.process.pid):.0f} MB at the peak, ready in {ready:.0f} s"
-        )
+        print(f"serve: {peak_mb(daemon.process.pid):.0f} MB at the peak, ready in {ready:.0f} s")
         model = load(daemon.model_file)
     assert served[:3] == plain_answers(model, queries[:3]), "an answer differs from the definition"
 

@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -16,6 +17,7 @@ from osnnd.core.kernel.vectors import F32, F64, I32, INDEX, LANES, Writer, data_
 from osnnd.core.types import Ints
 
 _LARGEST_PART = 128
+_LINE_BYTES = 64
 
 
 def summing_order(dim: int, start: int = 0) -> Ints:
@@ -33,6 +35,8 @@ def distance(
     points: Any, point: int, rows: Any, row: int, manhattan: bool, parts: Any, stack: Any
 ) -> float:
     depth = 0
+    for j in range(0, rows.shape[1], _LINE_BYTES // rows.itemsize):
+        _prefetch(rows, row * rows.shape[1] + j)  # all at once: the row is seldom in any cache
     for part in range(len(parts)):
         start, stop = parts[part, 0], parts[part, 1]
         whole = (stop - start) // LANES
@@ -83,3 +87,14 @@ def _sum_in_lanes(
         return totals[0]
 
     return types.float64(a, a_start, b, b_start, count, manhattan), write
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(_: Any, array: Any, place: Any) -> Any:
+    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        w = Writer(builder)
+        address = w.at(data_of(context, builder, array, arguments[0]), arguments[1])
+        line = builder.bitcast(address, ir.IntType(8).as_pointer())
+        w.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
+
+    return types.void(array, place), write

@@ -1,13 +1,11 @@
 """The compiled search as an `Index`."""
 
-from typing import Any
-
 import numpy as np
 
 from osnnd.core import jit
 from osnnd.core.kernel.exact import summing_order
 from osnnd.core.kernel.plan import choose_plan
-from osnnd.core.kernel.scan import STATE, Queries, Stored, scan, scratch_for
+from osnnd.core.kernel.scan import Stored, scan
 from osnnd.core.kernel.sketch import Plan, Sketch
 from osnnd.core.kernel.tiles import MANHATTAN
 from osnnd.core.neighbours import Hidden, Neighbours
@@ -15,8 +13,9 @@ from osnnd.core.plain import search_plainly
 from osnnd.core.screens import centre_and_spread
 from osnnd.core.types import NONE, Floats, Ints, Metric
 
-_BLOCK_CELLS = 1 << 19
-_USUAL_SPREADS = 2.0**-200, 2.0**200
+_BLOCK_CELLS = 1 << 18
+_SMALLEST, _LARGEST = 2.0**-200, 2.0**200
+_NOTHING = np.empty((0, 0), np.int64)
 
 
 class KernelIndex:
@@ -27,8 +26,8 @@ class KernelIndex:
         self._points, self._codes, self._metric = points, codes, metric
         self.block_rows = max(16, min(4_096, _BLOCK_CELLS // points.shape[1]))
         centre, spread = centre_and_spread(points)
-        if spread and not _USUAL_SPREADS[0] < spread < _USUAL_SPREADS[1]:
-            raise OverflowError("The points' spread is beyond what the compiled search takes.")
+        if 0 < spread < _SMALLEST or max(spread, np.abs(centre).max()) > _LARGEST:
+            raise OverflowError("The points' scale is beyond what the compiled search takes.")
         if metric == "manhattan":
             plan = Plan(MANHATTAN)
         self.plan = plan or choose_plan(points, centre, self._trial)
@@ -38,37 +37,32 @@ class KernelIndex:
             for kind in (np.float32, np.float64)
         )
         layout = sketch.cells, sketch.norms, sketch.rows, sketch.codes, sketch.tile_codes
-        self._stored = Stored(singles, doubles, summing_order(points.shape[1]), *layout)
+        self._stored = tuple(Stored(singles, doubles, summing_order(points.shape[1]), *layout))
+        self._bounds = tuple(sketch.bounds)
 
     def search(self, points: Floats, hidden: Hidden | None = None) -> Neighbours:
-        states = self._scan(points, hidden)
-        near, far = states["distance"].copy(), states["other_distance"].copy()
-        extreme = np.flatnonzero(states["extreme"])
-        near[extreme] = far[extreme] = 0
-        code, row, other_row = (
-            states[name].astype(np.intp) for name in ("code", "row", "other_row")
-        )
-        ratio = np.divide(near, far, out=np.ones(len(near)), where=far > 0)
-        found = Neighbours(code, row, near, other_row, far, ratio)
-        if len(extreme):
-            unseen = hidden and hidden.take(extreme)
-            found.put(
-                extreme,
-                search_plainly(self._points, self._codes, self._metric, points[extreme], unseen),
-            )
+        found, extreme, _ = self._scan(points, hidden)
+        if extreme:
+            at = np.flatnonzero(found.code == NONE)
+            gallery = self._points, self._codes, self._metric
+            found.put(at, search_plainly(*gallery, points[at], hidden and hidden.take(at)))
         return found
 
-    def _scan(self, points: Floats, hidden: Hidden | None) -> Any:
-        states, sketch = np.empty(len(points), STATE), self._sketch
-        unseen = np.array(hidden, np.int64) if hidden else np.full((2, len(points)), NONE, np.int64)
-        exact = _read_only(points.astype(np.float64, copy=False))
-        queries = Queries(exact, *sketch.coordinates(points), unseen[0], unseen[1])
-        scan(self._stored, sketch.bounds, queries, scratch_for(sketch.words, len(points)), states)
-        return states
+    def rows_measured(self, points: Floats) -> float:
+        """How many rows the sketch leaves to be measured, on average."""
+        return self._scan(points, None)[2] / len(points)
+
+    def _scan(self, points: Floats, hidden: Hidden | None) -> tuple[Neighbours, int, int]:
+        rows, lengths = np.empty((3, len(points)), np.int64), np.empty((3, len(points)))
+        exact = points.astype(np.float64, order="C", copy=not points.flags.writeable)
+        queries = exact, *self._sketch.coordinates(exact)
+        unseen = np.array(hidden, np.int64) if hidden else _NOTHING
+        counts = scan(self._stored, self._bounds, *queries, unseen, rows, lengths)
+        return Neighbours(rows[0], rows[1], lengths[0], rows[2], lengths[1], lengths[2]), *counts
 
     def _trial(self, plan: Plan, sample: Ints, probes: Ints) -> float:
         small = KernelIndex(self._points[sample], self._codes[sample], self._metric, plan)
-        return float(small._scan(self._points[probes], None)["measured"].mean())
+        return small.rows_measured(self._points[probes])
 
 
 def is_ready() -> bool:

@@ -17,7 +17,7 @@ _COMPONENTS = {BYTES: (32, 64, 128, 192), FLOATS: (8, 16, 32, 64)}
 # Rough costs in cycles. They only rank the plans; every plan gives the same answers.
 _PRODUCTS_A_CYCLE = {BYTES: 50, FLOATS: 14}
 _PROJECTED_A_CYCLE = 5
-_MEASURE_CYCLES, _MEASURE_CYCLES_A_FEATURE = 120, 0.9
+_MEASURE_CYCLES, _MEASURE_CYCLES_A_FEATURE = 150, 1.8
 _GROWTH = 0.35  # the rows measured grow about as this power of the gallery's size
 
 Trial = Callable[[Plan, Ints, Ints], float]

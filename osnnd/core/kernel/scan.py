@@ -13,17 +13,18 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from osnnd.core.distance import SMALLEST_SAFE
-from osnnd.core.jit import inner, without_allocation
+from osnnd.core.jit import compiled_for_threads, inner
 from osnnd.core.kernel.exact import distance
 from osnnd.core.kernel.sketch import Bounds, limit, write_query
-from osnnd.core.kernel.tiles import MANHATTAN, SEGMENT, TILE, score_one, score_two
+from osnnd.core.kernel.tiles import MANHATTAN, SEGMENT, TILE, score_tile
 from osnnd.core.types import NONE
 
 _QUERIES = 128  # scanned together; coded, they stay in the second-level cache
-_MOST_WAITING = 512
+_MOST_WAITING = 496  # not a power of two, or the queries' lists would share cache sets
 
-STATE = np.dtype(
+_STATE = np.dtype(
     [
+        # `tiles` reads the first four.
         ("factor", "f4"),
         ("code", "i4"),
         ("own_limit", "f4"),  # for rows of the class `code`
@@ -61,8 +62,7 @@ class Queries(NamedTuple):
     points: Any
     coordinates: Any
     centred: Any
-    hidden_rows: Any
-    hidden_codes: Any
+    hidden: Any  # a row and a class for each; empty if nothing is hidden
 
 
 class Scratch(NamedTuple):
@@ -71,51 +71,106 @@ class Scratch(NamedTuple):
     shorts: Any
     bytes: Any
     scores: Any
+    masks: Any
     waiting_cells: Any
     waiting_scores: Any
     stack: Any
 
 
-def scratch_for(words: int, queries: int) -> Scratch:
-    count = min(queries, _QUERIES)
-    coded = np.zeros((count, words + math.ceil(words / SEGMENT)), np.float32)
-    waiting = (
+@compiled_for_threads
+def scan(
+    gallery: Any,
+    arithmetic: Any,
+    points: Any,
+    coordinates: Any,
+    centred: Any,
+    hidden: Any,
+    rows: Any,
+    lengths: Any,
+) -> tuple[int, int]:
+    """Fill `rows` with each query's class, row and other row, and `lengths` with its two distances
+    and their ratio. Returns how many queries were extreme, whose class is left `NONE`, and how
+    many rows were measured.
+
+    The first two arguments are a `Stored` and a `Bounds` as plain tuples, which pass faster.
+    """
+    stored, bounds = Stored(*gallery), Bounds(*arithmetic)
+    count, words = min(len(points), _QUERIES), stored.cells.shape[1]
+    coded = np.zeros((count, words + (words - 1) // SEGMENT + 1), np.float32)
+    scratch = Scratch(
+        words,
+        coded,
+        coded.view(np.int16),
+        coded.view(np.int8),
+        np.empty((count, TILE), np.float32),
+        np.empty(count, np.int64),
         np.empty((count, _MOST_WAITING), np.int32),
         np.empty((count, _MOST_WAITING), np.float32),
+        np.empty(64),
     )
-    views = coded, coded.view(np.int16), coded.view(np.int8)
-    return Scratch(words, *views, np.empty(2 * TILE, np.float32), *waiting, np.empty(64))
-
-
-@without_allocation
-def scan(stored: Stored, bounds: Bounds, queries: Queries, scratch: Scratch, states: Any) -> None:
-    """Fill in each query's state."""
-    for start in range(0, len(states), _QUERIES):
-        stop = min(start + _QUERIES, len(states))
-        for query in range(start, stop):
-            coding = write_query(
-                queries.coordinates, queries.centred, query, bounds, scratch, query - start
+    states, extreme, measured = np.empty(count, _STATE), 0, 0
+    for start in range(0, len(points), _QUERIES):
+        block = states[: min(count, len(points) - start)]
+        _scan_block(
+            stored, bounds, Queries(points, coordinates, centred, hidden), start, scratch, block
+        )
+        for query in range(start, start + len(block)):
+            state = block[query - start]
+            near, far = state["distance"], state["other_distance"]
+            rows[0, query] = NONE if state["extreme"] else state["code"]
+            rows[1, query], rows[2, query] = state["row"], state["other_row"]
+            lengths[0, query], lengths[1, query], lengths[2, query] = (
+                near,
+                far,
+                near / far if far else 1.0,
             )
-            _begin(states[query], *coding)
-        for tile in range(len(stored.cells)):
-            for query in range(start, stop, 2):
-                passed = _score(stored, bounds, tile, scratch, states, query, query - start, stop)
-                while passed:
-                    bit = int(np.int64(trailing_zeros(passed)))
-                    passed &= passed - np.uint64(1)
-                    which, cell = query + (bit >> 5), tile * TILE + (bit & 31)
-                    state, score = states[which], scratch.scores[bit]
-                    if _is_urgent(
-                        stored, queries, scratch, state, which, which - start, cell, score
-                    ):
-                        _measure(stored, bounds, queries, scratch, state, which, cell, score)
-        for query in range(start, stop):
-            state = states[query]
-            for turn in range(state["waiting"]):
-                cell = scratch.waiting_cells[query - start, turn]
-                score = scratch.waiting_scores[query - start, turn]
-                if score <= _limit_for(state, stored.codes.flat[cell]):
-                    _measure(stored, bounds, queries, scratch, state, query, cell, score)
+            extreme += state["extreme"]
+            measured += state["measured"]
+    return extreme, measured
+
+
+@inner
+def _scan_block(
+    stored: Stored, bounds: Bounds, queries: Queries, start: int, scratch: Scratch, states: Any
+) -> None:
+    for place in range(len(states)):
+        coding = write_query(
+            queries.coordinates, queries.centred, start + place, bounds, scratch, place
+        )
+        _begin(states[place], *coding)
+    for tile in range(len(stored.cells)):
+        sketch = bounds.mode, stored.cells[tile], stored.norms[tile], stored.tile_codes[tile]
+        for hit in range(
+            score_tile(*sketch, scratch.floats, states, scratch.scores, scratch.masks)
+        ):
+            place, passed = scratch.masks[hit] >> TILE, scratch.masks[hit] & (2**TILE - 1)
+            state = states[place]
+            lane = _best_lane(scratch.scores, place, passed)
+            while passed:
+                cell, score = tile * TILE + lane, scratch.scores[place, lane]
+                passed ^= 1 << lane
+                lane = trailing_zeros(passed)
+                if _is_urgent(stored, queries, scratch, state, start + place, place, cell, score):
+                    _measure(stored, bounds, queries, scratch, state, start + place, cell, score)
+    for place in range(len(states)):
+        state = states[place]
+        for turn in range(state["waiting"] - 1, -1, -1):  # the later passed tighter limits
+            cell, score = scratch.waiting_cells[place, turn], scratch.waiting_scores[place, turn]
+            if score <= _limit_for(state, stored.codes.flat[cell]):
+                _measure(stored, bounds, queries, scratch, state, start + place, cell, score)
+
+
+@inner
+def _best_lane(scores: Any, place: int, lanes: int) -> int:
+    """Taking the best first spares measuring rows that it would beat at once."""
+    best: int = trailing_zeros(lanes)
+    least = scores[place, best]
+    while lanes:
+        lane = trailing_zeros(lanes)
+        lanes &= lanes - 1
+        score = scores[place, np.uint64(lane)]
+        best, least = lane if score < least else best, min(score, least)
+    return best
 
 
 @inner
@@ -134,27 +189,6 @@ def _limit_for(state: Any, code: int) -> Any:
 
 
 @inner
-def _score(
-    stored: Stored,
-    bounds: Bounds,
-    tile: int,
-    scratch: Scratch,
-    states: Any,
-    query: int,
-    place: int,
-    stop: int,
-) -> Any:
-    """Score this query and, unless it is the last, the next."""
-    code, first = stored.tile_codes[tile], states[query]
-    sketch = bounds.mode, stored.cells, stored.norms, tile, scratch.floats, place
-    if query + 1 == stop:
-        return score_one(*sketch, (first["factor"],), (_limit_for(first, code),), scratch.scores)
-    second = states[query + 1]
-    limits = _limit_for(first, code), _limit_for(second, code)
-    return score_two(*sketch, (first["factor"], second["factor"]), limits, scratch.scores)
-
-
-@inner
 def _is_urgent(
     stored: Stored,
     queries: Queries,
@@ -169,7 +203,8 @@ def _is_urgent(
     code = stored.codes.flat[cell]
     if score > _limit_for(state, code):
         return False
-    if code == queries.hidden_codes[query] or stored.rows.flat[cell] == queries.hidden_rows[query]:
+    hidden = queries.hidden
+    if len(hidden) and (stored.rows.flat[cell] == hidden[0, query] or code == hidden[1, query]):
         return False
     rival = state["score"] if code == state["code"] else state["other_score"]
     if score < rival or state["waiting"] == _MOST_WAITING:

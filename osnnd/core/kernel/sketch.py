@@ -79,9 +79,11 @@ class Sketch:
 
     def coordinates(self, points: Floats) -> tuple[Floats, Floats]:
         """The points as the sketch sees them before the step, and as they are when only centred."""
+        centred = np.subtract(points, self._centre, order="C")
+        if self._axes is None:
+            return centred, centred
         with np.errstate(over="ignore", invalid="ignore"):
-            centred = np.subtract(points, self._centre, order="C")
-            return centred if self._axes is None else centred @ self._axes, centred
+            return centred @ self._axes, centred
 
     def _chunks(self, points: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
         step = max(1, _CHUNK_CELLS // (TILE * points.shape[1]))

@@ -1,4 +1,4 @@
-"""Score 32 rows of the sketch against one or two queries, in vector registers.
+"""Score 32 rows of the sketch against the queries, two at a time, in vector registers.
 
 Rows lie across the lanes: a tile is `words` x 32 cells of four bytes, each one float32 or four
 byte coordinates. A query's word is spread to all lanes. So the one layout serves a lone query as
@@ -7,10 +7,11 @@ well as a batch, and no sum ever has to be gathered across lanes.
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
+from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
@@ -20,16 +21,42 @@ TILE = 32
 SEGMENT = 16  # words whose byte products are summed in 16 bits, before they are widened
 
 BYTES, FLOATS, MANHATTAN = range(3)
+FACTOR, CODE, OWN_LIMIT, OTHER_LIMIT = range(4)
+"""The four-byte fields with which each query's state must begin."""
+
+# Asked of numba, not of the CPU, so that NUMBA_CPU_NAME=generic gives the portable paths.
+HAS_BYTES = "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+
+binding.initialize_native_asmparser()  # for the one instruction that is written out below
 
 _STRIPS = range(TILE // LANES)
 _BYTES, _SHORTS, _INTS = vector(ir.IntType(8), 32), vector(ir.IntType(16), 16), vector(I32)
 _FLOATS = vector(F32)
 
-# Asked of numba, not of the CPU, so that NUMBA_CPU_NAME=generic gives the portable paths.
-HAS_BYTES = "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+Sums: TypeAlias = list[list[Any]]
+"""A vector for each query and each strip of eight rows."""
+Summer: TypeAlias = Callable[[Writer, Any, list[Any], Any], Sums]
 
 
-def _byte_products(w: Writer, tile: Any, queries: list[Any], words: Any) -> list[list[Any]]:
+def _few_bytes(w: Writer, rows: Any, queries: list[Any], words: Any) -> Sums:
+    return _each(
+        lambda total: w.ir.sitofp(total, _FLOATS), _segment(w, rows, queries, words, INDEX(0))
+    )
+
+
+def _many_bytes(w: Writer, rows: Any, queries: list[Any], words: Any) -> Sums:
+    b = w.ir
+    totals = [[w.variable(_INTS(None)) for _ in _STRIPS] for _ in queries]
+    with w.loop(INDEX(0), b.udiv(b.add(words, INDEX(SEGMENT - 1)), INDEX(SEGMENT))) as segment:
+        for variables, sums in zip(
+            totals, _segment(w, rows, queries, words, segment.index), strict=True
+        ):
+            for total, more in zip(variables, sums, strict=True):
+                b.store(b.add(b.load(total), more), total)
+    return _each(lambda total: b.sitofp(b.load(total), _FLOATS), totals)
+
+
+def _segment(w: Writer, rows: Any, queries: list[Any], words: Any, segment: Any) -> Sums:
     """Dot products at 32 multiplications an instruction. It needs AVX2.
 
     Rows are stored plus 128, as `vpmaddubsw` wants one side unsigned. A query's words are followed
@@ -37,73 +64,111 @@ def _byte_products(w: Writer, tile: Any, queries: list[Any], words: Any) -> list
     way, but `sketch` ensures that the true sum of each segment fits.
     """
     b = w.ir
-    totals = [[w.variable(_INTS(None)) for _ in _STRIPS] for _ in queries]
-    segments = b.udiv(b.add(words, INDEX(SEGMENT - 1)), INDEX(SEGMENT))
-    with w.loop(INDEX(0), segments) as segment:
-        seeds = (w.splat(w.load(I32, query, words, segment.index)) for query in queries)
-        sums = [[w.variable(b.bitcast(seed, _SHORTS)) for _ in _STRIPS] for seed in seeds]
-        start = b.mul(segment.index, INDEX(SEGMENT))
-        full = b.add(start, INDEX(SEGMENT))
 
-        def add(total: Any, rows: Any, query: Any) -> Any:
-            operands = b.bitcast(rows, _BYTES), b.bitcast(query, _BYTES)
-            return b.add(total, w.call("llvm.x86.avx2.pmadd.ub.sw", _SHORTS, *operands))
-
-        _sweep(
-            w,
-            tile,
-            queries,
-            sums,
-            start,
-            b.select(b.icmp_signed("<", full, words), full, words),
-            add,
+    def add(total: Any, strip: Any, query: Any) -> Any:
+        pairs = w.call(
+            "llvm.x86.avx2.pmadd.ub.sw", _SHORTS, b.bitcast(strip, _BYTES), b.bitcast(query, _BYTES)
         )
-        for of_query, sums_of_query in zip(totals, sums, strict=True):
-            for total, short in zip(of_query, sums_of_query, strict=True):
-                wide = w.call("llvm.x86.avx2.pmadd.wd", _INTS, b.load(short), _SHORTS([1] * 16))
-                b.store(b.add(b.load(total), wide), total)
-    return [[b.sitofp(b.load(total), _FLOATS) for total in of_query] for of_query in totals]
+        # As an instruction, or LLVM would regroup the additions and run out of registers.
+        return b.asm(
+            ir.FunctionType(_SHORTS, [_SHORTS] * 2),
+            "vpaddw $2, $1, $0",
+            "=x,x,x",
+            [total, pairs],
+            False,
+        )
+
+    start = b.mul(segment, INDEX(SEGMENT))
+    full = b.add(start, INDEX(SEGMENT))
+    stop = b.select(b.icmp_signed("<", full, words), full, words)
+    seeds = [b.bitcast(w.splat(w.load(I32, query, words, segment)), _SHORTS) for query in queries]
+    sums = _sweep(w, rows, queries, seeds, start, stop, add)
+    return _each(
+        lambda short: w.call("llvm.x86.avx2.pmadd.wd", _INTS, short, _SHORTS([1] * 16)), sums
+    )
 
 
-def _float_sums(
-    w: Writer, tile: Any, queries: list[Any], words: Any, manhattan: bool
-) -> list[list[Any]]:
-    """Dot products or sums of differences, in code that LLVM fits to any CPU."""
-    b = w.ir
+def _products(w: Writer, rows: Any, queries: list[Any], words: Any) -> Sums:
+    """This and the next are in code that LLVM fits to any CPU."""
 
-    def add(total: Any, rows: Any, query: Any) -> Any:
-        if manhattan:
-            return b.fadd(total, w.call("llvm.fabs.v8f32", _FLOATS, b.fsub(rows, query)))
-        return w.call("llvm.fmuladd.v8f32", _FLOATS, rows, query, total)
+    def add(total: Any, strip: Any, query: Any) -> Any:
+        return w.call("llvm.fmuladd.v8f32", _FLOATS, strip, query, total)
 
-    sums = [[w.variable(_FLOATS(None)) for _ in _STRIPS] for _ in queries]
-    _sweep(w, tile, queries, sums, INDEX(0), words, add)
-    return [[b.load(total) for total in of_query] for of_query in sums]
+    return _sweep(w, rows, queries, [_FLOATS(None)] * len(queries), INDEX(0), words, add)
+
+
+def _differences(w: Writer, rows: Any, queries: list[Any], words: Any) -> Sums:
+    def add(total: Any, strip: Any, query: Any) -> Any:
+        return w.ir.fadd(total, w.call("llvm.fabs.v8f32", _FLOATS, w.ir.fsub(strip, query)))
+
+    return _sweep(w, rows, queries, [_FLOATS(None)] * len(queries), INDEX(0), words, add)
 
 
 def _sweep(
     w: Writer,
-    tile: Any,
+    rows: Any,
     queries: list[Any],
-    sums: list[list[Any]],
+    seeds: list[Any],
     start: Any,
     stop: Any,
     add: Callable[[Any, Any, Any], Any],
-) -> None:
+) -> Sums:
     """The innermost loop. Words come four at a time, and the sketch is padded to suit."""
     b = w.ir
-    with w.loop(b.udiv(start, INDEX(4)), b.udiv(stop, INDEX(4))) as step:
+    sums = [[w.variable(seed) for _ in _STRIPS] for seed in seeds]
+    first, last = b.udiv(start, INDEX(4)), b.udiv(stop, INDEX(4))
+    b.assume(b.icmp_signed("<", first, last))
+    with w.loop(first, last) as step:
         for offset in range(4):
             word = b.add(b.mul(step.index, INDEX(4)), INDEX(offset))
             spread = [w.splat(w.load(F32, query, word)) for query in queries]
             for strip in _STRIPS:
-                rows = w.load(_FLOATS, tile, b.mul(word, INDEX(TILE)), strip * LANES)
+                cells = w.load(_FLOATS, rows, b.mul(word, INDEX(TILE)), strip * LANES)
                 for query, of_query in zip(spread, sums, strict=True):
-                    b.store(add(b.load(of_query[strip]), rows, query), of_query[strip])
+                    b.store(add(b.load(of_query[strip]), cells, query), of_query[strip])
+    return _each(b.load, sums)
 
 
-def _report(w: Writer, scores: list[list[Any]], limits: list[Any], out: Any, mask: Any) -> None:
-    """Seldom is any score within its limit. Only then, store them all and set a bit for each."""
+def _each(change: Callable[[Any], Any], sums: Sums) -> Sums:
+    return [[change(value) for value in of_query] for of_query in sums]
+
+
+class _Job(NamedTuple):
+    """The arguments of a scorer."""
+
+    rows: Any
+    norms: Any
+    words: Any
+    code: Any
+    coded: Any
+    coded_stride: Any
+    states: Any
+    state_stride: Any
+    count: Any
+    scores: Any
+    masks: Any
+
+
+def _write_scorer(module: Any, summer: Summer, kinds: list[Any]) -> Any:
+    """A function of its own for each way of summing, so that it has all the registers."""
+    function = ir.Function(
+        module, ir.FunctionType(INDEX, kinds), module.get_unique_name(summer.__name__)
+    )
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    w, job = Writer(ir.IRBuilder(function.append_basic_block())), _Job(*function.args)
+    b, found = w.ir, w.variable(INDEX(0))
+    pairs = b.udiv(job.count, INDEX(2))
+    with w.loop(INDEX(0), pairs) as pair:
+        first = b.mul(pair.index, INDEX(2))
+        _score(w, job, summer, [first, b.add(first, INDEX(1))], found)
+    with b.if_then(b.trunc(job.count, ir.IntType(1))):
+        _score(w, job, summer, [b.sub(job.count, INDEX(1))], found)
+    b.ret(b.load(found))
+    return function
+
+
+def _score(w: Writer, job: _Job, summer: Summer, places: list[Any], found: Any) -> None:
     b = w.ir
 
     def within(values: Any, limit: Any) -> Any:
@@ -112,76 +177,81 @@ def _report(w: Writer, scores: list[list[Any]], limits: list[Any], out: Any, mas
     def least(left: Any, right: Any) -> Any:
         return b.select(b.fcmp_ordered("<", left, right), left, right)
 
-    pairs = list(zip(scores, map(w.splat, limits), strict=True))
-    hits = reduce(b.or_, (within(reduce(least, strips), limit) for strips, limit in pairs))
-    with b.if_then(b.icmp_unsigned("!=", hits, INDEX(0)), likely=False):
-        for query, (strips, limit) in enumerate(pairs):
-            for strip, values in enumerate(strips):
-                place = query * TILE + strip * LANES
-                w.store(values, out, place)
-                b.store(b.or_(b.load(mask), b.shl(within(values, limit), INDEX(place))), mask)
+    queries = [w.at(job.coded, b.mul(place, job.coded_stride)) for place in places]
+    for place, sums in zip(places, summer(w, job.rows, queries, job.words), strict=True):
+        state = w.at(job.states, b.mul(place, job.state_stride))
+        is_own = b.icmp_signed("==", w.load(I32, state, CODE), job.code)
+        limit = w.splat(w.load(F32, state, b.select(is_own, INDEX(OWN_LIMIT), INDEX(OTHER_LIMIT))))
+        factor = w.splat(w.load(F32, state, FACTOR))
+        scores = [
+            w.call(
+                "llvm.fmuladd.v8f32",
+                _FLOATS,
+                factor,
+                sums[s],
+                w.load(_FLOATS, job.norms, s * LANES),
+            )
+            for s in _STRIPS
+        ]
+        with b.if_then(
+            b.icmp_unsigned("!=", within(reduce(least, scores), limit), INDEX(0)), likely=False
+        ):
+            mask = b.shl(place, INDEX(TILE))
+            for strip, values in enumerate(scores):
+                w.store(values, job.scores, b.mul(place, INDEX(TILE)), strip * LANES)
+                mask = b.or_(mask, b.shl(within(values, limit), INDEX(strip * LANES)))
+            w.store(mask, job.masks, b.load(found))
+            b.store(b.add(b.load(found), INDEX(1)), found)
 
 
-def _scorer(count: int) -> Any:
-    """A function of (mode, cells, norms, tile, coded, first, factors, limits, out).
+@intrinsic  # type: ignore[untyped-decorator]
+def score_tile(
+    _: Any,
+    mode: Any,
+    cells: Any,
+    norms: Any,
+    code: Any,
+    coded: Any,
+    states: Any,
+    scores: Any,
+    masks: Any,
+) -> Any:
+    """Score a tile of class `code` against each query of `states`, as `norm + factor * sum`.
 
-    It scores `count` queries from `coded[first]` on as `norm + factor * sum`, and returns a bit,
-    32 to a query, for each score that is within that query's limit.
+    Seldom is any score within a query's limit. Only then are its scores stored, and a mask with
+    its place in the high half and a bit for each such row in the low. Returns how many masks.
     """
 
-    def declare(
-        _: Any,
-        mode: Any,
-        cells: Any,
-        norms: Any,
-        tile: Any,
-        coded: Any,
-        first: Any,
-        factors: Any,
-        limits: Any,
-        out: Any,
-    ) -> Any:
-        return types.uint64(mode, cells, norms, tile, coded, first, factors, limits, out), write
-
     def write(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
-        w = Writer(b)
-        mode, _, _, tile, _, first, factors, limits, _ = arguments
-        cells, norms, coded, out = (
-            context.make_array(signature.args[i])(context, b, arguments[i]) for i in (1, 2, 4, 8)
+        rows, its_norms, its_coded, its_states, its_scores, its_masks = (
+            context.make_array(signature.args[i])(context, b, arguments[i])
+            for i in (1, 2, 4, 5, 6, 7)
         )
-        words, stride = b.extract_value(cells.shape, 1), b.extract_value(coded.shape, 1)
-        rows = w.at(cells.data, b.mul(b.mul(tile, words), INDEX(TILE)))
-        queries = [w.at(coded.data, b.mul(b.add(first, INDEX(i)), stride)) for i in range(count)]
-        mask = w.variable(INDEX(0))
-        for which in (BYTES, FLOATS, MANHATTAN) if HAS_BYTES else (FLOATS, MANHATTAN):
-            with b.if_then(b.icmp_signed("==", mode, mode.type(which))):
-                if which == BYTES:
-                    sums = _byte_products(w, rows, queries, words)
-                else:
-                    sums = _float_sums(w, rows, queries, words, manhattan=which == MANHATTAN)
-                norm = [
-                    w.load(_FLOATS, norms.data, b.mul(tile, INDEX(TILE)), s * LANES)
-                    for s in _STRIPS
-                ]
-                scores = [
-                    [
-                        w.call(
-                            "llvm.fmuladd.v8f32",
-                            _FLOATS,
-                            w.splat(b.extract_value(factors, i)),
-                            sums[i][s],
-                            norm[s],
-                        )
-                        for s in _STRIPS
-                    ]
-                    for i in range(count)
-                ]
-                _report(
-                    w, scores, [b.extract_value(limits, i) for i in range(count)], out.data, mask
-                )
-        return b.load(mask)
+        words = b.extract_value(rows.shape, 0)
+        job = _Job(
+            rows=rows.data,
+            norms=its_norms.data,
+            words=words,
+            code=arguments[3],
+            coded=its_coded.data,
+            coded_stride=b.extract_value(its_coded.shape, 1),
+            states=b.bitcast(its_states.data, F32.as_pointer()),
+            state_stride=INDEX(states.dtype.size // 4),
+            count=its_states.nitems,
+            scores=its_scores.data,
+            masks=its_masks.data,
+        )
+        few = b.icmp_signed("<=", words, INDEX(SEGMENT))
+        ways: list[tuple[int, Any, Summer]] = [
+            (FLOATS, cgutils.true_bit, _products),
+            (MANHATTAN, cgutils.true_bit, _differences),
+        ]
+        if HAS_BYTES:
+            ways += [(BYTES, few, _few_bytes), (BYTES, b.not_(few), _many_bytes)]
+        found = Writer(b).variable(INDEX(0))
+        for which, applies, summer in ways:
+            with b.if_then(b.and_(applies, b.icmp_signed("==", arguments[0], INDEX(which)))):
+                b.store(b.call(_write_scorer(b.module, summer, [a.type for a in job]), job), found)
+        return b.load(found)
 
-    return intrinsic(declare)
-
-
-score_one, score_two = _scorer(1), _scorer(2)
+    return types.int64(mode, cells, norms, code, coded, states, scores, masks), write
