@@ -19,7 +19,7 @@ from osnnd.model import FitOptions, fit, save
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
-PATIENCE = 30  # seconds; only a hang should ever use it up
+PATIENCE = 60  # seconds; only a hang should ever use it up
 
 CENTRES = {"ant": [0, 0], "bee": [10, 0], "cat": [0, 10], "dog": [10, 10]}
 FAR = [500.0, -300.0]

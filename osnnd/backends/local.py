@@ -1,6 +1,8 @@
 """Search in the daemon's own process."""
 
-import math
+import subprocess
+import sys
+from contextlib import suppress
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -12,23 +14,41 @@ from osnnd.core.types import Floats
 from osnnd.model import Model
 
 _MOST_CHOSEN_THREADS = 8
+_SMALL_WORK = 1e5  # a query's; BLAS is fast enough for such a model not to wait for a compile
+_COMPILE_SECONDS = 120
 
 
 class LocalBackend:
     def __init__(self, threads: int) -> None:
         # One core is left to ZeroMQ's own thread and to loading models.
         self._threads = threads or max(1, min(_MOST_CHOSEN_THREADS, usable_cores() - 1))
+        self._serving = False
         threadpool_limits(1)  # the threads are ours; BLAS must not add its own to each
-        kernel.warm_up()
 
     def prepare(self, model: Model) -> None:
         """Do everything slow that a first search would do. Safe to call off the loop."""
-        model.gallery.expect(math.inf)
+        compiled = model.gallery.work_a_query > _SMALL_WORK or kernel.is_ready()
+        if compiled and self._serving and not kernel.is_ready():
+            _compile_into_the_cache()
+        model.gallery.settle(compiled)
         model.answer(model.search(model.rows[:1]))
         _ = model.id, model.code_of
+
+    def begin_serving(self) -> None:
+        """From now on nothing is compiled in this process, where that would hold up the loop."""
+        if kernel.is_ready() or not kernel.can_be_cached():
+            kernel.warm_up()
+        self._serving = True
 
     def search(self, model: Model, vectors: Floats) -> Neighbours:
         return model.search(vectors, threads=self._threads)
 
     def status(self) -> dict[str, Any]:
         return {"backend": "local", "threads": self._threads}
+
+
+def _compile_into_the_cache() -> None:
+    """Should this fail, the code is compiled here after all, and the stream is slow meanwhile."""
+    command = [sys.executable, "-P", "-c", "from osnnd.core import kernel; kernel.warm_up()"]
+    with suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run(command, stderr=subprocess.DEVNULL, timeout=_COMPILE_SECONDS)

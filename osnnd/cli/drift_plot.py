@@ -4,6 +4,8 @@ import math
 import time
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -59,10 +61,11 @@ def draw(drift: dict[str, Any], path: Path) -> None:
 
 
 def _draw_measure(axes: Any, windows: list[dict[str, Any]], key: str, colour: str) -> None:
-    values = [math.nan if window[key] is None else window[key] for window in windows]
     marker = "." if len(windows) < 100 else ""
-    axes.plot([_date(window["time"]) for window in windows], values, color=colour, marker=marker)
-    if all(map(math.isnan, values)):
+    for _, stretch in groupby(windows, itemgetter("model")):  # no line across a swap
+        points = [(_date(w["time"]), math.nan if w[key] is None else w[key]) for w in stretch]
+        axes.plot(*zip(*points, strict=True), color=colour, marker=marker)
+    if all(window[key] is None for window in windows):
         axes.text(0.5, 0.5, "no figure yet", ha="center", color="0.4", transform=axes.transAxes)
 
 

@@ -60,6 +60,8 @@ def _watch(control: Control, first: dict[str, Any], as_json: bool) -> None:
                 print(text, end="\n\n")
             elif reply:
                 say_json(reply)
+            else:
+                tell(text)
             sys.stdout.flush()
         return
     from rich.live import Live

@@ -37,6 +37,9 @@ def run_app(app: typer.Typer, name: str) -> None:
     except OsnndError as error:
         tell(f"{name}: {error}")
         sys.exit(_EXIT_CODES[type(error)])
+    except UnicodeEncodeError as error:
+        tell(f"{name}: {error.object[:60]!r} is not valid text. Give it in UTF-8.")
+        sys.exit(1)
     except MemoryError:
         tell(f"{name}: Out of memory. Use fewer rows, or a machine with more.")
         sys.exit(1)

@@ -1,7 +1,7 @@
 """Give commands to a daemon."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,7 +13,7 @@ from osnnd.client.connection import Connection, Keys, milliseconds, plain
 from osnnd.config.places import find_control
 from osnnd.errors import Refused, Unanswered
 from osnnd.files import reading
-from osnnd.wire.fields import Id, Truth
+from osnnd.wire.fields import Id, LateTruth, Truth
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 ModelFile: TypeAlias = str | PathLike[str] | bytes
@@ -63,9 +63,14 @@ class Control(Connection):
     def promote(self, *, force: bool = False) -> dict[str, Any]:
         return self.request("promote", force=force)
 
-    def feedback(self, items: Iterable[tuple[str, Id, Truth]]) -> dict[str, Any]:
-        """Give truths, each as source, id, and a class or False for truly unknown."""
-        listed = [{"source": source, "id": id, "truth": truth} for source, id, truth in items]
+    def feedback(
+        self, items: Iterable[Mapping[str, Any] | tuple[str, Id, Truth]]
+    ) -> dict[str, Any]:
+        """Give truths, each a map or a tuple of source, id and truth: a class, or False."""
+        listed = [
+            dict(item) if isinstance(item, Mapping) else LateTruth(*item)._asdict()
+            for item in items
+        ]
         totals = {"ok": True, "matched": 0, "unmatched": 0}
         for start in range(0, max(1, len(listed)), _FEEDBACK_ITEMS):
             reply = self.request("feedback", items=listed[start : start + _FEEDBACK_ITEMS])

@@ -9,7 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 
 from osnnd.core.gallery import Gallery, compact_copy, require_finite
 from osnnd.core.measures import require_weight
@@ -119,6 +124,13 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def ratio(self, X: ArrayLike) -> Floats:
         """d(nearest) / d(nearest of another class) for each row of `X`, in [0, 1]."""
         return self._search(X).ratio
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Plain accuracy, whatever the unknown label's type. For open sets, use `evaluate`."""
+        answers, truths = self.predict(X).astype(object), column_or_1d(y).astype(object)
+        check_consistent_length(answers, truths)
+        weights = None if sample_weight is None else np.asarray(sample_weight, float)
+        return float(np.average(answers == truths, weights=weights))
 
     def _search(self, X: ArrayLike) -> Neighbours:
         check_is_fitted(self, "threshold_")

@@ -46,25 +46,33 @@ class Gallery:
             )
         self._points = _stored_points(rows, metric)
         self._index: Index | None = None
-        self._settled = False  # the index is the best that can be had
+        self._settled = False
         self._work = 0.0
-        self._work_a_query = len(rows) * (int(rows.shape[1]) + _ROW_WORK)
+        self.work_a_query = len(rows) * (int(rows.shape[1]) + _ROW_WORK)
 
     def __getstate__(self) -> dict[str, Any]:
         """An index suits only the CPU that it was made on."""
         return {**vars(self), "_index": None, "_settled": False}
 
-    def expect(self, queries: float) -> Index:
-        """Get ready for so many more queries; infinitely many, for a server."""
-        self._work += max(queries, _FEWEST_QUERIES) * self._work_a_query
-        if not self._settled and self._kernel_pays():
+    def expect(self, queries: int) -> Index:
+        """Get ready for so many more queries."""
+        if self._index and self._settled:
+            return self._index
+        self._work += max(queries, _FEWEST_QUERIES) * self.work_a_query
+        if self._kernel_pays():
+            return self.settle(compiled=True)
+        self._index = self._index or ScreenedIndex(self._points, self.codes, self.metric)
+        return self._index
+
+    def settle(self, compiled: bool) -> Index:
+        """Choose the search for good, so that no later query waits for an index."""
+        if compiled and not self._settled:
             with suppress(ImportError, OverflowError):  # numba is optional, and some scales extreme
                 from osnnd.core.kernel import KernelIndex
 
                 self._index = KernelIndex(self._points, self.codes, self.metric)
-            self._settled = True
-        if self._index is None:
-            self._index = ScreenedIndex(self._points, self.codes, self.metric)
+        self._index = self._index or ScreenedIndex(self._points, self.codes, self.metric)
+        self._settled = True
         return self._index
 
     def search(
@@ -76,7 +84,7 @@ class Gallery:
     ) -> Neighbours:
         """The neighbours of each query; none if it is not finite, or is zero under cosine."""
         index, count = self.expect(len(queries)), len(queries)
-        threads = threads if count * self._work_a_query >= _WORTH_THREADS else 1
+        threads = threads if count * self.work_a_query >= _WORTH_THREADS else 1
         if threads == 1 and 0 < count <= index.block_rows:
             return self._search_block(index, queries, hidden)
         rounds = math.ceil(count / (threads * index.block_rows))

@@ -34,9 +34,12 @@ def inner(function: F) -> F:
     return cast(F, numba.njit(function, error_model="numpy", forceinline=True, **options))
 
 
+def has_cache(function: Any) -> bool:
+    return isinstance(function._cache, _ForgivingCache)
+
+
 def is_compiled_or_cached(function: Any) -> bool:
-    cache = function._cache
-    return bool(function.signatures) or (isinstance(cache, _ForgivingCache) and cache.is_filled())
+    return bool(function.signatures) or (has_cache(function) and function._cache.is_filled())
 
 
 def _compile(function: F, **options: bool) -> F:

@@ -4,6 +4,7 @@ The loop then swaps, announces and replies. A refusal at any step leaves everyth
 """
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,10 @@ class Change:
 
 
 class Changes:
-    def __init__(self, config: Config, store: Store, backend: LocalBackend) -> None:
+    def __init__(
+        self, config: Config, store: Store, backend: LocalBackend, shadow_is_fed: Callable[[], bool]
+    ) -> None:
+        self._shadow_is_fed = shadow_is_fed
         self._config = config
         self._store = store
         self._backend = backend
@@ -50,7 +54,7 @@ class Changes:
 
     def _reload(self, request: Reload, lineup: Lineup) -> Change:
         model, state = self._load(request), self._store.state
-        if request.path is None and request.data is None:
+        if request.data is None and (not request.path or Path(request.path) == self._config.model):
             state = replace(state, configured=model.id)
         if model.id == lineup.active.id:
             self._commit(request, state, None)
@@ -69,7 +73,7 @@ class Changes:
     def _promote(self, request: Promote, lineup: Lineup) -> Change:
         if not (model := lineup.shadow):
             raise Refused("no_shadow", "There is no shadow. Start one with `osnnctl shadow MODEL`.")
-        if not lineup.shadow_has_own_input:  # if it has, the senders have shown they are ready
+        if not self._shadow_is_fed():  # if it is, the senders have shown that they are ready
             _require_same_input(lineup.active, model, request.force)
         return self._serve(request, lineup, model, self._store.state.serving(model))
 

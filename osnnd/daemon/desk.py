@@ -60,6 +60,9 @@ class Desk:
                     self._begin_change(request, reply)
             except Refused as refusal:
                 reply(refusal)
+            except Exception as error:  # a fault in one answer must not stop the stream
+                log.exception("request_failed", command=request.name)
+                reply(Refused("internal", f"{type(error).__name__} in the daemon; see its log."))
 
     def reload_configured(self) -> None:
         """What SIGHUP asks for. Only the log tells how it went."""

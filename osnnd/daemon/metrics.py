@@ -122,7 +122,7 @@ class Metrics(Collector):
         yield GaugeMetricFamily("osnnd_blocked", "1 while a subscriber stalls us.", self._blocked())
         heard = _gauge("last_input_timestamp_seconds", "When a source last sent.", "source")
         for source in {*self._expected, *sources.latest(MAX_WATCHED_SOURCES - len(self._expected))}:
-            if heard_at := sources.heard_at(source):
+            if heard_at := sources.last_vector_at(source):
                 heard.add_metric([source], heard_at)
         yield heard
 

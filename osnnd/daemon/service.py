@@ -36,13 +36,16 @@ def run(config: Config, strict: bool = False) -> None:
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(config.state_dir, config.state.keep_models)))
         lineup, how_it_started = startup.start(config, store, backend, strict)
+        backend.begin_serving()
         rehearse(config, backend, lineup.active)
         engine = Engine(config, lineup, run_id, store.state.era, time.time())
         del lineup  # or this frame would keep the first model in memory for good
         ports = stack.enter_context(closing(Ports(config, access, run_id)))
         wakeup = stack.enter_context(closing(Wakeup()))
         changes = ChangeQueue(
-            Changes(config, store, backend), config.limits.model_bytes, wakeup.wake
+            Changes(config, store, backend, engine.shadow_is_fed),
+            config.limits.model_bytes,
+            wakeup.wake,
         )
         stack.callback(changes.close)
         keeper = stack.enter_context(closing(Keeper(store.drift, engine.monitor)))
@@ -81,5 +84,5 @@ def check(config: Config) -> Model:
         if path := ipc_path(endpoint):
             require_socket_or_nothing(path)
     model = load(configured_model(config), config.limits.model_bytes)
-    LocalBackend(config.compute.threads).prepare(model)
+    _ = model.gallery  # which refuses rows that the metric cannot use
     return model

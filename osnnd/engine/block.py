@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress, groupby
+from itertools import accumulate, chain, compress, groupby
+from operator import attrgetter, itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -27,14 +28,17 @@ class Part:
     stretches: list[tuple[str, int]] = field(default_factory=list)  # a source, and its rows in turn
     pieces: list[NDArray[Any]] = field(default_factory=list)
     feedback: list[tuple[int, LateTruth]] = field(default_factory=list)  # after so many rows
+    _joined: bool = False
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    @cached_property
+    @property
     def x(self) -> Floats:
-        with np.errstate(invalid="ignore"):  # a signalling NaN is refused later, like any NaN
-            return np.concatenate(self.pieces, dtype=np.float64)
+        """All the vectors. Add none after asking for this."""
+        if not self._joined:
+            self.pieces, self._joined = [_as_doubles(self.pieces)], True
+        return self.pieces[0]
 
     @cached_property
     def sources(self) -> list[str]:
@@ -53,12 +57,26 @@ class Part:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        whole = cls()
-        for part in parts:
-            whole.feedback += [(len(whole) + after, truth) for after, truth in part.feedback]
-            for name in ("ids", "truths", "stamps", "metas", "stretches", "pieces"):
-                getattr(whole, name).extend(getattr(part, name))
-        return whole
+        def column(name: str) -> list[Any]:
+            return list(chain.from_iterable(map(attrgetter(name), parts)))
+
+        starts = accumulate(map(len, parts), initial=0)
+        return cls(
+            ids=column("ids"),
+            truths=column("truths"),
+            stamps=column("stamps"),
+            metas=column("metas"),
+            stretches=[
+                (source, sum(map(itemgetter(1), same)))
+                for source, same in groupby(column("stretches"), itemgetter(0))
+            ],
+            pieces=column("pieces"),
+            feedback=[
+                (start + after, truth)
+                for start, part in zip(starts, parts, strict=False)
+                for after, truth in part.feedback
+            ],
+        )
 
     def only(self, kept: Mask) -> Self:
         def thinned(column: list[Any]) -> list[Any]:
@@ -87,3 +105,10 @@ class Block:
     @property
     def for_shadow(self) -> Part:
         return self.live if self.lineup.shadow_mirrors else self.shadow_only
+
+
+@np.errstate(invalid="ignore")  # a signalling NaN is refused later, like any NaN
+def _as_doubles(pieces: list[NDArray[Any]]) -> Floats:
+    if len(pieces) == 1:
+        return pieces[0].astype(np.float64)
+    return np.concatenate(pieces, dtype=np.float64)

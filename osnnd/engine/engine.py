@@ -43,7 +43,8 @@ class Engine:
 
         Drift is left for `catch_up`, since small blocks are far cheaper to follow many at a time.
         """
-        model, events = block.lineup.active, list[Event]()
+        model = block.lineup.active
+        events: list[Event] = []
         labels: list[str | None] = []
         if found:
             if shadow_found and block.lineup.shadow_mirrors:
@@ -91,13 +92,20 @@ class Engine:
         """Change models or baselines. Call it between blocks."""
         last_report = [] if lineup.active is self.lineup.active else self.report()
         previous, self.lineup = self.lineup, lineup
-        if lineup != previous:
+        if lineup.shadow is not previous.shadow:
             self._trial = self._new_trial()
+        elif self._trial and lineup.active is not previous.active:
+            self._trial.restart_comparing()
         events = self.monitor.begin_era(lineup.active, era, now)
         if lineup.active is previous.active:
             return events
         body = {"model": lineup.active.id, "previous": previous.active.id, "cause": cause}
         return [*last_report, Notice("model", body), *events]
+
+    def shadow_is_fed(self) -> bool:
+        """Whether a shadow of another embedder has had vectors of its own. Any thread may ask."""
+        trial = self._trial
+        return bool(trial and trial.has_had_own_input)
 
     def tick(self, listening: bool, now: float) -> list[Event]:
         """Call it about once a second."""
@@ -153,9 +161,9 @@ class Engine:
         self, block: Block, model: Model, part: Part, found: Neighbours
     ) -> tuple[Part, Neighbours]:
         """Turn the rows that could not be searched into errors."""
-        matched = found.code != NONE
-        if np.count_nonzero(matched) == len(matched):
+        if NONE not in found.code.tolist():
             return part, found
+        matched = found.code != NONE
         for row in np.flatnonzero(~matched).tolist():
             reason = model.why_unmatched(part.x[row])
             self.counts.invalid_rows += 1

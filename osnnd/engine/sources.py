@@ -6,14 +6,16 @@ from itertools import islice
 
 from osnnd.errors import Refused
 from osnnd.limits import MAX_SOURCES
-from osnnd.wire.messages import Envelope
+from osnnd.wire.messages import Envelope, Vectors
 
+_LARGEST_GAP = 2**32
 _IDLE_SECONDS = 600  # after this long a source may give its place to a new one
 
 
 @dataclass(slots=True)
 class _Source:
     heard_at: float
+    vector_at: float | None = None  # a source that sends only junk is as good as silent
     seq: int | None = None
 
 
@@ -24,9 +26,9 @@ class Sources:
     def __len__(self) -> int:
         return len(self._by_name)
 
-    def heard_at(self, name: str) -> float | None:
+    def last_vector_at(self, name: str) -> float | None:
         source = self._by_name.get(name)
-        return source.heard_at if source else None
+        return source.vector_at if source else None
 
     def latest(self, count: int) -> list[str]:
         return list(islice(reversed(self._by_name), count))
@@ -37,10 +39,13 @@ class Sources:
         source = self._by_name.get(name) or self._add(name, now)
         self._by_name.move_to_end(name)
         source.heard_at = now
+        if isinstance(message, Vectors) and message.left:
+            source.vector_at = now
         if seq is None:
             return 0
         last, source.seq = source.seq, seq + message.merged - 1
-        return 0 if last is None else max(0, seq - last - 1)  # a fall is a restarted sender
+        gap = 0 if last is None else seq - last - 1
+        return gap if 0 < gap < _LARGEST_GAP else 0  # a fall or a leap is a restarted sender
 
     def _add(self, name: str, now: float) -> _Source:
         if len(self._by_name) >= MAX_SOURCES:

@@ -22,6 +22,11 @@ class Trial:
         self.shadow = shadow
         self._recent = Recent(config.feedback)
         self._accuracy = Accuracy(shadow.about.classes, 1, config.drift.window_truths)
+        self.has_had_own_input = False
+        self.restart_comparing()
+
+    def restart_comparing(self) -> None:
+        """For another active model."""
         self._compared = 0
         self._agreed = 0
         self._unpaired: OrderedDict[tuple[str, str], tuple[bool, str | None]] = OrderedDict()
@@ -41,6 +46,7 @@ class Trial:
 
     def pair(self, part: Part, labels: list[str | None], from_shadow: bool) -> None:
         """Take one model's answers; the other's come in other messages under the same ids."""
+        self.has_had_own_input |= from_shadow and bool(part)
         for source, row_id, label in zip(part.sources, part.ids, labels, strict=True):
             key = source, as_text(row_id)
             twin = self._unpaired.pop(key, None)

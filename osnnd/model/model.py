@@ -77,10 +77,10 @@ class Model:
 
     def answer(self, found: Neighbours) -> Answers:
         return Answers(
-            labels=self._names[found.answers(self.about.threshold)].tolist(),
-            nearest=self._names[found.code].tolist(),
-            ratios=found.ratio.tolist(),
-            distances=found.distance.tolist(),
+            self._names.take(found.answers(self.about.threshold)).tolist(),
+            self._names.take(found.code).tolist(),
+            found.ratio.tolist(),
+            found.distance.tolist(),
         )
 
     def why_unmatched(self, vector: Floats) -> Refused:

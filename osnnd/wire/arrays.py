@@ -82,7 +82,8 @@ def _number_row(x: Packed) -> NDArray[np.float64]:
     if not set(map(type, numbers)) <= {int, float, bool}:
         raise Refused(
             "bad_message",
-            "A vector must be a flat array of numbers. To send several, add `ids`, one a row.",
+            "A vector must be a flat array of plain numbers, as from x.tolist(); "
+            "several need `ids`.",
         )
     return np.array(numbers, np.float64)
 

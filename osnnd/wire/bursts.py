@@ -22,17 +22,18 @@ _SMALL_BYTES = 1 << 15  # unpacked whole, this stays small, and within every lim
 _SHORT_NAME = MAX_NAME_BYTES // 4  # in characters, of at most 4 bytes each
 _MOST_ROWS = 256
 _ROW_OVERHEAD_BYTES = 200
+_pack = msgpack.Packer().pack
 _DEFAULT_TOPIC = DEFAULT_SOURCE.encode()
 
 
 def decode_all(arrivals: Iterable[Sequence[bytes]], max_bytes: int) -> Iterator[Message]:
     """Decode messages as `decode` would, keeping each source's order."""
     bursts: dict[bytes, _Burst] = {}
-    small, pack = min(max_bytes, _SMALL_BYTES), msgpack.Packer(buf_size=1024).pack
+    small = min(max_bytes, _SMALL_BYTES)
     for frames in arrivals:
         topic, body = (frames[0] if len(frames) > 1 else b"") or _DEFAULT_TOPIC, frames[-1]
         burst = bursts.get(topic)
-        plain = _plain_vector(body, pack) if len(frames) <= 2 and len(body) <= small else None
+        plain = _plain_vector(body) if len(frames) <= 2 and len(body) <= small else None
         if plain:
             kind, seq, row = plain
             if (
@@ -83,7 +84,7 @@ class _Burst:
             Listed(ids),
             merged=count,
             embedder=embedder,
-            x=Matrix(np.frombuffer(b"".join(x), dtype).reshape(count, -1)),
+            x=Matrix(np.ndarray((count, row_bytes // int(dtype[2])), dtype, b"".join(x))),
             truths=Listed(truths),
             stamps=Listed(stamps),
             metas=Listed(metas),
@@ -98,7 +99,7 @@ def _plain_source(topic: bytes) -> str | None:
         return None
 
 
-def _plain_vector(body: bytes, pack: Any) -> tuple[_Kind, int | None, _Row] | None:
+def _plain_vector(body: bytes) -> tuple[_Kind, int | None, _Row] | None:
     try:
         fields = msgpack.unpackb(body)
         x, dtype = fields["x"], "<f4"
@@ -129,9 +130,9 @@ def _plain_vector(body: bytes, pack: Any) -> tuple[_Kind, int | None, _Row] | No
     if (ts := get("ts")) is not None:
         if type(ts) in (dict, list):
             return None
-        ts = pack(ts)
+        ts = _pack(ts)
     if (meta := get("meta")) is not None:
-        content, meta = meta, pack(meta)
+        content, meta = meta, _pack(meta)
         if is_too_deep(content, meta):
             return None
     return (dtype, len(x), embedder), seq, (x, row_id, truth, ts, meta)

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 from osnnd.wire.fields import Id
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Results:
     """A classified block, column by column. `stamps` and `metas` are still packed."""
 

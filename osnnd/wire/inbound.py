@@ -74,13 +74,15 @@ def _check_size(frames: Sequence[bytes], max_bytes: int) -> Refused | None:
 
 
 def _read_envelope(fields: dict[Any, Packed], known: Envelope) -> None:
-    if "ids" in fields:
-        ids = PackedArray(fields["ids"], ID, "ids")
-        known.left, known.ids = ids.length, ids
-    else:
-        known.ids = _lone(fields, "id", ID)
-    if "seq" in fields and ("x" in fields or "truth" not in fields):  # feedback is not numbered
-        known.seq = read_seq(fields["seq"])
+    try:
+        if "seq" in fields and ("x" in fields or "truth" not in fields):  # feedback has no number
+            known.seq = read_seq(fields["seq"])
+    finally:  # each of the two is worth having without the other
+        if "ids" in fields:
+            ids = PackedArray(fields["ids"], ID, "ids")
+            known.left, known.ids = ids.length, ids
+        else:
+            known.ids = _lone(fields, "id", ID)
 
 
 def _feedback(fields: dict[Any, Packed], known: Envelope) -> Feedback:

@@ -81,6 +81,10 @@ def test_control_gives_replies_and_raises_refusals(daemon):
     with Control(daemon.control) as control:
         assert control.shadow(saved(second, daemon.folder))["model"] == second.id
         assert control.promote()["model"] == control.status()["model"] == second.id
+        daemon.sender().send(ids=[1, 2], x=[FAR, FAR])
+        daemon.status_when(lambda status: status["classified"] == 2)
+        truths = [("cam", 1, False), {"source": "cam", "id": 2, "truth": "ant"}]
+        assert control.feedback(truths)["matched"] == 2
         with pytest.raises(Refused) as caught:
             control.reload(b"junk")
 

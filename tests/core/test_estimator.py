@@ -162,6 +162,7 @@ def test_classes_and_the_unknown_label_come_back_unaltered(labels, option, unkno
 
     assert clf.predict([[0], [4], [2]]).tolist() == [*labels.tolist(), unknown]
     assert clf.unknown_label_ == unknown
+    assert clf.score([[0], [2]], labels) == 0.5
 
 
 @pytest.mark.parametrize(

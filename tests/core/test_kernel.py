@@ -46,7 +46,7 @@ def test_the_plan_suits_the_data_and_leaves_few_rows_to_measure(points, mode, pr
 
 def test_threads_and_blocks_change_no_answer():
     gallery = Gallery(BLOBS[:3_000], CODES[:3_000], "cosine")
-    gallery.expect(np.inf)
+    gallery.settle(compiled=True)
 
     one, many = (gallery.search(np.tile(BLOBS, (2, 1)), threads=threads) for threads in (1, 3))
 

@@ -58,7 +58,7 @@ def gallery_of(request):
         gallery = Gallery(compact_copy(rows), codes, metric)
         with suppress(OverflowError):
             gallery._index = PATHS[request.param](gallery._points, codes, metric)
-        gallery._settled = True
+        gallery.settle(compiled=False)
         return gallery
 
     return make

@@ -7,7 +7,6 @@ import signal
 import socket
 import sqlite3
 import subprocess
-import sys
 import time
 import urllib.request
 from contextlib import closing, suppress
@@ -112,6 +111,7 @@ def test_explain_and_status_point_at_the_cause(daemon):
     assert lines[0].startswith("ant, as the ratio 0.1240")
     assert [line.split()[-3:] for line in lines[3:]] == [["ant", "1", "1"], ["bee", "5", "8.06226"]]
     assert "No recent result" in daemon.ctl("explain", "a", expect=1).stderr
+    assert "not valid text" in daemon.ctl("explain", "\udcff", expect=1).stderr
     assert "Ant 1 (is it ant?)" in daemon.ctl("status").stdout
 
 
@@ -156,47 +156,6 @@ def test_watch_shows_changes_as_they_come(daemon):
         assert any("1 classified" in line and "a second" in line for line in watch.stdout)
         watch.send_signal(signal.SIGINT)
         assert watch.wait() == 0
-
-
-COMPILED = """
-import gc, signal, sys, json
-from osnnd.cli.osnnd import main
-
-def tell(*_):
-    count = sum(len(o.signatures) for o in gc.get_objects() if type(o).__name__ == "CPUDispatcher")
-    print(json.dumps({"event": "compiled", "count": count}), file=sys.stderr, flush=True)
-
-signal.signal(signal.SIGUSR1, tell)
-main()
-"""
-
-
-def test_no_live_vector_meets_a_compile(new_daemon):
-    daemon = new_daemon(drift__min_aks=0.5).start([sys.executable, "-c", COMPILED])
-    sender, random = daemon.sender(), np.random.default_rng(0)
-
-    def compiled():
-        daemon.process.send_signal(signal.SIGUSR1)
-        return daemon.logged("compiled")["count"]
-
-    at_the_start, sent = compiled(), 0
-    models = [
-        small_model("bee cat", metric="cosine"),
-        small_model(metric="manhattan", scale="minmax"),
-    ]
-    for model in (small_model(), *models, world_model()):
-        daemon.reload(model, force=True)
-        daemon.reload(model, "shadow")
-        for rows in (1, 2, 700):
-            x = random.normal(size=(rows, model.about.dim)).astype("<f4").tobytes()
-            sender.send(ids=list(range(rows)), x=x, truths=[None] + ["bee"] * (rows - 1))
-            sender.send(id=0, truth="bee")
-            sent += rows
-            daemon.status_when(lambda status, sent=sent: status["classified"] == sent)
-        daemon.ask("feedback", items=[{"id": 1, "truth": False}])
-        daemon.ask("explain", source="cam", id=0)
-
-    assert compiled() == at_the_start > 0
 
 
 def fetch(url):

@@ -44,9 +44,10 @@ def test_a_changed_configured_file_is_swapped_in(daemon):
     assert restarted(daemon) == (SECOND.id, "stored")
 
 
-def test_a_rollback_of_a_bare_reload_survives(daemon):
+@pytest.mark.parametrize("by_path", [False, True])
+def test_a_rollback_from_the_configured_file_survives(daemon, by_path):
     save(SECOND, daemon.model_file)
-    daemon.ask("reload")
+    daemon.ask("reload", path=str(daemon.model_file) if by_path else None)
     daemon.ask("rollback")
 
     assert restarted(daemon) == (FIRST.id, "stored")

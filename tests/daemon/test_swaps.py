@@ -143,6 +143,10 @@ def test_a_shadow_is_compared_then_promoted(daemon):
     shadow = daemon.ask("status")["shadow"]
     assert [shadow[key] for key in ("model", "compared", "agreed", "aks")] == [SECOND.id, 2, 1, 1]
 
+    daemon.reload(THIRD)
+    assert [daemon.ask("status")["shadow"][key] for key in ("compared", "aks")] == [0, 1]
+    daemon.ask("rollback")
+
     assert daemon.ask("promote")["model"] == SECOND.id
     assert daemon.ask("status")["shadow"] is None
     assert daemon.ask("rollback")["model"] == FIRST.id
@@ -153,6 +157,7 @@ def test_senders_change_embedder_around_a_promote(new_daemon):
     daemon = new_daemon(small_model(embedder="old")).start()
     listener, sender = daemon.listener("label/", "error/"), daemon.sender()
     daemon.reload(new, "shadow")
+    assert refused(daemon.ask("promote")) == "incompatible"
 
     sender.send(id=1, x=[0, 0, 0], embedder="new")
     sender.send(id=1, x=[0, 0], embedder="old")

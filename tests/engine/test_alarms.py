@@ -189,6 +189,7 @@ def test_silence_is_an_alarm_until_the_source_is_heard_again():
     rig.wait(59)
     rig.send("door", x=FAR)
     rig.send("gate", id=1, truth="ant")
+    rig.send_frames([b"gate", b"junk"])
     rig.wait(2)
     rig.wait(2)
     assert rig.alarms() == [("alarm", "silence", "gate")]

@@ -80,13 +80,15 @@ def test_only_errors_without_an_id_are_rate_limited_and_all_are_counted():
     assert len(rig.errors()) == 600
 
 
-def test_gaps_in_seq_are_missed_and_a_fall_is_a_restart():
+def test_gaps_in_seq_are_missed_and_a_fall_or_a_leap_is_a_restart():
     rig = Rig()
     for source, seq in [("a", 7), ("b", 1), ("a", 10), ("a", 1), ("a", 2), ("b", 3)]:
         rig.send(source, x=[0, 0], seq=seq)
     rig.send("a", x="bad", seq=3)
     rig.send("a", ids=[], x=[], seq=4)
-    rig.send("a", x=[0, 0], seq=5)
+    rig.send("a", ids="bad", x=[0, 0], seq=5)
+    for seq in (6, 2**64 - 1, 0, 2**64 - 1):
+        rig.send("a", x=[0, 0], seq=seq)
 
     assert rig.drain()["missed"] == 3
 

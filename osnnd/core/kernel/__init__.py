@@ -12,6 +12,6 @@ rows whose bound could still decide a query are measured by the definition.
     index     all of these as an `Index`
 """
 
-from osnnd.core.kernel.index import KernelIndex, is_ready, warm_up
+from osnnd.core.kernel.index import KernelIndex, can_be_cached, is_ready, warm_up
 
-__all__ = ["KernelIndex", "is_ready", "warm_up"]
+__all__ = ["KernelIndex", "can_be_cached", "is_ready", "warm_up"]

@@ -70,6 +70,10 @@ def is_ready() -> bool:
     return jit.is_compiled_or_cached(scan)
 
 
+def can_be_cached() -> bool:
+    return jit.has_cache(scan)
+
+
 def warm_up() -> None:
     """Compile or load all the code. One version of it serves every gallery."""
     KernelIndex(np.eye(2), np.arange(2), "euclidean").search(np.eye(2))

@@ -54,7 +54,7 @@ class Monitor:
 
     def tick(self, sources: Sources, listening: bool, now: float) -> list[Event]:
         self.recent.expire(now)
-        silences = self.alarms.follow_silence(sources.heard_at, listening, now)
+        silences = self.alarms.follow_silence(sources.last_vector_at, listening, now)
         return [*self._follow_tests(now), *self._announce(silences)]
 
     def report(self) -> dict[str, Any]:

@@ -1,7 +1,6 @@
-#!/usr/bin/env python
 """Time osnnd's reader against pyarrow's plain read of the same large files.
 
-Usage: .venv/bin/python tools/bench-read [--gigabytes 1] [--repeats 3] [CASE...]
+Usage: tools/bench read [--gigabytes 1] [--repeats 3] [CASE...]
 
 Each read runs in a new process with the file in the page cache, and the best time counts. Memory
 is that process's peak, interpreter included. The files are made in $TMPDIR and deleted.
