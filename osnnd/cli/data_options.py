@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from osnnd.cli.signatures import declare
 from osnnd.cli.terminal import progress, tell
 
 if TYPE_CHECKING:
@@ -134,6 +135,5 @@ def reads_data(function: Callable[..., None]) -> Callable[..., None]:
 
     own = [p for p in inspect.signature(function).parameters.values() if p.name != "reading"]
     parameters = [*own, *(p.replace(kind=p.KEYWORD_ONLY) for p in shared.values())]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    declare(command, parameters)
     return command

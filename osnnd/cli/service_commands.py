@@ -25,17 +25,16 @@ def run(
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))
-    from osnnd import daemon
     from osnnd.config.loading import load_config
     from osnnd.config.schema import Config
-    from osnnd.daemon import logs
+    from osnnd.daemon import logs, service
 
     logs.configure()
     try:
         settings = load_config(config) if config else Config()
         if model:
             settings = settings.model_copy(update={"model": model.absolute()})
-        daemon.run(settings, strict=model is not None)
+        service.run(settings, strict=model is not None)
     except Refused as refusal:
         if sys.stderr.isatty():
             raise
@@ -58,11 +57,11 @@ def check(
 
     Example: osnnd check --config /etc/osnnd/osnnd.toml
     """
-    from osnnd import daemon
     from osnnd.config.loading import load_config
+    from osnnd.daemon.check import check as check_daemon
 
     with refusals_as_json(as_json):
-        model = daemon.check(load_config(config, base))
+        model = check_daemon(load_config(config, base))
     result = {"ok": True, "model": model.id}
     report(as_json, result, lambda _: say(f"{config} is valid; its model is {model.id}."))
 

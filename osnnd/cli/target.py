@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from osnnd.cli.signatures import declare
 from osnnd.cli.terminal import Json, refusals_as_json
 from osnnd.client import Control, Keys
 from osnnd.config.endpoints import dialable
@@ -88,6 +89,5 @@ def targeted(function: Callable[..., None]) -> Callable[..., None]:
     _, *own = inspect.signature(function).parameters.values()
     parameters = [inspect.Parameter("context", by_name, annotation=typer.Context)]
     parameters += [parameter.replace(kind=by_name) for parameter in (*own, *shared.values())]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    declare(command, parameters)
     return command

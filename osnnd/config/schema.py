@@ -15,6 +15,7 @@ from pydantic import (
 
 from osnnd.config import endpoints
 from osnnd.config.places import DEFAULT_INPUT, DEFAULT_OUTPUT, default_state_dir
+from osnnd.errors import Refused
 from osnnd.limits import DEFAULT_MESSAGE_BYTES, DEFAULT_MODEL_BYTES, MAX_SOURCES
 
 
@@ -129,6 +130,14 @@ class Config(Section):
     limits: Limits = Limits()
     state: State = State()
     security: Security = Security()
+
+    def model_file(self) -> Path:
+        if self.model is None:
+            raise Refused(
+                "bad_config",
+                "No model is configured. Set `model` in a configuration, or use `osnnd run MODEL`.",
+            )
+        return self.model
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:

@@ -1,5 +1,4 @@
-"""The running service: sockets, signals, commands and systemd around the engine."""
+"""The running service: sockets, signals, commands and systemd around the engine.
 
-from osnnd.daemon.service import check, run
-
-__all__ = ["check", "run"]
+`service.run` runs it, and `check.check` only says whether it could.
+"""

@@ -105,20 +105,11 @@ class Changes:
             return load_bytes(request.data, limit)
         if request.path is not None and not Path(request.path).is_absolute():
             raise Refused("bad_request", "path must be absolute; or send the file's bytes as data.")
-        return load(Path(request.path) if request.path else configured_model(self._config), limit)
+        return load(Path(request.path) if request.path else self._config.model_file(), limit)
 
     def _commit(self, request: Request, state: State, model: Model | None) -> None:
         request.check_deadline(time.time())
         self._store.commit(state, model, request.name, time.time())
-
-
-def configured_model(config: Config) -> Path:
-    if config.model is None:
-        raise Refused(
-            "bad_config",
-            "No model is configured. Set `model` in the configuration, or use `osnnd run MODEL`.",
-        )
-    return config.model
 
 
 def _swap(before: Lineup, after: Lineup) -> Change:

@@ -1,5 +1,6 @@
-"""Put the daemon together and run it, or only check that it could run."""
+"""Put the daemon together and run it."""
 
+import gc
 import os
 import secrets
 import time
@@ -8,12 +9,11 @@ from typing import Any
 
 from osnnd import __version__
 from osnnd.backends import LocalBackend
-from osnnd.config.endpoints import ipc_path
 from osnnd.config.schema import Config
 from osnnd.daemon import startup, systemd
 from osnnd.daemon.access import Access
 from osnnd.daemon.change_queue import ChangeQueue
-from osnnd.daemon.changes import Changes, configured_model
+from osnnd.daemon.changes import Changes
 from osnnd.daemon.desk import Desk
 from osnnd.daemon.keeper import Keeper
 from osnnd.daemon.logs import log
@@ -21,11 +21,9 @@ from osnnd.daemon.loop import Loop
 from osnnd.daemon.metrics import Metrics
 from osnnd.daemon.ports import Ports
 from osnnd.daemon.rehearsal import rehearse
-from osnnd.daemon.sockets import require_socket_or_nothing
 from osnnd.daemon.stream import Stream
 from osnnd.daemon.wakeup import Wakeup
 from osnnd.engine import Engine
-from osnnd.model import Model, load
 from osnnd.store import Store
 
 
@@ -72,17 +70,9 @@ def run(config: Config, strict: bool = False) -> None:
             }
 
         desk = Desk(ports.control, engine, stream, store, changes, keeper, service_status)
+        # A full collection would otherwise walk all of numba's objects, and pause the stream.
+        gc.collect()
+        gc.freeze()
         log.info("ready", model=engine.lineup.active.id, run=run_id, **endpoints)
         systemd.notify("READY=1")
         Loop(config, engine, stream, desk, ports, wakeup, keeper, metrics).run()
-
-
-def check(config: Config) -> Model:
-    """Refuse what `run` would refuse, as far as that shows without binding, locking or writing."""
-    Access(config.security)
-    for endpoint in (*config.input.bind, *config.output.bind, config.control.bind or ""):
-        if path := ipc_path(endpoint):
-            require_socket_or_nothing(path)
-    model = load(configured_model(config), config.limits.model_bytes)
-    _ = model.gallery  # which refuses rows that the metric cannot use
-    return model

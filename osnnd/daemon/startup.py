@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from osnnd.backends import LocalBackend
 from osnnd.config.schema import Config
-from osnnd.daemon.changes import configured_model
 from osnnd.daemon.logs import log
 from osnnd.engine import Lineup
 from osnnd.errors import Refused
@@ -44,7 +43,7 @@ class _Starter:
     def choose(self, strict: bool) -> _Startup:
         state = self._store.state
         try:
-            configured = load(configured_model(self._config), self._config.limits.model_bytes)
+            configured = load(self._config.model_file(), self._config.limits.model_bytes)
             if configured.id != state.configured:
                 self._backend.prepare(configured)
         except Refused as refusal:

@@ -153,10 +153,11 @@ def test_a_closed_pipe_is_no_error_to_shout_about(here):
 
 
 def test_check_touches_nothing_even_beside_a_running_daemon(new_daemon, folder):
+    cold = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache")}
     daemon = new_daemon()
     before = sorted(folder.rglob("*"))
 
-    assert run_json("osnnd", "check", "--config", daemon.config)["ok"]
+    assert run_json("osnnd", "check", "--config", daemon.config, env=cold)["ok"]
     assert sorted(folder.rglob("*")) == before
     assert run_json("osnnd", "check", "--config", daemon.start().config)["ok"]
     assert not run_json("osnnd", "check", "--config", daemon.config, "--base", folder, expect=1)[

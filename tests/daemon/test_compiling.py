@@ -17,6 +17,7 @@ import gc, signal, sys, json
 from osnnd.cli.osnnd import main
 
 def tell(*_):
+    gc.unfreeze()
     count = sum(len(o.signatures) for o in gc.get_objects() if type(o).__name__ == "CPUDispatcher")
     print(json.dumps({"event": "compiled", "count": count}), file=sys.stderr, flush=True)
 

@@ -131,7 +131,8 @@ def main():
     arguments.add_argument("--minutes", type=float, default=15)
     seconds, soak = 60 * arguments.parse_args().minutes, Soak()
     end, life = time.monotonic() + seconds, min(0.6 * seconds, 520)
-    with configured_daemon(soak.small[-1]) as daemon:
+    # Few pending results, so that their bounded growth is over before memory is first read.
+    with configured_daemon(soak.small[-1], feedback__max_pending=2_000) as daemon:
         while (left := end - time.monotonic()) > 5:
             soak.live(daemon, min(life, left))
             life = 60

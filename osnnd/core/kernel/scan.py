@@ -119,11 +119,8 @@ def scan(
             near, far = state["distance"], state["other_distance"]
             rows[0, query] = NONE if state["extreme"] else state["code"]
             rows[1, query], rows[2, query] = state["row"], state["other_row"]
-            lengths[0, query], lengths[1, query], lengths[2, query] = (
-                near,
-                far,
-                near / far if far else 1.0,
-            )
+            lengths[0, query], lengths[1, query] = near, far
+            lengths[2, query] = near / far if far else 1.0
             extreme += state["extreme"]
             measured += state["measured"]
     return extreme, measured
@@ -140,9 +137,8 @@ def _scan_block(
         _begin(states[place], *coding)
     for tile in range(len(stored.cells)):
         sketch = bounds.mode, stored.cells[tile], stored.norms[tile], stored.tile_codes[tile]
-        for hit in range(
-            score_tile(*sketch, scratch.floats, states, scratch.scores, scratch.masks)
-        ):
+        hits = score_tile(*sketch, scratch.floats, states, scratch.scores, scratch.masks)
+        for hit in range(hits):
             place, passed = scratch.masks[hit] >> TILE, scratch.masks[hit] & (2**TILE - 1)
             state = states[place]
             lane = _best_lane(scratch.scores, place, passed)

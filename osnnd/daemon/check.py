@@ -1,0 +1,18 @@
+"""Whether a daemon could start. It loads no compiled code, whose cache would be a write."""
+
+from osnnd.config.endpoints import ipc_path
+from osnnd.config.schema import Config
+from osnnd.daemon.access import Access
+from osnnd.daemon.sockets import require_socket_or_nothing
+from osnnd.model import Model, load
+
+
+def check(config: Config) -> Model:
+    """Refuse what `run` would refuse, as far as that shows without binding, locking or writing."""
+    Access(config.security)
+    for endpoint in (*config.input.bind, *config.output.bind, config.control.bind or ""):
+        if path := ipc_path(endpoint):
+            require_socket_or_nothing(path)
+    model = load(config.model_file(), config.limits.model_bytes)
+    _ = model.gallery  # which refuses rows that the metric cannot use
+    return model
