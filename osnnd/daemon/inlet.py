@@ -49,19 +49,24 @@ class Inlet:
 
 def waiting_messages(socket: Socket, seconds: float, room: float) -> Iterator[list[bytes]]:
     """The messages that have already arrived, until the time or the room in bytes is used up."""
-    until, receive = time.monotonic() + seconds, socket.recv
-    try:
-        while room > 0 and time.monotonic() < until:
+    until, receive, in_a_row = time.monotonic() + seconds, socket.recv, 0
+    while room > 0 and time.monotonic() < until:
+        try:
             # As a Frame, which knows if more follow; asking the socket costs three times as much.
             frame: Any = receive(DONTWAIT, False)
-            frames = [frame.bytes]
-            while frame.more:
-                frame = receive(DONTWAIT, False)
-                frames[_MOST_FRAMES - 1 :] = [frame.bytes]
-            room -= len(frames[-1])
-            yield frames
-    except zmq.Again:
-        return
+        except zmq.Again:
+            # If ZeroMQ's short queue was full, more are behind it. Left there they would be lost
+            # uncounted, newest first, so give its thread a moment to fetch them.
+            if in_a_row < _RECEIVE_MARK // 2 or not socket.poll(1):
+                return
+            in_a_row = 0
+            continue
+        frames = [frame.bytes]
+        while frame.more:
+            frame = receive(DONTWAIT, False)
+            frames[_MOST_FRAMES - 1 :] = [frame.bytes]
+        room, in_a_row = room - len(frames[-1]), in_a_row + 1
+        yield frames
 
 
 class _Link:
