@@ -5,6 +5,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from osnnd.core import kernel
@@ -31,7 +32,7 @@ class LocalBackend:
         if compiled and self._serving and not kernel.is_ready():
             _compile_into_the_cache()
         model.gallery.settle(compiled)
-        model.answer(model.search(model.rows[:1]))
+        model.answer(model.search(np.ones((1, model.about.dim))))
         _ = model.id, model.code_of
 
     def begin_serving(self) -> None:

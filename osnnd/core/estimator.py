@@ -1,7 +1,8 @@
 """OSNN as a scikit-learn estimator."""
 
 import warnings
-from numbers import Number, Real
+from dataclasses import replace
+from numbers import Number
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,17 +17,14 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from osnnd.core.calibration import Wishes, calibrate
 from osnnd.core.gallery import Gallery, compact_copy, require_finite
-from osnnd.core.measures import require_weight
 from osnnd.core.neighbours import Neighbours
+from osnnd.core.rules import RuleName
 from osnnd.core.threads import usable_cores
-from osnnd.core.threshold import (
-    DEFAULT_THRESHOLD,
-    ThresholdWarning,
-    search_obstacle,
-    search_threshold,
-)
-from osnnd.core.types import METRICS, Floats, Metric
+from osnnd.core.threshold import Search, ThresholdWarning
+from osnnd.core.training import Training, number_groups
+from osnnd.core.types import METRICS, Floats, Ints, Metric
 
 # Other types become float64. Finiteness is checked here instead, so that the row can be named.
 _INPUT: dict[str, Any] = {
@@ -43,25 +41,36 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    threshold : "auto" or float in [0, 1]
-        The largest distance ratio that is accepted. "auto" searches for it. 1 never rejects.
+    threshold : "auto" or float
+        The largest score that is accepted. "auto" searches for it. A ratio of 1 never rejects.
     metric : "euclidean", "cosine" or "manhattan"
         Cosine is the Euclidean distance between unit vectors.
     known_weight : float in (0, 1)
         The paper's lambda: the search's weight on known samples. Higher rejects less.
-    threshold_search : "paper"
-    rule : "ratio"
+    threshold_search : "paper" or "sweep"
+        The paper's one random trial, or the exact best with every row and class held out in turn.
+        The blend, a target and real unknowns always use the sweep.
+    rule : "ratio", "blend", "auto", "cv", "maxmin", "meanmin", "medmin", "max", "mean" or "med"
+        The paper's ratio d1 / d2; d1 / sqrt(d2); whichever validates best, with the search and
+        whitening chosen too; or one of the paper's variants.
     unknown_label : "auto" or any value
         What `predict` answers for unknown. "auto" is -1 among numbers, "unknown" among text.
     random_state : int, RandomState or None
         Seeds the search's choice of classes and rows.
     n_jobs : int or None
         Threads to search with. None is one, and -1 is every core.
+    target_aks, target_aus : float in (0, 1) or None
+        Instead of the best NA, search for this accuracy on known or on unknown samples.
+    max_distance : float, "auto" or None
+        Reject whatever is farther than this from every sample. With it, one class is enough.
+    whiten : bool
+        Play down the directions in which a class varies most.
 
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
-    threshold_ : float
+    threshold_, max_distance_, rule_, threshold_search_, whiten_ : the values in use
+    choice_ : under `rule="auto"`, a sentence on what was chosen and why
     unknown_label_ : the value that stands for unknown
 
     References
@@ -81,11 +90,16 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         threshold: float | Literal["auto"] = "auto",
         metric: Metric = "euclidean",
         known_weight: float = 0.5,
-        threshold_search: Literal["paper"] = "paper",
-        rule: Literal["ratio"] = "ratio",
+        threshold_search: Search = "paper",
+        rule: RuleName | Literal["auto"] = "ratio",
         unknown_label: Any = "auto",
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
+        *,
+        target_aks: float | None = None,
+        target_aus: float | None = None,
+        max_distance: float | Literal["auto"] | None = None,
+        whiten: bool = False,
     ) -> None:
         self.threshold = threshold
         self.metric = metric
@@ -95,13 +109,25 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.unknown_label = unknown_label
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.target_aks = target_aks
+        self.target_aus = target_aus
+        self.max_distance = max_distance
+        self.whiten = whiten
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        unknowns: ArrayLike | None = None,
+    ) -> Self:
         """Store the samples `X` (n_samples, n_features) and settle the threshold.
 
+        Rows that share a value of `groups` (n_samples,), such as a speaker, are held out together.
+        `unknowns` (n_unknowns, n_features) are real examples of what is to be rejected.
         An `X` of over 100 MB may be kept without a copy, so do not change it afterwards.
         """
-        self._check_parameters()
+        wishes = self._wishes()
         rows, labels = validate_data(self, X, y, **_INPUT)
         with warnings.catch_warnings():
             # Many classes of few samples each are normal here, and no sign of a regression task.
@@ -109,21 +135,43 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
         unknown_label = _choose_unknown_label(self.unknown_label, classes)
-        gallery = Gallery(compact_copy(rows), codes, self.metric)
-        self.threshold_ = self._choose_threshold(gallery)
-        self.classes_ = classes
-        self.unknown_label_ = unknown_label
-        self._gallery = gallery
+        training = Training(
+            Gallery(compact_copy(rows), codes, self.metric),
+            None if groups is None else number_groups(groups, len(rows)),
+            None if unknowns is None else self._queries(unknowns),
+            bool(self.whiten),
+        )
+        random = check_random_state(self.random_state)
+        made = calibrate(training, wishes, random, threads=self._threads())
+        for warning in made.warnings:
+            remedy = " Pass threshold= to choose." * (made.source == "default")
+            warnings.warn(warning + remedy, ThresholdWarning, stacklevel=2)
+        self.classes_, self.unknown_label_ = classes, unknown_label
+        self.threshold_, self.max_distance_ = made.rule.threshold, made.rule.max_distance
+        self.rule_, self.threshold_search_ = made.rule.name, made.search
+        self.whiten_, self.choice_ = made.training.whiten, made.choice
+        self._rule = made.rule
+        self._gallery, self._whitening = made.training.gallery, made.training.whitening
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """A class, or `unknown_label_`, for each row of `X`."""
-        answers = self._search(X).answers(self.threshold_)
+        answers = self._answers(self._search(X))
         return _with_unknown_last(self.classes_, self.unknown_label_)[answers]
 
     def ratio(self, X: ArrayLike) -> Floats:
         """d(nearest) / d(nearest of another class) for each row of `X`, in [0, 1]."""
         return self._search(X).ratio
+
+    def rule_score(self, X: ArrayLike) -> Floats:
+        """What the threshold is applied to, for each row of `X`. Lower is more surely known."""
+        found = self._search(X)
+        return self._rule.scores(found)
+
+    def reason(self, X: ArrayLike) -> NDArray[np.object_]:
+        """Why each row of `X` is unknown: "ambiguous" or "far". None for one that has a class."""
+        found = self._search(X)
+        return self._rule.reasons(found, self._answers(found))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Plain accuracy, whatever the unknown label's type. For open sets, use `evaluate`."""
@@ -134,32 +182,36 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _search(self, X: ArrayLike) -> Neighbours:
         check_is_fitted(self, "threshold_")
-        queries = validate_data(self, X, reset=False, **_INPUT)
-        require_finite(queries)
-        return self._gallery.search(queries, threads=self._threads())
+        queries = self._queries(X)
+        points = self._whitening.apply(queries) if self._whitening else queries
+        return self._rule.search(self._gallery, points, threads=self._threads())
 
-    def _choose_threshold(self, gallery: Gallery) -> float:
-        if self.threshold != "auto":
-            return float(self.threshold)
-        if obstacle := search_obstacle(gallery):
-            warnings.warn(f"{obstacle} Pass threshold= to choose.", ThresholdWarning, stacklevel=3)
-            return DEFAULT_THRESHOLD
-        random = check_random_state(self.random_state)
-        return search_threshold(gallery, self.known_weight, random, threads=self._threads())
+    def _answers(self, found: Neighbours) -> Ints:
+        return replace(self._rule, threshold=self.threshold_).answers(found)  # a user may set it
+
+    def _queries(self, X: ArrayLike) -> Floats:
+        queries: Floats = validate_data(self, X, reset=False, **_INPUT)
+        require_finite(queries)
+        return queries
+
+    def _wishes(self) -> Wishes:
+        if self.metric not in METRICS:
+            raise ValueError(f"metric must be one of {METRICS}; got {self.metric!r}.")
+        if self.threshold is None:
+            raise ValueError("threshold must be 'auto' or a number; got None.")
+        return Wishes(
+            rule=self.rule,
+            threshold=None if self.threshold == "auto" else self.threshold,
+            threshold_search=self.threshold_search,
+            known_weight=self.known_weight,
+            target_aks=self.target_aks,
+            target_aus=self.target_aus,
+            max_distance=self.max_distance,
+        )
 
     def _threads(self) -> int:
         wanted = self.n_jobs or 1
         return wanted if wanted > 0 else max(1, usable_cores() + 1 + wanted)
-
-    def _check_parameters(self) -> None:
-        threshold: Any = self.threshold
-        if not (0 <= float(threshold) <= 1 if isinstance(threshold, Real) else threshold == "auto"):
-            raise ValueError(f"threshold must be 'auto' or from 0 to 1; got {threshold!r}.")
-        require_weight(self.known_weight)
-        choices = {"metric": METRICS, "threshold_search": ("paper",), "rule": ("ratio",)}
-        for name, allowed in choices.items():
-            if (value := getattr(self, name)) not in allowed:
-                raise ValueError(f"{name} must be one of {allowed}; got {value!r}.")
 
 
 def _choose_unknown_label(wanted: Any, classes: NDArray[Any]) -> Any:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.core.distance import unit_vectors
-from osnnd.core.neighbours import Hidden, Index, Neighbours
+from osnnd.core.neighbours import Hidden, Index, IndexKind, Neighbours
+from osnnd.core.rivalless import RivallessIndex
 from osnnd.core.screened_index import ScreenedIndex
 from osnnd.core.threads import in_threads
 from osnnd.core.types import Floats, Ints, Metric, Progress
@@ -39,12 +40,7 @@ class Gallery:
         self.codes = codes
         self.metric = metric
         self.class_sizes = np.bincount(codes)
-        if len(self.class_sizes) < 2:
-            raise ValueError(
-                "The rows have only 1 class, but the ratio compares two classes. "
-                "Add rows of at least one other class."
-            )
-        self._points = _stored_points(rows, metric)
+        self.points = _stored_points(rows, metric)  # what distances are measured to
         self._index: Index | None = None
         self._settled = False
         self._work = 0.0
@@ -61,7 +57,7 @@ class Gallery:
         self._work += max(queries, _FEWEST_QUERIES) * self.work_a_query
         if self._kernel_pays():
             return self.settle(compiled=True)
-        self._index = self._index or ScreenedIndex(self._points, self.codes, self.metric)
+        self._index = self._index or self._indexed(ScreenedIndex)
         return self._index
 
     def settle(self, compiled: bool) -> Index:
@@ -70,8 +66,8 @@ class Gallery:
             with suppress(ImportError, OverflowError):  # numba is optional, and some scales extreme
                 from osnnd.core.kernel import KernelIndex
 
-                self._index = KernelIndex(self._points, self.codes, self.metric)
-        self._index = self._index or ScreenedIndex(self._points, self.codes, self.metric)
+                self._index = self._indexed(KernelIndex)
+        self._index = self._index or self._indexed(ScreenedIndex)
         self._settled = True
         return self._index
 
@@ -99,6 +95,11 @@ class Gallery:
             if progress:
                 progress(block.stop, count)
         return found
+
+    def _indexed(self, kind: IndexKind) -> Index:
+        if len(self.class_sizes) < 2:
+            return RivallessIndex(kind, self.points, self.metric)
+        return kind(self.points, self.codes, self.metric)
 
     def _kernel_pays(self) -> bool:
         loaded = "osnnd.core.kernel" in sys.modules
@@ -131,7 +132,7 @@ def compact_copy(rows: NDArray[Any]) -> Floats:
     """
     with np.errstate(over="ignore", under="ignore"):
         fits = np.can_cast(rows.dtype, np.float32) or all(
-            np.array_equal(rows[part].astype(np.float32), rows[part]) for part in _chunks(rows)
+            np.array_equal(rows[part].astype(np.float32), rows[part]) for part in chunks(rows)
         )
         kind = np.float32 if fits else np.float64
         return rows.astype(kind, order="C", copy=rows.nbytes <= _LARGE_BYTES)
@@ -142,7 +143,7 @@ def _even_slices(count: int, parts: int) -> list[slice]:
 
 
 def require_finite(rows: NDArray[Any]) -> None:
-    for part in _chunks(rows):
+    for part in chunks(rows):
         with np.errstate(over="ignore"):
             finite = np.isfinite(rows[part].astype(np.float64, copy=False))
         if not finite.all():
@@ -157,7 +158,7 @@ def _stored_points(rows: Floats, metric: Metric) -> Floats:
     if metric != "cosine":
         return rows
     points = np.empty(rows.shape)
-    for part in _chunks(rows):
+    for part in chunks(rows):
         points[part] = unit_vectors(rows[part])
     if len(zero := np.flatnonzero(np.isnan(points[:, 0]))):
         raise ValueError(
@@ -167,6 +168,6 @@ def _stored_points(rows: Floats, metric: Metric) -> Floats:
     return points
 
 
-def _chunks(rows: NDArray[Any]) -> list[slice]:
+def chunks(rows: NDArray[Any]) -> list[slice]:
     step = max(1, _CHUNK_CELLS // rows.shape[1])
     return [slice(start, start + step) for start in range(0, len(rows), step)]

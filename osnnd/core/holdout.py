@@ -1,52 +1,110 @@
 """How a gallery treats rows and classes that it has not seen, found by hiding its own."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from osnnd.core.gallery import Gallery
-from osnnd.core.neighbours import Hidden
+from osnnd.core.neighbours import Hidden, Neighbours
+from osnnd.core.rules import Rule
+from osnnd.core.sampling import deal, evenly
+from osnnd.core.training import Training
 from osnnd.core.types import NONE, Floats, Ints, Mask, Progress
+from osnnd.core.whitening import Whitening
 
-_MOST_SAMPLES = 5_000  # a side; the standard error of a share is then under .01
-_FEWEST_SAMPLES = 20
-
+MOST_SAMPLES = 5_000  # a side; the standard error of a share is then under .01
+FEWEST_SAMPLES = 20
+FOLDS = 5
 RATIO_BINS = 100
+
+
+class Side(NamedTuple):
+    """Samples that played one part, and what they found."""
+
+    rows: Ints  # `NONE` for a real unknown
+    folds: Ints
+    found: Neighbours
+
+    def take(self, kept: Ints | Mask) -> "Side":
+        return Side(self.rows[kept], self.folds[kept], self.found.take(kept))
 
 
 @dataclass(frozen=True)
 class HoldOut:
-    """The ratios of training rows searched as strangers to the gallery."""
+    known: Side  # rows searched with themselves and their group hidden
+    unknown: Side  # rows with their whole class hidden as well, or real unknowns
+    named_rightly: Mask  # whether a known row's nearest class was its own
 
-    known_ratios: Floats  # each row with itself hidden
-    named_rightly: Mask  # whether its nearest class was then its own
-    unknown_ratios: Floats  # each row with its whole class hidden
+    def hurdles(self, rule: Rule) -> tuple[Floats, Floats]:
+        """The least thresholds at which the known are answered rightly and the unknown wrongly."""
+        known = np.where(self.named_rightly, rule.hurdles(self.known.found), np.inf)
+        return known, rule.hurdles(self.unknown.found)
 
-    def aks(self, threshold: float) -> float | None:
-        return _share(self.named_rightly & (self.known_ratios <= threshold))
-
-    def aus(self, threshold: float) -> float | None:
-        return _share(self.unknown_ratios > threshold)
+    def accuracies(self, rule: Rule) -> tuple[float | None, float | None]:
+        """AKS and AUS."""
+        known, unknown = self.hurdles(rule)
+        return _share(known <= rule.threshold), _share(unknown > rule.threshold)
 
 
 def hold_out(
-    gallery: Gallery,
-    random: np.random.RandomState,
+    training: Training,
+    rule: Rule,
+    most: int = MOST_SAMPLES,
     progress: Progress | None = None,
     threads: int = 1,
 ) -> HoldOut:
-    """Let a sample of rows play known, and play unknown where two classes would remain."""
-    shuffled = random.permutation(len(gallery.codes))
-    known = shuffled[gallery.class_sizes[gallery.codes[shuffled]] > 1][:_MOST_SAMPLES]
-    unknown = shuffled[: _MOST_SAMPLES if len(gallery.class_sizes) > 2 else 0]
-    rows = np.concatenate([known, unknown])
-    hidden_codes = np.concatenate([np.full(len(known), NONE), gallery.codes[unknown]])
-    found = gallery.search(gallery.rows[rows], Hidden(rows, hidden_codes), progress, threads)
-    return HoldOut(
-        known_ratios=found.ratio[: len(known)],
-        named_rightly=found.code[: len(known)] == gallery.codes[known],
-        unknown_ratios=found.ratio[len(known) :],
-    )
+    """Let up to `most` rows play known, and as many play unknown where two classes would remain.
+
+    Enough real unknowns take the place of the latter, and fewer join them.
+    """
+    codes, real = training.given.codes, training.unknowns
+    real = training.given.rows[:0] if real is None else real[evenly(len(real), most)]
+    able = np.flatnonzero(training.can_play_known)
+    known = able[evenly(len(able), most)]
+    simulates = training.classes > 2 and len(real) < FEWEST_SAMPLES
+    unknown = evenly(len(codes), most if simulates else 0)
+
+    row_folds, class_folds = deal(codes, training.groups, FOLDS), codes % FOLDS
+    rows = np.r_[known, unknown, np.full(len(real), NONE)]
+    folds = np.r_[row_folds[known], class_folds[unknown], np.arange(len(real)) % FOLDS]
+    hidden = Hidden(rows, np.r_[np.full(len(known), NONE), codes[unknown], rows[rows == NONE]])
+    if (groups := training.groups) is not None:
+        hidden = hidden._replace(group=np.where(rows == NONE, NONE, groups[rows]), groups=groups)
+    queries = np.concatenate([training.given.rows[rows[rows != NONE]], real])
+
+    places, parts = [], []
+    for at, whitening in _spaces(training, row_folds, rows, folds, len(known)):
+        points = whitening.apply(queries[at]) if whitening else queries[at]
+        gallery = training.gallery_under(whitening)
+        parts.append(rule.search(gallery, points, hidden.take(at), progress, threads))
+        places.append(at)
+    played = Side(rows, folds, Neighbours.joined(parts).take(np.argsort(np.concatenate(places))))
+    # Hiding a group can take away every rival, and a ratio would then be made up.
+    judged = (played.found.row if rule.rivalless else played.found.other_row) != NONE
+    as_known = played.take(judged & (np.arange(len(rows)) < len(known)))
+    as_unknown = played.take(judged & (np.arange(len(rows)) >= len(known)))
+    return HoldOut(as_known, as_unknown, as_known.found.code == codes[as_known.rows])
+
+
+def _spaces(
+    training: Training, row_folds: Ints, rows: Ints, folds: Ints, known: int
+) -> Iterator[tuple[Ints, Whitening | None]]:
+    """Which samples to search under which whitening: none that was learnt from them."""
+    given = training.given
+    if not training.whiten or not len(rows):
+        yield np.arange(len(rows)), None
+        return
+    for fold in range(FOLDS):
+        at = np.flatnonzero(np.where(rows == NONE, folds, row_folds[rows]) == fold)
+        if len(at):
+            among = np.flatnonzero(row_folds != fold)
+            yield (
+                at,
+                Whitening.learn(
+                    given.rows, given.codes, given.metric, among if len(among) else None
+                ),
+            )
 
 
 def ratio_bins(ratios: Floats) -> Ints:
@@ -59,4 +117,4 @@ def ratio_histogram(ratios: Floats) -> Ints:
 
 
 def _share(outcomes: Mask) -> float | None:
-    return float(outcomes.mean()) if len(outcomes) >= _FEWEST_SAMPLES else None
+    return float(outcomes.mean()) if len(outcomes) >= FEWEST_SAMPLES else None

@@ -1,20 +1,20 @@
 """What a neighbour search is asked and what it answers: the seam behind which searches vary."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
-from osnnd.core.types import NONE, Floats, Ints
+from osnnd.core.types import NONE, Floats, Ints, Mask, Metric
 
 
 @dataclass
 class Neighbours:
     """For each query, the nearest stored row and the nearest one of another class.
 
-    Among equally near rows the earliest wins. A query that cannot be compared with anything has
-    `NONE` for its rows and class, NaN for its distances, and a ratio of 1.
+    Among equally near rows the earliest wins. A neighbour that does not exist has `NONE` for its
+    row and class and NaN for its distance, and the ratio is then 1.
     """
 
     code: Ints
@@ -35,17 +35,14 @@ class Neighbours:
             ratio=np.ones(count),
         )
 
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            *(np.concatenate([getattr(p, field.name) for p in parts]) for field in fields(cls))
+    @staticmethod
+    def joined(parts: Sequence["Neighbours"]) -> "Neighbours":
+        kind = type(parts[0])
+        return kind(
+            *(np.concatenate([getattr(p, field.name) for p in parts]) for field in fields(kind))
         )
 
-    def answers(self, threshold: float) -> Ints:
-        """The OSNN rule: the nearest class if the ratio is at most `threshold`, else `NONE`."""
-        return np.where(self.ratio <= threshold, self.code, NONE)
-
-    def take(self, positions: Ints) -> Self:
+    def take(self, positions: Ints | Mask | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[positions] for field in fields(self)))
 
     def put(self, positions: Ints | slice, found: Self) -> None:
@@ -53,14 +50,35 @@ class Neighbours:
             getattr(self, field.name)[positions] = getattr(found, field.name)
 
 
+@dataclass
+class WithSecond(Neighbours):
+    """Also the second nearest row, of whatever class."""
+
+    second_row: Ints
+    second_code: Ints
+
+    @classmethod
+    def of(cls, first: Neighbours, second: Neighbours) -> Self:
+        return cls(**vars(first), second_row=second.row, second_code=second.code)
+
+
 class Hidden(NamedTuple):
-    """For each query, a stored row and a class that it must not see; `NONE` hides nothing."""
+    """For each query, a stored row, a class and a group that it must not see. `NONE` hides none."""
 
     row: Ints
     code: Ints
+    group: Ints | None = None
+    groups: Ints | None = None  # of each stored row
 
     def take(self, positions: Ints | slice) -> "Hidden":
-        return Hidden(self.row[positions], self.code[positions])
+        group = None if self.group is None else self.group[positions]
+        return Hidden(self.row[positions], self.code[positions], group, self.groups)
+
+    def and_row(self, row: Ints, stored_rows: int) -> "Hidden":
+        """Hide one more row. Where there are groups, the first must be in the hidden one."""
+        if self.groups is None:
+            return Hidden(row, self.code, self.row, np.arange(stored_rows))
+        return self._replace(row=row)
 
 
 class Index(Protocol):
@@ -71,4 +89,8 @@ class Index(Protocol):
         """How many queries one call may take without using much memory."""
 
     def search(self, points: Floats, hidden: Hidden | None = None) -> Neighbours:
-        """The neighbours of finite points. Each must be left at least two classes to see."""
+        """The neighbours of finite points. It is slow for one that sees only one class."""
+
+
+IndexKind: TypeAlias = Callable[[Floats, Ints, Metric], Index]
+"""Makes an index of points with their class codes."""

@@ -15,24 +15,26 @@ def search_plainly(
         seen = np.arange(len(rows))
         if hidden:
             seen = seen[(seen != hidden.row[query]) & (codes != hidden.code[query])]
+        if hidden and hidden.group is not None and hidden.groups is not None:
+            seen = seen[hidden.groups[seen] != hidden.group[query]]
         one = np.full(len(seen), query)
-        found.put(one[:1], decide(measure_pairs(points, one, rows, seen, metric), one, seen, codes))
+        decide(measure_pairs(points, one, rows, seen, metric), one, seen, codes, found)
     return found
 
 
-def decide(distances: Distances, query: Ints, row: Ints, codes: Ints) -> Neighbours:
-    """Pick each query's two neighbours from measured (query, row) pairs that include them."""
+def decide(distances: Distances, query: Ints, row: Ints, codes: Ints, found: Neighbours) -> None:
+    """Fill `found` with the two neighbours of each query, from measured pairs that include them."""
     ranked = np.lexsort((row, distances.fraction, distances.exponent, query))
-    firsts = first_of_each(query[ranked])
-    nearest = ranked[firsts]
-    code = codes[row[nearest]]
-    own_code = np.repeat(code, np.diff(firsts, append=len(ranked)))
-    rivals = ranked[codes[row[ranked]] != own_code]
+    nearest = ranked[first_of_each(query[ranked])]
+    asked = query[nearest]
+    found.code[asked], found.row[asked] = codes[row[nearest]], row[nearest]
+    found.distance[asked] = distances.take(nearest).as_floats()
+
+    rivals = ranked[codes[row[ranked]] != found.code[query[ranked]]]
     other = rivals[first_of_each(query[rivals])]
-    near, far = distances.take(nearest), distances.take(other)
-    return Neighbours(
-        code, row[nearest], near.as_floats(), row[other], far.as_floats(), near.over(far)
-    )
+    rivalled, far = query[other], distances.take(other)
+    found.other_row[rivalled], found.other_distance[rivalled] = row[other], far.as_floats()
+    found.ratio[rivalled] = distances.take(nearest[np.searchsorted(asked, rivalled)]).over(far)
 
 
 def first_of_each(grouped: Ints) -> Ints:

@@ -41,6 +41,8 @@ class ScreenedIndex:
         if hidden is not None:
             hiding = np.flatnonzero(hidden.row != NONE)
             scores[hiding, self._column_of[hidden.row[hiding]]] = np.inf
+            if hidden.group is not None and hidden.groups is not None:
+                scores[hidden.group[:, None] == hidden.groups[self._row_at]] = np.inf
         run_scores = np.minimum.reduceat(scores, self._run_starts, axis=1)
         if hidden is not None:
             run_scores[hidden.code[:, None] == self._run_codes] = np.inf
@@ -55,7 +57,7 @@ class ScreenedIndex:
             kept = scores[query, column] <= limits[query, run]
             query, row = query[kept], self._row_at[column[kept]]
             distances = measure_pairs(points, query, self._points, row, self._metric)
-            found.put(part, decide(distances, query, row, self._codes))
+            decide(distances, query, row, self._codes, found)
         return found
 
     def _limits(self, run_scores: Floats, query_slack: Floats) -> Floats:
@@ -65,7 +67,8 @@ class ScreenedIndex:
         """
         reach = np.minimum.reduceat(run_scores + self._run_slack, self._class_starts, axis=1)
         reach += query_slack[:, None]
-        second_class = np.partition(reach, 1, axis=1)[:, 1:2]
+        second = min(1, reach.shape[1] - 1)
+        second_class = np.partition(reach, second, axis=1)[:, second, None]
         finite = np.minimum(second_class, np.finfo(np.float64).max)  # hidden rows score infinity
         return np.asarray(np.minimum(reach, finite)[:, self._run_codes])
 

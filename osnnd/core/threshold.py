@@ -1,12 +1,15 @@
 """The paper's threshold search: some training classes pretend to be unknown."""
 
 from collections.abc import Callable
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from osnnd.core.gallery import Gallery
 from osnnd.core.neighbours import Neighbours
 from osnnd.core.types import NONE, Floats, Ints, Mask, Progress
+
+Search: TypeAlias = Literal["paper", "sweep"]
 
 DEFAULT_THRESHOLD = 0.8
 _LOWEST, _HIGHEST = 0.5, 1.0
@@ -16,18 +19,7 @@ _VALIDATION_CELLS = 1 << 20
 
 
 class ThresholdWarning(UserWarning):
-    """The threshold could not be searched, so the default is in use."""
-
-
-def search_obstacle(gallery: Gallery) -> str | None:
-    """Why the search cannot run on these rows, if it cannot."""
-    if len(gallery.class_sizes) < 3:
-        reason = "with two classes, none is left to play unknown"
-    elif gallery.class_sizes.max() < 2:
-        reason = "with one sample a class, none is left to play known"
-    else:
-        return None
-    return f"The threshold was not searched: {reason}. Using {DEFAULT_THRESHOLD}."
+    """The threshold could not be found as asked, and the warning says what is in use."""
 
 
 def search_threshold(
@@ -36,9 +28,10 @@ def search_threshold(
     random: np.random.RandomState,
     progress: Progress | None = None,
     threads: int = 1,
+    groups: Ints | None = None,
 ) -> float:
     """The threshold with the best normalised accuracy in one simulated open-set trial."""
-    known, fitting = simulate_open_set(gallery.codes, random)
+    known, fitting = simulate_open_set(gallery.codes, random, groups)
     code_in_trial = np.where(known, np.cumsum(known) - 1, NONE)[gallery.codes]
     trial = Gallery(gallery.rows[fitting], code_in_trial[fitting], gallery.metric)
     validating = np.flatnonzero(~fitting)
@@ -61,8 +54,20 @@ def search_threshold(
     )
 
 
-def simulate_open_set(codes: Ints, random: np.random.RandomState) -> tuple[Mask, Mask]:
-    """Which classes play known, and which rows (half of each such class) are fitted."""
+def simulate_open_set(
+    codes: Ints, random: np.random.RandomState, groups: Ints | None = None
+) -> tuple[Mask, Mask]:
+    """Which classes play known, and which rows are fitted: half of their rows, or of groups."""
+    if groups is None:
+        return _draw(codes, random)
+    # Every class takes its groups in one order, so that a speaker is on one side throughout.
+    turns = random.permutation(groups.max() + 1)[groups]
+    pairs, pair_of_row = np.unique(np.c_[turns, codes], axis=0, return_inverse=True)
+    known, fitted_pairs = _draw(pairs[:, 1], random, in_order=True)
+    return known, fitted_pairs[pair_of_row.ravel()]
+
+
+def _draw(codes: Ints, random: np.random.RandomState, in_order: bool = False) -> tuple[Mask, Mask]:
     sizes = np.bincount(codes)
     drawn = random.permutation(len(sizes))
     chosen = drawn[: max(2, (len(sizes) + 1) // 2)].copy()
@@ -70,7 +75,7 @@ def simulate_open_set(codes: Ints, random: np.random.RandomState) -> tuple[Mask,
         chosen[-1] = drawn[np.argmax(sizes[drawn] >= 2)]
     known = np.isin(np.arange(len(sizes)), chosen)
 
-    shuffled = random.permutation(len(codes))
+    shuffled = np.arange(len(codes)) if in_order else random.permutation(len(codes))
     by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
     place_in_class = np.empty(len(codes), np.intp)
     place_in_class[by_class] = np.arange(len(codes)) - np.repeat(np.cumsum(sizes) - sizes, sizes)

@@ -16,5 +16,8 @@ METRICS: tuple[Metric, ...] = get_args(Metric)
 Progress: TypeAlias = Callable[[int, int], None]
 """Told how many rows are done, and of how many."""
 
+Step: TypeAlias = Callable[[str], Progress | None]
+"""Told each slow step as it begins."""
+
 NONE = -1
 """In an array of class codes, unknown. In an array of row numbers, no row."""

@@ -5,16 +5,20 @@ existing models unchanged.
 """
 
 import json
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from osnnd.core.calibration import Source
 from osnnd.core.holdout import RATIO_BINS
+from osnnd.core.rules import RuleName, largest_threshold
+from osnnd.core.threshold import Search
 from osnnd.core.types import Metric
 from osnnd.limits import MAX_DIMENSION
 from osnnd.model.scaling import Scale
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Length = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class _Record(BaseModel):
@@ -39,17 +43,18 @@ class HeldOutRatios(_Record):
 
     known: Histogram
     unknown: Histogram
+    accepted: tuple[Share, Share] = (0.0, 0.0)  # of the known, and of the unknown
 
 
 class Description(_Record):
-    rows: int = Field(ge=2)
+    rows: int = Field(ge=0)
     dim: int = Field(ge=1, le=MAX_DIMENSION)
     dtype: Literal["<f4", "<f8"]
-    classes: tuple[str, ...] = Field(min_length=2, fail_fast=True)
+    classes: tuple[str, ...] = Field(fail_fast=True)
     metric: Metric
     scale: Scale
-    threshold: Share
-    threshold_source: Literal["searched", "given", "default"]
+    threshold: Length
+    threshold_source: Source
     known_weight: Share
     seed: int = Field(ge=0, lt=2**32)
     expected: Expected
@@ -57,14 +62,32 @@ class Description(_Record):
     embedder: str | None = None
     features: tuple[str, ...] | None = None
     index_base: int | None = Field(default=None, ge=0, le=1)  # if fitted from a libsvm file
+    rule: RuleName = "ratio"
+    threshold_search: Search = "paper"
+    target_aks: Share | None = None
+    target_aus: Share | None = None
+    choice: str | None = None  # what `--rule auto` chose, and why
+    max_distance: Length | None = None
+    far_distance: Length = 0.0
+    typical: Annotated[tuple[Length, ...], Field(fail_fast=True)] | None = None
+    whitened: bool = False
+    grouped: bool = False
 
     @model_validator(mode="after")
-    def _names_fit(self) -> Self:
+    def _parts_fit(self) -> Self:
         if len(set(self.classes)) != len(self.classes):
             raise ValueError("a class is named twice")
         if self.features is not None and len(self.features) != self.dim:
             raise ValueError("the feature names do not match the dimension")
+        if self.threshold > largest_threshold(self.rule):
+            raise ValueError("the threshold does not suit the rule")
+        if self.typical is not None and len(self.typical) != len(self.classes):
+            raise ValueError("the typical distances do not match the classes")
         return self
+
+    def changed(self, **fields: Any) -> Self:
+        """A copy, checked as a new one is."""
+        return type(self)(**{**dict(self), **fields})
 
     def canonical(self) -> bytes:
         """The same bytes for the same content, on any machine."""

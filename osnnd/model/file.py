@@ -1,4 +1,4 @@
-"""The model file. docs/model-file.md gives the layout.
+"""The model file. docs/formats.md gives the layout.
 
 Nothing in a file is executed, and nothing is allocated until its size is known to match.
 """
@@ -15,11 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
+from osnnd.core.whitening import Whitening
 from osnnd.errors import Refused
 from osnnd.files import MemoryFile, reading, replacing
 from osnnd.model.description import Description
 from osnnd.model.model import Model
-from osnnd.model.scaling import Scaling
+from osnnd.model.scaling import Scaling, has_scaling
 
 FORMAT_VERSION = 1
 _MAGIC = b"\x89OSNN\r\n\x1a"  # a transfer in text mode would change it
@@ -73,13 +74,16 @@ class _Reader:
         about, fitted_at = self._header()
         rows = self._array(about.dtype, about.rows, about.dim)
         codes = self._array("<i4", about.rows)
-        scaling = None
-        if about.scale != "none":
-            scaling = Scaling(self._array("<f8", about.dim), self._array("<f8", about.dim))
+        scaling, whitening, dim = None, None, about.dim
+        if has_scaling(about.scale, about.metric):
+            scaling = Scaling(self._array("<f8", dim), self._array("<f8", dim))
+        if about.whitened:
+            whitening = Whitening(self._array("<f8", dim), self._array("<f8", dim, dim))
+        groups = self._array("<i4", about.rows) if about.grouped else None
         computed = self._checksum.digest()
         if self._left != _CHECKSUM_BYTES or self._bytes(_CHECKSUM_BYTES) != computed:
             raise self._damaged("its checksum does not match")
-        model = Model(about, rows, codes, scaling, fitted_at)
+        model = Model(about, rows, codes, scaling, fitted_at, whitening, groups)
         if not _is_consistent(model):
             raise self._damaged("its arrays do not describe a classifier")
         return model
@@ -131,12 +135,9 @@ class _Reader:
 
 def _is_consistent(model: Model) -> bool:
     """A checksum shows only that the file is as its writer left it."""
-    numbers = [model.rows]
-    if model.scaling:
-        numbers += [model.scaling.offset, model.scaling.divisor]
     return (
-        (model.codes.min(), model.codes.max()) == (0, len(model.about.classes) - 1)
-        and bool(np.bincount(model.codes).all())
-        and all(np.isfinite([array.min(), array.max()]).all() for array in numbers)
+        np.array_equal(np.unique(model.codes), np.arange(len(model.about.classes)))
+        and all(np.isfinite([a.min(initial=0), a.max(initial=0)]).all() for a in model.arrays())
         and (model.scaling is None or bool(model.scaling.divisor.min() > 0))
+        and (model.groups is None or bool(model.groups.min(initial=0) >= 0))
     )

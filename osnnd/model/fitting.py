@@ -1,21 +1,24 @@
 """From labelled rows to a model."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from osnnd.core.calibration import Calibration, Wishes, calibrate
 from osnnd.core.gallery import Gallery, compact_copy
-from osnnd.core.holdout import hold_out, ratio_histogram
+from osnnd.core.holdout import hold_out
+from osnnd.core.rules import RuleName
 from osnnd.core.threads import usable_cores
-from osnnd.core.threshold import DEFAULT_THRESHOLD, search_obstacle, search_threshold
-from osnnd.core.types import Floats, Metric, Progress
+from osnnd.core.threshold import Search
+from osnnd.core.training import Training, number_groups
+from osnnd.core.types import Floats, Metric, Step
 from osnnd.errors import Refused
-from osnnd.limits import MAX_CLASS_BYTES, MAX_DIMENSION, MAX_NAME_BYTES
-from osnnd.model.description import Description, Expected, HeldOutRatios
+from osnnd.model.describing import check_limits, describe_rows, describe_rule
+from osnnd.model.description import Description
 from osnnd.model.model import Model
 from osnnd.model.scaling import Scale, Scaling, column_ranges
 
@@ -30,6 +33,15 @@ class FitOptions:
     known_weight: float = 0.5
     embedder: str | None = None
     seed: int = 0
+    rule: RuleName | Literal["auto"] = "ratio"
+    threshold_search: Search = "paper"
+    target_aks: float | None = None
+    target_aus: float | None = None
+    max_distance: float | Literal["auto"] | None = None
+
+    def wishes(self) -> Wishes:
+        """Raises `ValueError` if the options make no sense together."""
+        return Wishes(**{wish.name: getattr(self, wish.name) for wish in fields(Wishes)})
 
 
 def fit(
@@ -37,81 +49,59 @@ def fit(
     labels: Sequence[str],
     options: FitOptions | None = None,
     features: Sequence[str] | None = None,
-    step: Callable[[str], Progress | None] = lambda _: None,
+    step: Step = lambda _: None,
     index_base: int | None = None,
+    groups: Sequence[str] | None = None,
+    unknowns: Floats | None = None,
 ) -> tuple[Model, list[str]]:
-    """A model and the warnings that go with it. `step` is told each slow step as it begins."""
+    """A model and the warnings that go with it. `groups` and `unknowns` are as for `OSNN.fit`."""
     options = options or FitOptions()
     rows = compact_copy(vectors)
     classes = tuple(sorted(set(labels)))
-    _check_limits(rows, classes, options)
+    check_limits(rows.shape[1], classes, options.embedder)
     code_of = {name: code for code, name in enumerate(classes)}
     codes = np.array([code_of[label] for label in labels], np.int32)
-    scaling = Scaling.learn(rows, options.scale)
+    scaling = Scaling.learn(rows, options.scale, options.metric)
+    scaled = scaling.apply if scaling else np.asarray
     try:
-        gallery = Gallery(scaling.apply(rows) if scaling else rows, codes, options.metric)
+        training = Training(
+            Gallery(scaled(rows), codes, options.metric),
+            None if groups is None else number_groups(groups, len(rows)),
+            None if unknowns is None else scaled(unknowns),
+            whiten=options.scale == "whiten",
+        )
+        random = np.random.RandomState(options.seed)
+        made = calibrate(training, options.wishes(), random, step, usable_cores())
     except ValueError as error:
         raise Refused("bad_data", str(error)) from error
 
-    warnings = [] if scaling else _range_warnings(rows, features)
-    random = np.random.RandomState(options.seed)
-    source: Literal["searched", "given", "default"]
-    if options.threshold is not None:
-        threshold, source = options.threshold, "given"
-    elif obstacle := search_obstacle(gallery):
-        threshold, source = DEFAULT_THRESHOLD, "default"
-        warnings.append(f"{obstacle} Set another with --threshold.")
-    else:
-        progress = step("Searching the threshold")
-        threshold = search_threshold(
-            gallery, options.known_weight, random, progress, usable_cores()
-        )
-        source = "searched"
-    held = hold_out(gallery, random, step("Testing on held-out rows and classes"), usable_cores())
-
+    progress = step("Testing on held-out rows and classes")
+    held = hold_out(made.training, made.rule, progress=progress, threads=usable_cores())
     about = Description(
-        rows=len(rows),
-        dim=rows.shape[1],
-        dtype="<f4" if rows.dtype == np.float32 else "<f8",
-        classes=classes,
-        metric=options.metric,
-        scale=options.scale,
-        threshold=threshold,
-        threshold_source=source,
-        known_weight=options.known_weight,
-        seed=options.seed,
-        expected=Expected(aks=held.aks(threshold), aus=held.aus(threshold)),
-        ratios=HeldOutRatios(
-            known=tuple(ratio_histogram(held.known_ratios).tolist()),
-            unknown=tuple(ratio_histogram(held.unknown_ratios).tolist()),
-        ),
-        embedder=options.embedder or None,
+        **describe_rows(rows, classes),
+        **describe_rule(made.rule, held),
+        **_describe_fitting(options, made),
         features=None if features is None else tuple(features),
         index_base=index_base,
     )
-    return Model(about, rows, codes, scaling, int(time.time())), warnings
+    whitening, now = made.training.whitening, int(time.time())
+    warnings = _range_warnings(rows, features) if options.scale == "none" else []
+    remedy = " Set another with --threshold." * (made.source == "default")
+    warnings += [warning + remedy for warning in made.warnings]
+    return Model(about, rows, codes, scaling, now, whitening, training.groups), warnings
 
 
-def _check_limits(rows: Floats, classes: Sequence[str], options: FitOptions) -> None:
-    """A model past these could be fitted, but no message could reach it."""
-    if rows.shape[1] > MAX_DIMENSION:
-        raise Refused(
-            "too_large",
-            f"The data has {rows.shape[1]:,} features, over the limit of {MAX_DIMENSION:,}. "
-            "Reduce the dimension first.",
-        )
-    for kind, names, limit in (
-        ("class", classes, MAX_CLASS_BYTES),
-        ("embedder", [options.embedder or ""], MAX_NAME_BYTES),
-    ):
-        for name in names:
-            encoded = name.encode(errors="replace")
-            if len(encoded) > limit or encoded.decode() != name:
-                raise Refused(
-                    "bad_data",
-                    f"The {kind} name starting {name[:30]!r} must be valid text of at most "
-                    f"{limit:,} bytes. Rename it.",
-                )
+def _describe_fitting(options: FitOptions, made: Calibration) -> dict[str, Any]:
+    as_given = "metric", "scale", "known_weight", "seed", "target_aks", "target_aus"
+    return {
+        **{name: getattr(options, name) for name in as_given},
+        "embedder": options.embedder or None,
+        "threshold_source": made.source,
+        "threshold_search": made.search,
+        "choice": made.choice,
+        "whitened": made.training.whiten,
+        "grouped": made.training.groups is not None,
+    }
 
 
 def _range_warnings(rows: Floats, features: Sequence[str] | None) -> list[str]:

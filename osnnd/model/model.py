@@ -1,6 +1,7 @@
-"""A model: training rows, their classes and a threshold. It never changes once made."""
+"""A model: training rows, their classes and a rule. It never changes once made."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -11,19 +12,29 @@ from numpy.typing import NDArray
 
 from osnnd.core.gallery import Gallery
 from osnnd.core.neighbours import Neighbours
-from osnnd.core.types import Floats, Ints, Progress
+from osnnd.core.rules import Rule
+from osnnd.core.types import NONE, Floats, Ints, Progress
+from osnnd.core.whitening import Whitening
 from osnnd.errors import Refused
 from osnnd.model.description import Description
 from osnnd.model.scaling import Scaling
 
 
 class Answers(NamedTuple):
-    """One entry a vector. `label` is None for unknown, and `nearest` if nothing was matched."""
+    """One entry a vector. `label` is None for unknown, and the others for want of a neighbour."""
 
     labels: list[str | None]
     nearest: list[str | None]
-    ratios: list[float]
-    distances: list[float]
+    ratios: list[Any]
+    distances: list[Any]
+
+
+class Grounds(NamedTuple):
+    """Why each vector got its answer."""
+
+    scores: list[float | None]  # what the threshold is applied to
+    reasons: list[str | None]  # for an unknown, "ambiguous" or "far"
+    runners_up: list[str | None]  # for an ambiguous one, the second class
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +44,8 @@ class Model:
     codes: Ints  # each row's place in `about.classes`
     scaling: Scaling | None
     fitted_at: int  # Unix seconds; not part of the id
+    whitening: Whitening | None = None  # applied after the scaling
+    groups: Ints | None = None  # rows with one number are held out together
 
     @cached_property
     def id(self) -> str:
@@ -50,6 +63,23 @@ class Model:
             raise Refused("bad_model", str(error)) from error
 
     @cached_property
+    def rule(self) -> Rule:
+        about = self.about
+        return Rule(
+            about.rule,
+            about.threshold,
+            about.max_distance,
+            None if about.typical is None else np.array(about.typical),
+            about.far_distance,
+            rivalless=len(about.classes) < 2,
+        )
+
+    @property
+    def acceptance(self) -> tuple[float, float]:
+        """The shares of held-out known rows and of held-out unknown rows that get a class."""
+        return self.about.ratios.accepted
+
+    @cached_property
     def code_of(self) -> dict[str, int]:
         return {name: code for code, name in enumerate(self.about.classes)}
 
@@ -58,7 +88,11 @@ class Model:
         stored = [(self.rows, self.about.dtype), (self.codes, "<i4")]
         if self.scaling:
             stored += [(self.scaling.offset, "<f8"), (self.scaling.divisor, "<f8")]
-        return [np.ascontiguousarray(array, dtype) for array, dtype in stored]
+        if self.whitening:
+            stored += [(self.whitening.centre, "<f8"), (self.whitening.matrix, "<f8")]
+        if self.groups is not None:
+            stored += [(self.groups, "<i4")]
+        return [np.ascontiguousarray(array, dtype).ravel() for array, dtype in stored]
 
     def input_facts(self) -> dict[str, Any]:
         """What a sender needs to know to make vectors for it."""
@@ -68,20 +102,36 @@ class Model:
         return (self.about.dim, self.about.embedder) == (other.about.dim, other.about.embedder)
 
     def scaled(self, vectors: Floats) -> Floats:
-        return self.scaling.apply(vectors) if self.scaling else vectors
+        """The vectors in the space where distances are measured."""
+        vectors = self.scaling.apply(vectors) if self.scaling else vectors
+        return self.whitening.apply(vectors) if self.whitening else vectors
 
     def search(
         self, vectors: Floats, progress: Progress | None = None, threads: int = 1
     ) -> Neighbours:
-        return self.gallery.search(self.scaled(vectors), progress=progress, threads=threads)
+        return self.rule.search(self.gallery, self.scaled(vectors), None, progress, threads)
+
+    def decide(self, found: Neighbours) -> Ints:
+        """Each vector's place in `about.classes`, or `NONE` for unknown."""
+        return self.rule.answers(found)
 
     def answer(self, found: Neighbours) -> Answers:
-        return Answers(
-            self._names.take(found.answers(self.about.threshold)).tolist(),
-            self._names.take(found.code).tolist(),
-            found.ratio.tolist(),
-            found.distance.tolist(),
-        )
+        ratios, distances = found.ratio.tolist(), found.distance.tolist()
+        if self.rule.rivalless:
+            ratios, distances = [None] * len(ratios), _or_none(distances)
+        labels = self._names.take(self.decide(found)).tolist()
+        return Answers(labels, self._names.take(found.code).tolist(), ratios, distances)
+
+    def grounds(self, found: Neighbours) -> Grounds:
+        scores, answers = self.rule.scores(found).tolist(), self.decide(found)
+        if self.rule.rivalless:
+            scores = _or_none(scores)
+        if NONE not in answers.tolist():
+            return Grounds(scores, [None] * len(scores), [None] * len(scores))
+        reasons = self.rule.reasons(found, answers)
+        rivals, ambiguous = np.full(len(scores), NONE), reasons == "ambiguous"
+        rivals[ambiguous] = self.codes[found.other_row[ambiguous]]
+        return Grounds(scores, reasons.tolist(), self._names.take(rivals).tolist())
 
     def why_unmatched(self, vector: Floats) -> Refused:
         """Why `search` found no neighbour for this vector."""
@@ -106,3 +156,7 @@ class Model:
     def _names(self) -> NDArray[np.object_]:
         """Class names by code, then None, which `NONE` indexes."""
         return np.array([*self.about.classes, None], dtype=object)
+
+
+def _or_none(numbers: list[float]) -> list[float | None]:
+    return [None if math.isnan(number) else number for number in numbers]

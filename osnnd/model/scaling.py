@@ -6,10 +6,10 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from osnnd.core.types import Floats
+from osnnd.core.types import Floats, Metric
 from osnnd.errors import Refused
 
-Scale: TypeAlias = Literal["none", "minmax", "standard"]
+Scale: TypeAlias = Literal["none", "minmax", "standard", "whiten"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +20,8 @@ class Scaling:
     divisor: Floats
 
     @classmethod
-    def learn(cls, rows: Floats, scale: Scale) -> Self | None:
-        if scale == "none":
+    def learn(cls, rows: Floats, scale: Scale, metric: Metric) -> Self | None:
+        if not has_scaling(scale, metric):
             return None
         low, span = rows.min(axis=0).astype(np.float64), column_ranges(rows)
         if np.isinf(span).any():
@@ -30,7 +30,7 @@ class Scaling:
                 "A feature's range is beyond float64, so it cannot be scaled. Use --scale none.",
             )
         minmax = cls(low, np.where(span > 0, span, 1.0))
-        if scale == "minmax":
+        if scale != "standard":
             return minmax
         unit = minmax.apply(rows)  # its squares can neither overflow nor vanish
         deviation = unit.std(axis=0) * span
@@ -41,6 +41,11 @@ class Scaling:
             scaled: Floats = np.subtract(vectors, self.offset, dtype=np.float64)
             scaled /= self.divisor
         return scaled
+
+
+def has_scaling(scale: Scale, metric: Metric) -> bool:
+    """Whitening follows a min-max scaling, except under cosine, where a shift turns vectors."""
+    return scale != "none" and (scale, metric) != ("whiten", "cosine")
 
 
 def column_ranges(rows: Floats) -> Floats:

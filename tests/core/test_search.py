@@ -57,7 +57,7 @@ def gallery_of(request):
     def make(rows, codes, metric):
         gallery = Gallery(compact_copy(rows), codes, metric)
         with suppress(OverflowError):
-            gallery._index = PATHS[request.param](gallery._points, codes, metric)
+            gallery._index = gallery._indexed(PATHS[request.param])
         gallery.settle(compiled=False)
         return gallery
 
@@ -118,6 +118,26 @@ def test_hidden_rows_and_classes_are_not_seen(gallery_of, problem, metric):
     found = gallery_of(rows, codes, metric).search(rows[own], hidden)
 
     assert as_tuples(found) == [plain(rows, codes, rows[i], metric, i, hidden.code[i]) for i in own]
+
+
+@given(problems(), st.sampled_from(METRICS), st.sampled_from([1, 2, 3]))
+def test_with_groups_hidden_any_number_of_classes_may_be_left(gallery_of, problem, metric, classes):
+    rows, codes, _ = problem
+    codes, groups, own = codes % classes, np.arange(len(rows)) % 2, np.arange(6)
+    hidden = Hidden((own + 1) % 6, np.where(own < 3, codes[own], NONE), groups[own], groups)
+
+    found = gallery_of(rows, codes, metric).search(rows[own], hidden)
+
+    for i, answer in enumerate(as_tuples(found)):
+        seen = (groups != groups[i]) & (codes != hidden.code[i])
+        seen = np.flatnonzero(seen & (np.arange(len(rows)) != hidden.row[i]))
+        expected = [NONE, np.nan, NONE, np.nan, 1]
+        if len(seen):
+            row, near, other, far, ratio = plain(rows[seen], codes[seen], rows[i], metric)
+            expected[:2] = seen[row], near
+            if len(set(codes[seen])) > 1:
+                expected[2:] = seen[other], far, ratio
+        np.testing.assert_array_equal(answer, expected)
 
 
 @given(problems(), st.sampled_from(METRICS))

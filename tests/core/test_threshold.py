@@ -5,7 +5,11 @@ from sklearn.datasets import load_digits
 from osnnd.core import OSNN, evaluate
 from osnnd.core.gallery import Gallery
 from osnnd.core.holdout import hold_out
+from osnnd.core.rules import Rule
 from osnnd.core.threshold import normalised_accuracy, refine, simulate_open_set
+from osnnd.core.training import Training
+
+RULE = Rule("ratio", 0.8)
 
 
 def test_the_four_levels_of_the_worked_example():
@@ -64,10 +68,10 @@ def test_held_out_figures_foretell_those_on_fresh_rows_and_classes():
     train = (y < 100) & (np.arange(12_000) < 6_000)
     fresh = evaluate(y[~train], OSNN(0.8).fit(X[train], y[train]).predict(X[~train]), range(100))
 
-    held = hold_out(Gallery(X[train], y[train], "euclidean"), np.random.RandomState(0))
+    held = hold_out(Training(Gallery(X[train], y[train], "euclidean")), RULE)
 
     assert 0.3 < fresh.aks < 0.9
-    assert (held.aks(0.8), held.aus(0.8)) == pytest.approx((fresh.aks, fresh.aus), abs=0.04)
+    assert held.accuracies(RULE) == pytest.approx((fresh.aks, fresh.aus), abs=0.04)
 
 
 @pytest.mark.parametrize(
@@ -82,6 +86,6 @@ def test_held_out_figures_foretell_those_on_fresh_rows_and_classes():
 def test_a_held_out_figure_needs_twenty_samples(codes, has_aks, has_aus):
     rows = np.random.default_rng(0).normal(size=(len(codes), 3))
 
-    held = hold_out(Gallery(rows, codes, "euclidean"), np.random.RandomState(0))
+    held = hold_out(Training(Gallery(rows, codes, "euclidean")), RULE)
 
-    assert (held.aks(0.8) is not None, held.aus(0.8) is not None) == (has_aks, has_aus)
+    assert [share is not None for share in held.accuracies(RULE)] == [has_aks, has_aus]

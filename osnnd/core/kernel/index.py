@@ -15,7 +15,7 @@ from osnnd.core.types import NONE, Floats, Ints, Metric
 
 _BLOCK_CELLS = 1 << 18
 _SMALLEST, _LARGEST = 2.0**-200, 2.0**200
-_NOTHING = np.empty((0, 0), np.int64)
+_NOTHING_HIDDEN = np.empty((0, 0), np.int64), np.empty(0, np.int64)
 
 
 class KernelIndex:
@@ -56,8 +56,8 @@ class KernelIndex:
         rows, lengths = np.empty((3, len(points)), np.int64), np.empty((3, len(points)))
         exact = points.astype(np.float64, order="C", copy=not points.flags.writeable)
         queries = exact, *self._sketch.coordinates(exact)
-        unseen = np.array(hidden, np.int64) if hidden else _NOTHING
-        counts = scan(self._stored, self._bounds, *queries, unseen, rows, lengths)
+        unseen, groups = _as_arrays(hidden) if hidden else _NOTHING_HIDDEN
+        counts = scan(self._stored, self._bounds, *queries, unseen, groups, rows, lengths)
         return Neighbours(rows[0], rows[1], lengths[0], rows[2], lengths[1], lengths[2]), *counts
 
     def _trial(self, plan: Plan, sample: Ints, probes: Ints) -> float:
@@ -77,6 +77,12 @@ def can_be_cached() -> bool:
 def warm_up() -> None:
     """Compile or load all the code. One version of it serves every gallery."""
     KernelIndex(np.eye(2), np.arange(2), "euclidean").search(np.eye(2))
+
+
+def _as_arrays(hidden: Hidden) -> tuple[Ints, Ints]:
+    if hidden.groups is None:
+        return np.array(hidden[:2], np.int64), _NOTHING_HIDDEN[1]
+    return np.array(hidden[:3], np.int64), np.require(hidden.groups, np.int64, ["C", "W"])
 
 
 def _read_only(array: Floats) -> Floats:

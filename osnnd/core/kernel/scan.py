@@ -62,7 +62,8 @@ class Queries(NamedTuple):
     points: Any
     coordinates: Any
     centred: Any
-    hidden: Any  # a row and a class for each; empty if nothing is hidden
+    hidden: Any  # a row, a class and perhaps a group for each; empty if nothing is hidden
+    groups: Any  # of each stored row
 
 
 class Scratch(NamedTuple):
@@ -85,6 +86,7 @@ def scan(
     coordinates: Any,
     centred: Any,
     hidden: Any,
+    groups: Any,
     rows: Any,
     lengths: Any,
 ) -> tuple[int, int]:
@@ -108,19 +110,19 @@ def scan(
         np.empty((count, _MOST_WAITING), np.float32),
         np.empty(64),
     )
+    queries = Queries(points, coordinates, centred, hidden, groups)
     states, extreme, measured = np.empty(count, _STATE), 0, 0
     for start in range(0, len(points), _QUERIES):
         block = states[: min(count, len(points) - start)]
-        _scan_block(
-            stored, bounds, Queries(points, coordinates, centred, hidden), start, scratch, block
-        )
+        _scan_block(stored, bounds, queries, start, scratch, block)
         for query in range(start, start + len(block)):
             state = block[query - start]
-            near, far = state["distance"], state["other_distance"]
+            near = math.nan if state["row"] == NONE else state["distance"]
+            far = math.nan if state["other_row"] == NONE else state["other_distance"]
             rows[0, query] = NONE if state["extreme"] else state["code"]
             rows[1, query], rows[2, query] = state["row"], state["other_row"]
             lengths[0, query], lengths[1, query] = near, far
-            lengths[2, query] = near / far if far else 1.0
+            lengths[2, query] = near / far if far > 0 else 1.0
             extreme += state["extreme"]
             measured += state["measured"]
     return extreme, measured
@@ -199,8 +201,7 @@ def _is_urgent(
     code = stored.codes.flat[cell]
     if score > _limit_for(state, code):
         return False
-    hidden = queries.hidden
-    if len(hidden) and (stored.rows.flat[cell] == hidden[0, query] or code == hidden[1, query]):
+    if len(queries.hidden) and _is_hidden(queries, query, stored.rows.flat[cell], code):
         return False
     rival = state["score"] if code == state["code"] else state["other_score"]
     if score < rival or state["waiting"] == _MOST_WAITING:
@@ -209,6 +210,13 @@ def _is_urgent(
     scratch.waiting_scores[place, state["waiting"]] = score
     state["waiting"] += 1
     return False
+
+
+@inner
+def _is_hidden(queries: Queries, query: int, row: int, code: int) -> Any:
+    hidden, groups = queries.hidden, queries.groups
+    in_group = len(groups) > 0 and groups[row] == hidden[2, query]
+    return row == hidden[0, query] or code == hidden[1, query] or in_group
 
 
 @inner

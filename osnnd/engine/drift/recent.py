@@ -63,7 +63,7 @@ class Recent:
         for name in ("ratio", "distance", "other_distance", "row", "other_row", "code"):
             fresh[name] = getattr(found, name)
         fresh["other_code"] = model.codes[found.other_row]
-        fresh["answer"] = found.answers(model.about.threshold)
+        fresh["answer"] = model.decide(found)
         fresh["time"] = now
         fresh["model"] = self._enter(model, end=self.next_number + len(fresh))
         return fresh

@@ -1,0 +1,22 @@
+"""Choose rows and folds with no random draw, so that the same data gives the same result."""
+
+import numpy as np
+
+from osnnd.core.types import Ints
+
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def evenly(count: int, most: int) -> Ints:
+    """At most `most` of `count` places, in order. They fall in step with no period of the data."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.argpartition(np.arange(count) * _GOLDEN % 1, most)[:most])
+
+
+def deal(codes: Ints, groups: Ints | None, folds: int) -> Ints:
+    """Each row's fold. A group stays whole, and each class is spread over the folds."""
+    if groups is None:
+        return np.argsort(np.argsort(codes, kind="stable")) % folds
+    _, first_rows, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
+    return deal(codes[first_rows], None, folds)[group_of_row]

@@ -1,0 +1,66 @@
+"""The fields of a `Description` that follow from a model's rows, for fitting and for edits."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from osnnd.core.holdout import HoldOut, ratio_histogram
+from osnnd.core.rules import Rule
+from osnnd.core.types import NONE, Floats
+from osnnd.errors import Refused
+from osnnd.limits import MAX_CLASS_BYTES, MAX_DIMENSION, MAX_NAME_BYTES
+from osnnd.model.description import Expected, HeldOutRatios
+
+
+def describe_rows(rows: Floats, classes: Sequence[str]) -> dict[str, Any]:
+    return {
+        "rows": len(rows),
+        "dim": rows.shape[1],
+        "dtype": "<f4" if rows.dtype == np.float32 else "<f8",
+        "classes": tuple(classes),
+    }
+
+
+def describe_rule(rule: Rule, held: HoldOut) -> dict[str, Any]:
+    aks, aus = held.accuracies(rule)
+    sides = held.known.found, held.unknown.found
+    known, unknown = (ratio_histogram(side.ratio[side.other_row != NONE]) for side in sides)
+    known_accepted, unknown_accepted = (
+        np.count_nonzero(rule.answers(side) != NONE) / max(1, len(side.code)) for side in sides
+    )
+    return {
+        "rule": rule.name,
+        "threshold": rule.threshold,
+        "max_distance": rule.max_distance,
+        "far_distance": rule.far_distance,
+        "typical": None if rule.typical is None else tuple(rule.typical.tolist()),
+        "expected": Expected(aks=aks, aus=aus),
+        "ratios": HeldOutRatios(
+            known=tuple(known.tolist()),
+            unknown=tuple(unknown.tolist()),
+            accepted=(float(known_accepted), float(unknown_accepted)),
+        ),
+    }
+
+
+def check_limits(dim: int, classes: Sequence[str], embedder: str | None) -> None:
+    """A model past these could be made, but no message could reach it."""
+    if dim > MAX_DIMENSION:
+        raise Refused(
+            "too_large",
+            f"The data has {dim:,} features, over the limit of {MAX_DIMENSION:,}. "
+            "Reduce the dimension first.",
+        )
+    for kind, names, limit in (
+        ("class", classes, MAX_CLASS_BYTES),
+        ("embedder", [embedder or ""], MAX_NAME_BYTES),
+    ):
+        for name in names:
+            encoded = name.encode(errors="replace")
+            if len(encoded) > limit or encoded.decode() != name:
+                raise Refused(
+                    "bad_data",
+                    f"The {kind} name starting {name[:30]!r} must be valid text of at most "
+                    f"{limit:,} bytes. Rename it.",
+                )
