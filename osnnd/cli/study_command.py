@@ -1,0 +1,296 @@
+"""`osnnd study`: the papers' experiments, on the user's own data."""
+
+import math
+import tempfile
+import textwrap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from osnnd import __version__
+from osnnd.cli.data_options import Reading, reads_data
+from osnnd.cli.terminal import Json, progress, say, say_json, say_table, tell
+from osnnd.errors import Refused, listing
+
+if TYPE_CHECKING:
+    from osnnd.core.types import Metric
+    from osnnd.model.scaling import Scale
+    from osnnd.study.draws import StudySet
+    from osnnd.study.findings import Findings
+
+ExperimentName = Literal[
+    "main",
+    "lambda",
+    "simulated",
+    "variants",
+    "tnn",
+    "openness",
+    "detection",
+    "intent",
+    "regions",
+    "surfaces",
+]
+
+_USUAL_UNKNOWN = "oos"
+
+
+def _share(value: float | None) -> float | None:
+    if value is not None and not 0 < value < 1:
+        raise typer.BadParameter("give a number above 0 and below 1.")
+    return value
+
+
+def _jobs(value: int) -> int:
+    if value < 1 and value != -1:
+        raise typer.BadParameter("give a number from 1, or -1 for every core.")
+    return value
+
+
+@reads_data
+def study(
+    reading: Reading,
+    data: Annotated[
+        list[Path] | None, typer.Argument(metavar="DATA...", help="Labelled feature files.")
+    ] = None,
+    experiment: Annotated[ExperimentName, typer.Option(help="See docs/study.md.")] = "main",
+    methods: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="Such as osnn,evm,pi-svm; or paper, or all."),
+    ] = None,
+    known: Annotated[
+        str | None, typer.Option(metavar="N,N", help="Counts of known classes. Usually 3,6,9,12.")
+    ] = None,
+    draws: Annotated[int, typer.Option(min=1, max=10_000, help="For each count.")] = 3,
+    search: Annotated[
+        Literal["open", "closed", "both"], typer.Option(help="How the rivals are tuned.")
+    ] = "open",
+    scale: Annotated[
+        Literal["none", "minmax", "standard", "whiten"],
+        typer.Option(help="The same for every method."),
+    ] = "minmax",
+    metric: Annotated[
+        Literal["euclidean", "cosine", "manhattan"],
+        typer.Option(help="Most embeddings want cosine, with --scale none."),
+    ] = "euclidean",
+    split: Annotated[
+        str | None, typer.Option(metavar="COL", help="A column that marks rows train or test.")
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COL", help="Rows that share its value stay on one side.")
+    ] = None,
+    unknown_label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A label that is never known. Repeatable. Default: oos."),
+    ] = None,
+    target_aus: Annotated[
+        float | None, typer.Option(callback=_share, help="The AUS that the osnn methods aim for.")
+    ] = None,
+    target_aks: Annotated[
+        float | None, typer.Option(callback=_share, help="The AKS that the osnn methods aim for.")
+    ] = None,
+    max_distance: Annotated[
+        str | None, typer.Option(metavar="D|auto", help="The osnn methods' gate on distance.")
+    ] = None,
+    priors: Annotated[
+        str | None,
+        typer.Option(metavar="english|FILE", help="Also run pi-svm and pi-osvm with class priors."),
+    ] = None,
+    train_rows: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Learn from at most N rows a class.")
+    ] = None,
+    test_rows: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Test on at most N rows a class.")
+    ] = None,
+    rival_rows: Annotated[
+        int, typer.Option(min=1, metavar="N", help="A rival learns from at most N rows in all.")
+    ] = 6_000,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds the draws.")] = 0,
+    jobs: Annotated[int, typer.Option(callback=_jobs, help="Draws at once; -1: every core.")] = -1,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="For CSV, plots and a report. A study resumes from it."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Compare OSNN with its rivals, as the papers do.
+
+    Example: osnnd study faces.npz --methods osnn,evm,pi-svm --draws 10 --out study
+    """
+    is_toy = experiment in ("regions", "surfaces")
+    counts, gate = _counts(known), _gate(max_distance)
+    if not (data or is_toy):
+        raise typer.BadParameter("give at least one file.", param_hint="DATA")
+    if target_aus and target_aks:
+        raise typer.BadParameter("give only one of --target-aus and --target-aks.")
+    from osnnd.study import toys
+    from osnnd.study.experiments import EXPERIMENTS, entries_for, plan
+    from osnnd.study.findings import findings_of
+    from osnnd.study.journal import Journal
+    from osnnd.study.methods import Options
+    from osnnd.study.priors import read_priors
+    from osnnd.study.runner import run_trials
+
+    weights = read_priors(priors) if priors and not is_toy else None
+    options = Options(
+        seed=seed,
+        metric=metric,
+        whiten=scale == "whiten",
+        max_distance=gate,
+        target_aus=target_aus,
+        target_aks=target_aks,
+        train_rows=train_rows,
+        test_rows=test_rows,
+        rival_rows=rival_rows,
+        priors=weights,
+    )
+    names = _words(methods) or (("all",) if is_toy else EXPERIMENTS[experiment].methods)
+    entries = entries_for(
+        names, ("open", "closed") if search == "both" else [search], bool(weights)
+    )
+    facts = {"osnnd": __version__, "experiment": experiment, "seed": str(seed)}
+    notes: list[str] = []
+    if is_toy:
+        if data:
+            tell(f"The {experiment} experiment makes its own points, so DATA is not read.")
+        _prepare(out, [])
+        findings = (
+            toys.regions(entries, options) if experiment == "regions" else toys.surfaces(seed)
+        )
+    else:
+        sets = _read(data or [], reading, scale, metric, split, group, unknown_label)
+        trials, skipped = plan(EXPERIMENTS[experiment], sets, entries, counts, draws, options)
+        notes = [*(note for one in sets for note in one.notes), *skipped]
+        for note in notes:
+            tell(note)
+        if not trials:
+            raise Refused(
+                "bad_option", "No count is left to study. Give --known fewer than the classes."
+            )
+        _prepare(out, data or [])
+        with _writing(out), progress() as step:
+            results = run_trials(trials, Journal(out) if out else None, jobs, step("Draws"))
+        findings = findings_of(EXPERIMENTS[experiment], results)
+        given = {"draws": draws, "scale": scale, "split": split, "group": group}
+        given |= {**vars(options), "priors": priors, "whiten": None}
+        facts |= {k.replace("_", " "): str(v) for k, v in given.items() if v is not None}
+        facts |= {f"set {place}": _about(one) for place, one in enumerate(sets, 1)}
+
+    for remark in findings.remarks:
+        tell(remark)
+    if as_json:
+        say_json({"experiment": experiment, **findings.record()})
+    else:
+        _show(findings)
+    if out:
+        _save(out, findings, facts, [*notes, *findings.remarks])
+    elif is_toy:
+        tell("Give --out DIR for the plot.")
+
+
+def _words(text: str | None) -> list[str]:
+    return (text or "").replace(",", " ").split()
+
+
+def _counts(text: str | None) -> list[int]:
+    words = _words(text)
+    if text is not None and not (words and all(w.isdecimal() and len(w) < 10 for w in words)):
+        raise typer.BadParameter("give whole numbers, as in 3,6,9,12.", param_hint="--known")
+    return list(map(int, words))
+
+
+def _gate(text: str | None) -> float | Literal["auto"] | None:
+    if text in (None, "auto"):
+        return "auto" if text else None
+    with suppress(ValueError):
+        if 0 <= (distance := float(str(text))) < math.inf:
+            return distance
+    raise typer.BadParameter("give a distance, or auto.", param_hint="--max-distance")
+
+
+def _read(
+    paths: Sequence[Path],
+    reading: Reading,
+    scale: "Scale",
+    metric: "Metric",
+    split: str | None,
+    group: str | None,
+    unknown_labels: list[str] | None,
+) -> list["StudySet"]:
+    from osnnd.model.scaling import Scaling
+    from osnnd.study.draws import StudySet
+
+    sets = []
+    paths = list({path.resolve(): path for path in paths}.values())
+    stems = [path.stem for path in paths]
+    for path in paths:
+        found = reading.read(path, keep=list(dict.fromkeys(filter(None, [split, group]))))
+        sets.append(
+            StudySet.of(
+                path.stem if stems.count(path.stem) == 1 else str(path),
+                found.vectors,
+                found.labels,
+                Scaling.learn(found.vectors, scale, metric),
+                split=found.kept[split] if split else None,
+                groups=found.kept[group] if group else None,
+                unknown_labels=unknown_labels or [_USUAL_UNKNOWN],
+            )
+        )
+    for label in unknown_labels or ():
+        if label and not any(label in one.classes for one in sets):
+            tell(f"Warning: no row has the label {label!r}. Check how it is spelled.")
+    return sets
+
+
+def _about(data: "StudySet") -> str:
+    rows, dim = data.vectors.shape
+    classes = f"{len(data.classes):,} classes: {listing(data.classes)}"
+    return f"{data.name}, {rows:,} rows of {dim:,} features, {classes}"
+
+
+def _prepare(out: Path | None, inputs: Sequence[Path]) -> None:
+    """Before the slow part, not after it."""
+    from osnnd.study.journal import JOURNAL
+    from osnnd.study.report import PAGE, RESULTS
+
+    if out is None:
+        return
+    with _writing(out):
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    written = {(out / name).resolve() for name in (JOURNAL, PAGE, RESULTS)}
+    if clash := written.intersection(map(Path.resolve, inputs)):
+        raise Refused("unwritable", f"The study would overwrite {clash.pop()}. Change --out.")
+
+
+def _save(out: Path, findings: "Findings", facts: dict[str, str], notes: list[str]) -> None:
+    from osnnd.study.report import PAGE, write_report
+
+    with _writing(out):
+        for line in write_report(out, findings, facts, notes):
+            tell(line)
+    tell(f"Wrote {out / PAGE}")
+
+
+@contextmanager
+def _writing(out: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if out is None:
+            raise
+        raise Refused(
+            "unwritable", f"Cannot write in {out}: {error.strerror}. Choose another folder."
+        ) from error
+
+
+def _show(findings: "Findings") -> None:
+    for place, table in enumerate(t for section in findings.sections for t in section.tables):
+        if place:
+            say()
+        say(table.title)
+        say_table([table.header, *table.rows])
+        for line in textwrap.wrap(table.caption, 80):
+            say(line)

@@ -1,0 +1,34 @@
+"""The methods and experiments of the OSNN and P_I-SVM papers. docs/study.md is the manual.
+
+A study runs an `Experiment`: `draws` divides each data set, `trial` scores methods on one draw,
+`runner` spreads the trials over cores and resumes them, and `report` writes what was found.
+"""
+
+from osnnd.study.rivals.calibrated import MAS, PIOSVM, PISVM, WSVM, delta_from_openness
+from osnnd.study.rivals.evm import EVM
+from osnnd.study.rivals.neighbours import NN, TNN
+from osnnd.study.rivals.one_vs_set import OneVsSet
+from osnnd.study.rivals.posteriors import Logistic, PairwiseSVM, PlattSVM
+from osnnd.study.rivals.svms import DBC, OneClassSVMs, OneVsAllSVM
+from osnnd.study.search import grid_search
+from osnnd.study.splits import CannotRun
+
+__all__ = [
+    "DBC",
+    "EVM",
+    "MAS",
+    "NN",
+    "PIOSVM",
+    "PISVM",
+    "TNN",
+    "WSVM",
+    "CannotRun",
+    "Logistic",
+    "OneClassSVMs",
+    "OneVsAllSVM",
+    "OneVsSet",
+    "PairwiseSVM",
+    "PlattSVM",
+    "delta_from_openness",
+    "grid_search",
+]

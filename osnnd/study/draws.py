@@ -1,0 +1,147 @@
+"""A data set under study, and its random divisions into known and unknown classes.
+
+A draw depends only on the seed, the set, the number of known classes and its own number. So
+methods meet the same draws whether or not they are run together.
+"""
+
+import hashlib
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from osnnd.core.types import NONE, Floats, Ints, Mask
+from osnnd.errors import Refused, listing
+from osnnd.model.scaling import Scaling
+from osnnd.study.search import as_codes
+from osnnd.study.splits import Split, halve, places_in_class
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    known: Ints  # class codes, sorted
+    unknown: Ints  # the others, in the order in which they join the test
+    training: Ints
+    testing: Ints
+    seed: int  # for the methods' own choices
+
+
+@dataclass(frozen=True, eq=False)
+class StudySet:
+    name: str
+    vectors: NDArray[Any]
+    scaling: Scaling | None
+    classes: list[str]
+    codes: Ints
+    knowable: Ints  # the classes that may be drawn as known
+    groups: Ints | None
+    parts: Split | None  # the set's own training and test rows, if it has them
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        vectors: NDArray[Any],
+        labels: Sequence[str],
+        scaling: Scaling | None = None,
+        split: Sequence[str] | None = None,
+        groups: Sequence[str] | None = None,
+        unknown_labels: Collection[str] = (),
+    ) -> Self:
+        classes = sorted(set(labels))
+        codes, notes = _coded(labels), list[str]()
+        group_codes = None if groups is None else _coded(groups)
+        parts = None if split is None else _own_parts(name, split, group_codes, notes)
+        if parts is None:
+            can_train = np.bincount(codes) >= 2
+        else:
+            can_train = np.isin(np.arange(len(classes)), codes[parts.learning])
+        is_unknown = np.array([label in unknown_labels for label in classes])
+        for reason, chosen in (
+            ("by its label", is_unknown),
+            ("for want of training rows", ~can_train & ~is_unknown),
+        ):
+            if names := [classes[code] for code in np.flatnonzero(chosen)]:
+                notes.append(f"{name}: always unknown, {reason}: {listing(names)}.")
+        knowable = np.flatnonzero(can_train & ~is_unknown)
+        return cls(name, vectors, scaling, classes, codes, knowable, group_codes, parts, notes)
+
+    def draw(
+        self,
+        seed: int,
+        known_count: int,
+        number: int,
+        train_rows: int | None = None,
+        test_rows: int | None = None,
+    ) -> Draw:
+        """The two limits are on the rows of each class."""
+        of_classes, of_rows, of_methods = np.random.default_rng([seed, known_count, number]).spawn(
+            3
+        )
+        order = of_classes.permutation(self.knowable)
+        known = np.sort(order[:known_count])
+        never_known = np.setdiff1d(np.arange(len(self.classes)), self.knowable)
+        training, testing = self.parts or halve(self.codes, known, self.groups, of_rows)
+        training = training[np.isin(self.codes[training], known)]
+        return Draw(
+            known=known,
+            unknown=np.concatenate([order[known_count:], of_classes.permutation(never_known)]),
+            training=self.thinned(training, train_rows, of_rows),
+            testing=self.thinned(testing, test_rows, of_rows),
+            seed=int(of_methods.integers(2**31)),
+        )
+
+    def thinned(self, rows: Ints, most: int | None, random: np.random.Generator) -> Ints:
+        """At most so many of the rows of each class."""
+        return rows if most is None else rows[places_in_class(self.codes[rows], random) < most]
+
+    def scaled(self, rows: Ints) -> Floats:
+        chosen = self.vectors[rows]
+        return chosen if self.scaling is None else self.scaling.apply(chosen)
+
+    def truth(self, rows: Ints, known: Ints) -> Ints:
+        """Each row's place among the known classes, or `NONE`."""
+        codes = self.codes[rows]
+        return np.where(np.isin(codes, known), np.searchsorted(known, codes), NONE)
+
+    def fingerprint(self) -> str:
+        """Differs between sets that could give different results."""
+        scaling = (self.scaling.offset, self.scaling.divisor) if self.scaling else ()
+        arrays = self.vectors, self.codes, self.knowable, self.groups, *(self.parts or ()), *scaling
+        digest = hashlib.sha256(json.dumps(self.classes).encode())
+        for array in arrays:
+            digest.update(b"none" if array is None else f"{array.dtype}{array.shape}".encode())
+            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+
+def _coded(texts: Sequence[str]) -> Ints:
+    return as_codes(np.array(texts, dtype=object))
+
+
+def _own_parts(name: str, split: Sequence[str], groups: Ints | None, notes: list[str]) -> Split:
+    words = np.array([word.strip().lower() for word in split], dtype=object)
+    is_training: Mask = words == "train"
+    is_testing: Mask = words == "test"
+    if not (is_training.any() and is_testing.any()):
+        raise Refused(
+            "bad_data",
+            f"{name}: the split column must mark some rows train and some test, but it holds "
+            f"{listing(sorted(set(split)))}. Name another column, or leave --split out.",
+        )
+    if groups is not None:
+        is_leaking = is_testing & np.isin(groups, groups[is_training])
+        is_testing &= ~is_leaking
+        if not is_testing.any():
+            raise Refused(
+                "bad_data",
+                f"{name}: every test row shares its group with a training row. "
+                "Leave out --split, to divide by group.",
+            )
+        if count := int(is_leaking.sum()):
+            notes.append(f"{name}: left out {count:,} test rows whose group is also in training.")
+    return Split(np.flatnonzero(is_training), np.flatnonzero(is_testing))

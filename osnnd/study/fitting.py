@@ -1,0 +1,90 @@
+"""Fit any entry to the training rows of one draw."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from osnnd.core.estimator import OSNN
+from osnnd.core.types import Floats, Ints
+from osnnd.core.whitening import Whitening
+from osnnd.study.methods import OSNN_METHODS, RIVALS, Entry, Options
+from osnnd.study.rivals.base import Rival
+from osnnd.study.rivals.calibrated import Thresholded
+from osnnd.study.rivals.sample import Sample, Space
+from osnnd.study.simulation import threshold_with_unknowns
+from osnnd.study.splits import places_in_class
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Estimators learn class codes, so no class name can be taken for their unknown label."""
+
+    rows: Floats
+    codes: Ints
+    groups: Ints | None
+    names: list[str]
+    options: Options
+    seed: int
+
+    def fit(self, entry: Entry, delta: float | None = None) -> OSNN | Rival:
+        """`delta` replaces the search for it, in the rivals that have one."""
+        return self._osnn(entry) if entry.method in OSNN_METHODS else self._rival(entry, delta)
+
+    def rows_for(self, entry: Entry) -> int:
+        count = len(self.codes)
+        return count if entry.method in OSNN_METHODS else len(self._rival_rows)
+
+    def _osnn(self, entry: Entry) -> OSNN:
+        options, settings = self.options, dict(OSNN_METHODS[entry.method])
+        if entry.known_weight is not None:
+            settings["known_weight"] = entry.known_weight
+        if entry.simulated_unknowns is not None:
+            given = self.rows, self.codes, self.groups, options.metric
+            settings["threshold"] = threshold_with_unknowns(
+                *given, entry.simulated_unknowns, self.seed
+            )
+        elif entry.method != "osnn-cv":  # which has no threshold to aim
+            settings |= {"target_aus": options.target_aus, "target_aks": options.target_aks}
+        settings |= {"whiten": options.whiten, "max_distance": options.max_distance}
+        osnn = OSNN(metric=options.metric, random_state=self.seed, **settings)
+        return osnn.fit(self.rows, self.codes, self.groups)
+
+    def _rival(self, entry: Entry, delta: float | None) -> Rival:
+        rival = RIVALS[entry.method](
+            search=entry.search or "open", metric=self.options.metric, random_state=self.seed
+        )
+        if delta is not None and isinstance(rival, Thresholded):
+            rival.delta = delta
+        if entry.with_priors and (priors := self.options.priors):
+            rival.set_params(priors={code: priors[name] for code, name in enumerate(self.names)})
+        return rival.fit_sample(self._sample)
+
+    @cached_property
+    def _rival_rows(self) -> Ints:
+        """Within the limit, taken from the classes in turn, and never fewer than one of each."""
+        places = places_in_class(self.codes, np.random.default_rng(self.seed))
+        most = max(self.options.rival_rows, len(self.names))
+        return np.sort(np.argsort(places, kind="stable")[:most])
+
+    @cached_property
+    def _sample(self) -> Sample:
+        kept = self._rival_rows
+        groups = None if self.groups is None else self.groups[kept]
+        rows, codes, metric = self.rows[kept], self.codes[kept], self.options.metric
+        whitening = Whitening.learn(rows, codes, metric) if self.options.whiten else None
+        return Sample.of(rows, codes, Space(metric, whitening), groups)
+
+
+def describe(model: Any) -> str:
+    """What a fitted estimator's search chose."""
+    if isinstance(model, OSNN):
+        return model.choice_ or f"threshold={model.threshold_:.6g}"
+    chosen = model.get_params(deep=False)
+    settings = model.settings_ if isinstance(model.settings_, list) else [model.settings_]
+    if "delta" in chosen:
+        settings = [{**settings[0], "delta": model.threshold_}]
+    elif "radius" in chosen and not chosen["per_class"]:
+        settings = [{"radius": -model.threshold_}]
+    return "; ".join(" ".join(f"{k}={v:.6g}" for k, v in own.items()) for own in settings)

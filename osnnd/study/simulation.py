@@ -1,0 +1,30 @@
+"""OSNN's threshold search, with a chosen number of classes playing unknown."""
+
+import numpy as np
+
+from osnnd.core.gallery import Gallery
+from osnnd.core.threshold import normalised_accuracy, refine
+from osnnd.core.types import NONE, Floats, Ints, Metric
+from osnnd.study.splits import CannotRun, halve
+
+
+def threshold_with_unknowns(
+    rows: Floats, codes: Ints, groups: Ints | None, metric: Metric, unknowns: int, seed: int
+) -> float:
+    """With no unknowns, only the accuracy on known rows is left to raise."""
+    random = np.random.default_rng(seed)
+    known = np.sort(random.permutation(int(codes.max()) + 1)[unknowns:])
+    learning, judging = halve(codes, known, groups, random, round_up=True)
+    truth = np.where(np.isin(codes, known), np.searchsorted(known, codes), NONE)
+    found = Gallery(rows[learning], truth[learning], metric).search(rows[judging])
+    is_unknown = truth[judging] == NONE
+    if is_unknown.all():
+        raise CannotRun("The search needs 2 training rows of a class.")
+    return refine(
+        normalised_accuracy(
+            correct=found.ratio[found.code == truth[judging]],
+            known_count=int((~is_unknown).sum()),
+            unknown=found.ratio[is_unknown] if is_unknown.any() else np.array([np.inf]),
+            known_weight=0.5,
+        )
+    )

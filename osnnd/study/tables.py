@@ -1,0 +1,81 @@
+"""Results as tables of text, for a terminal and for the report alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from osnnd.study.experiments import Experiment
+from osnnd.study.results import MEASURES, Mean, grouped
+from osnnd.study.significance import LEVEL, Comparison
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+    caption: str = ""
+
+
+def measure_tables(experiment: Experiment, means: Sequence[Mean]) -> list[Table]:
+    """For one data set, a table of each measure. The first also has the later ones' means."""
+    by_entry = grouped(means, lambda mean: mean.entry)
+    columns = grouped(means, lambda mean: (mean.known_classes, mean.unknown_classes))
+    headings = [_heading(experiment, cases[0], columns) for cases in columns.values()]
+    against = "openness" if experiment.varies_openness else "known classes"
+    tables = []
+    for place, measure in enumerate(experiment.measures):
+        others = () if place else experiment.measures[experiment.leading :]
+        others = tuple(name for name in others if name not in ("mis", "fu"))
+        rows = []
+        for entry, own in by_entry.items():
+            cells = {(m.known_classes, m.unknown_classes): m.scores[measure] for m in own}
+            figures = [*map(cells.get, columns), *(_mean(own, m) for m in (measure, *others))]
+            rows.append((str(entry), *map(_figure, figures)))
+        header = ("method", *headings, "mean", *(MEASURES[name] for name in others))
+        title = f"{means[0].dataset}: {MEASURES[measure]} by {against}"
+        tables.append(Table(title + ", and other means" * bool(others), header, rows))
+    return tables
+
+
+def significance_table(comparisons: Sequence[Comparison]) -> Table:
+    marks = {(c.rival, c.measure, c.known_classes): c.mark for c in comparisons}
+    rivals = list(dict.fromkeys(c.rival for c in comparisons))
+    measures = list(dict.fromkeys(c.measure for c in comparisons))
+    counts = sorted({c.known_classes for c in comparisons})
+    reference, pairs = comparisons[0].reference, max(c.pairs for c in comparisons)
+    caption = (
+        f"A mark for each of {', '.join(map(str, counts))} known classes: {reference} wins (w), "
+        "loses (l), neither (.), or there is no result (-). Two-sided Wilcoxon signed-rank test "
+        f"at {LEVEL}, paired by data set and draw, with p multiplied by the number of rivals."
+    )
+    if 2 ** (1 - pairs) * len(rivals) >= LEVEL:
+        caption += " These pairs are too few to show any difference: raise --draws."
+    return Table(
+        f"{reference} against each rival, over all data sets",
+        ("rival", *(MEASURES[measure] for measure in measures)),
+        [
+            (
+                str(rival),
+                *("".join(marks.get((rival, m, n), "-") for n in counts) for m in measures),
+            )
+            for rival in rivals
+        ],
+        caption,
+    )
+
+
+def _heading(experiment: Experiment, case: Mean, columns: dict[tuple[int, int], list[Mean]]) -> str:
+    if not experiment.varies_openness:
+        return str(case.known_classes)
+    has_one_count = len({known for known, _ in columns}) == 1
+    return f"{'' if has_one_count else f'{case.known_classes}:'}{case.openness_scheirer:.1%}"
+
+
+def _mean(means: Sequence[Mean], measure: str) -> float | None:
+    values = [value for mean in means if (value := mean.scores[measure]) is not None]
+    return fmean(values) if len(values) == len(means) else None
+
+
+def _figure(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.3f}"
