@@ -1,10 +1,8 @@
 """`osnnd study`: the papers' experiments, on the user's own data."""
 
 import math
-import tempfile
-import textwrap
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -12,14 +10,16 @@ import typer
 
 from osnnd import __version__
 from osnnd.cli.data_options import Reading, reads_data
-from osnnd.cli.terminal import Json, progress, say, say_json, say_table, tell
-from osnnd.errors import Refused, listing
+from osnnd.cli.terminal import Json, progress, say_json, tell
+from osnnd.errors import Refused
 
 if TYPE_CHECKING:
     from osnnd.core.types import Metric
     from osnnd.model.scaling import Scale
     from osnnd.study.draws import StudySet
+    from osnnd.study.experiments import Experiment
     from osnnd.study.findings import Findings
+    from osnnd.study.trial import Trial
 
 ExperimentName = Literal[
     "main",
@@ -55,7 +55,9 @@ def study(
     data: Annotated[
         list[Path] | None, typer.Argument(metavar="DATA...", help="Labelled feature files.")
     ] = None,
-    experiment: Annotated[ExperimentName, typer.Option(help="See docs/study.md.")] = "main",
+    experiment: Annotated[
+        ExperimentName, typer.Option(help="What to measure. docs/study.md describes each.")
+    ] = "main",
     methods: Annotated[
         str | None,
         typer.Option(metavar="A,B", help="Such as osnn,evm,pi-svm; or paper, or all."),
@@ -125,13 +127,11 @@ def study(
         raise typer.BadParameter("give at least one file.", param_hint="DATA")
     if target_aus and target_aks:
         raise typer.BadParameter("give only one of --target-aus and --target-aks.")
+    from osnnd.cli import study_output
     from osnnd.study import toys
     from osnnd.study.experiments import EXPERIMENTS, entries_for, plan
-    from osnnd.study.findings import findings_of
-    from osnnd.study.journal import Journal
     from osnnd.study.methods import Options
     from osnnd.study.priors import read_priors
-    from osnnd.study.runner import run_trials
 
     weights = read_priors(priors) if priors and not is_toy else None
     options = Options(
@@ -150,44 +150,61 @@ def study(
     entries = entries_for(
         names, ("open", "closed") if search == "both" else [search], bool(weights)
     )
-    facts = {"osnnd": __version__, "experiment": experiment, "seed": str(seed)}
-    notes: list[str] = []
+    facts: dict[str, object] = {"osnnd": __version__, "experiment": experiment, "seed": seed}
     if is_toy:
         if data:
             tell(f"The {experiment} experiment makes its own points, so DATA is not read.")
-        _prepare(out, [])
-        findings = (
-            toys.regions(entries, options) if experiment == "regions" else toys.surfaces(seed)
-        )
+        study_output.prepare(out, [])
+        is_regions = experiment == "regions"
+        findings = toys.regions(entries, options) if is_regions else toys.surfaces(seed)
     else:
         sets = _read(data or [], reading, scale, metric, split, group, unknown_label)
-        trials, skipped = plan(EXPERIMENTS[experiment], sets, entries, counts, draws, options)
-        notes = [*(note for one in sets for note in one.notes), *skipped]
-        for note in notes:
-            tell(note)
-        if not trials:
-            raise Refused(
-                "bad_option", "No count is left to study. Give --known fewer than the classes."
-            )
-        _prepare(out, data or [])
-        with _writing(out), progress() as step:
-            results = run_trials(trials, Journal(out) if out else None, jobs, step("Draws"))
-        findings = findings_of(EXPERIMENTS[experiment], results)
-        given = {"draws": draws, "scale": scale, "split": split, "group": group}
-        given |= {**vars(options), "priors": priors, "whiten": None}
-        facts |= {k.replace("_", " "): str(v) for k, v in given.items() if v is not None}
-        facts |= {f"set {place}": _about(one) for place, one in enumerate(sets, 1)}
+        trials, notes = plan(EXPERIMENTS[experiment], sets, entries, counts, draws, options)
+        study_output.prepare(out, data or [])
+        findings = _run(EXPERIMENTS[experiment], trials, notes, out, jobs)
+        facts |= {
+            "draws": draws,
+            "scale": scale,
+            "metric": metric,
+            "split column": split,
+            "group column": group,
+            "target AUS": target_aus,
+            "target AKS": target_aks,
+            "greatest distance": gate,
+            "priors": priors,
+            "most training rows a class": train_rows,
+            "most test rows a class": test_rows,
+            **{f"set {place}": one.summary() for place, one in enumerate(sets, 1)},
+        }
 
-    for remark in findings.remarks:
-        tell(remark)
     if as_json:
         say_json({"experiment": experiment, **findings.record()})
     else:
-        _show(findings)
+        study_output.show(findings)
     if out:
-        _save(out, findings, facts, [*notes, *findings.remarks])
+        study_output.save(out, findings, facts)
     elif is_toy:
         tell("Give --out DIR for the plot.")
+
+
+def _run(
+    experiment: "Experiment", trials: list["Trial"], notes: list[str], out: Path | None, jobs: int
+) -> "Findings":
+    from osnnd.cli.study_output import writing
+    from osnnd.study.findings import findings_of
+    from osnnd.study.journal import Journal
+    from osnnd.study.results import remarks
+    from osnnd.study.runner import run_trials
+
+    for note in notes:
+        tell(note)
+    if not trials:
+        raise Refused("bad_option", "No count is left to study. Give a smaller one with --known.")
+    with writing(out), progress() as step:
+        results = run_trials(trials, Journal(out) if out else None, jobs, step("Draws"))
+    for remark in (later := remarks(results)):
+        tell(remark)
+    return findings_of(experiment, results, [*notes, *later])
 
 
 def _words(text: str | None) -> list[str]:
@@ -242,55 +259,3 @@ def _read(
         if label and not any(label in one.classes for one in sets):
             tell(f"Warning: no row has the label {label!r}. Check how it is spelled.")
     return sets
-
-
-def _about(data: "StudySet") -> str:
-    rows, dim = data.vectors.shape
-    classes = f"{len(data.classes):,} classes: {listing(data.classes)}"
-    return f"{data.name}, {rows:,} rows of {dim:,} features, {classes}"
-
-
-def _prepare(out: Path | None, inputs: Sequence[Path]) -> None:
-    """Before the slow part, not after it."""
-    from osnnd.study.journal import JOURNAL
-    from osnnd.study.report import PAGE, RESULTS
-
-    if out is None:
-        return
-    with _writing(out):
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    written = {(out / name).resolve() for name in (JOURNAL, PAGE, RESULTS)}
-    if clash := written.intersection(map(Path.resolve, inputs)):
-        raise Refused("unwritable", f"The study would overwrite {clash.pop()}. Change --out.")
-
-
-def _save(out: Path, findings: "Findings", facts: dict[str, str], notes: list[str]) -> None:
-    from osnnd.study.report import PAGE, write_report
-
-    with _writing(out):
-        for line in write_report(out, findings, facts, notes):
-            tell(line)
-    tell(f"Wrote {out / PAGE}")
-
-
-@contextmanager
-def _writing(out: Path | None) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if out is None:
-            raise
-        raise Refused(
-            "unwritable", f"Cannot write in {out}: {error.strerror}. Choose another folder."
-        ) from error
-
-
-def _show(findings: "Findings") -> None:
-    for place, table in enumerate(t for section in findings.sections for t in section.tables):
-        if place:
-            say()
-        say(table.title)
-        say_table([table.header, *table.rows])
-        for line in textwrap.wrap(table.caption, 80):
-            say(line)

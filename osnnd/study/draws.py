@@ -90,14 +90,10 @@ class StudySet:
         return Draw(
             known=known,
             unknown=np.concatenate([order[known_count:], of_classes.permutation(never_known)]),
-            training=self.thinned(training, train_rows, of_rows),
-            testing=self.thinned(testing, test_rows, of_rows),
+            training=self._thinned(training, train_rows, of_rows),
+            testing=self._thinned(testing, test_rows, of_rows),
             seed=int(of_methods.integers(2**31)),
         )
-
-    def thinned(self, rows: Ints, most: int | None, random: np.random.Generator) -> Ints:
-        """At most so many of the rows of each class."""
-        return rows if most is None else rows[places_in_class(self.codes[rows], random) < most]
 
     def scaled(self, rows: Ints) -> Floats:
         chosen = self.vectors[rows]
@@ -108,6 +104,11 @@ class StudySet:
         codes = self.codes[rows]
         return np.where(np.isin(codes, known), np.searchsorted(known, codes), NONE)
 
+    def summary(self) -> str:
+        rows, dim = self.vectors.shape
+        classes = f"{len(self.classes):,} classes: {listing(self.classes)}"
+        return f"{self.name}, {rows:,} rows of {dim:,} features, {classes}"
+
     def fingerprint(self) -> str:
         """Differs between sets that could give different results."""
         scaling = (self.scaling.offset, self.scaling.divisor) if self.scaling else ()
@@ -117,6 +118,10 @@ class StudySet:
             digest.update(b"none" if array is None else f"{array.dtype}{array.shape}".encode())
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()
+
+    def _thinned(self, rows: Ints, most: int | None, random: np.random.Generator) -> Ints:
+        """At most so many of the rows of each class."""
+        return rows if most is None else rows[places_in_class(self.codes[rows], random) < most]
 
 
 def _coded(texts: Sequence[str]) -> Ints:

@@ -118,13 +118,14 @@ def plan(
     draws: int,
     options: Options,
 ) -> tuple[list[Trial], list[str]]:
-    """The trials, and a line for each count of known classes that had to be skipped."""
-    trials, skipped = [], []
+    """The trials, and what the user should know of the sets and of counts that were skipped."""
+    trials, notes = [], []
     for data in sets:
         _require_priors(data, options)
+        notes += data.notes
         for count in sorted(set(known or experiment.known(len(data.knowable)))):
             if obstacle := _obstacle(data, count):
-                skipped.append(f"{data.name}: skipped {count} known classes, as {obstacle}.")
+                notes.append(f"{data.name}: skipped {count} known classes, as {obstacle}.")
                 continue
             varied = tuple(
                 variant
@@ -135,7 +136,7 @@ def plan(
                 Trial(data, count, number, varied, experiment.protocol, options)
                 for number in range(draws)
             ]
-    return trials, skipped
+    return trials, notes
 
 
 def _tunes(entry: Entry) -> bool:

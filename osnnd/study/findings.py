@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from osnnd.study.experiments import Experiment
-from osnnd.study.results import Mean, Result, grouped, means, remarks
+from osnnd.study.results import Mean, Result, grouped, means
 from osnnd.study.significance import Comparison, compare
 from osnnd.study.tables import Table, measure_tables, significance_table
 
@@ -27,6 +27,7 @@ class Findings:
     results: Sequence[Result]
     sections: list[Section]
     comparisons: Sequence[Comparison] = ()
+    notes: Sequence[str] = ()
 
     def record(self) -> dict[str, Any]:
         return {
@@ -34,12 +35,10 @@ class Findings:
             "significance": [comparison.record() for comparison in self.comparisons],
         }
 
-    @property
-    def remarks(self) -> list[str]:
-        return remarks(self.results)
 
-
-def findings_of(experiment: Experiment, results: Sequence[Result]) -> Findings:
+def findings_of(
+    experiment: Experiment, results: Sequence[Result], notes: Sequence[str]
+) -> Findings:
     sections = []
     for own in grouped(means(results), lambda mean: mean.dataset).values():
         tables, cut = measure_tables(experiment, own), experiment.leading
@@ -47,7 +46,7 @@ def findings_of(experiment: Experiment, results: Sequence[Result]) -> Findings:
     comparisons = [] if experiment.varies_openness else compare(results, experiment.measures)
     if comparisons:
         sections.append(Section([significance_table(comparisons)]))
-    return Findings(experiment.title, results, sections, comparisons)
+    return Findings(experiment.title, results, sections, comparisons, notes)
 
 
 def _curves(experiment: Experiment, own: Sequence[Mean]) -> "Figure":

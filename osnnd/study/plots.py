@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import PercentFormatter
 
 from osnnd.core.types import NONE, Floats, Ints
@@ -46,7 +47,7 @@ def curves(experiment: Experiment, means: Sequence[Mean]) -> Figure:
     handles, labels = grid[0].get_legend_handles_labels()
     legend = dict(zip(labels, handles, strict=True))
     figure.legend(legend.values(), legend, loc="outside right center", frameon=False, fontsize=9)
-    figure.suptitle(ascii(means[0].dataset)[1:-1], parse_math=False)  # a font lacks most scripts
+    figure.suptitle(_drawable(means[0].dataset), parse_math=False)
     return figure
 
 
@@ -77,6 +78,12 @@ def surfaces(points: Floats, codes: Ints, models: Mapping[str, Any]) -> Figure:
         size=11,
     )
     return figure
+
+
+def _drawable(name: str) -> str:
+    """Short enough for a title, and with the characters that the font lacks spelled out."""
+    font = get_font(findfont(FontProperties()))
+    return "".join(c if font.get_char_index(ord(c)) else ascii(c)[1:-1] for c in name)[-60:]
 
 
 def _panels(

@@ -46,9 +46,7 @@ tbody tr:nth-child(even) { background: #f2f4f6 }
 """
 
 
-def write_report(
-    folder: Path, findings: Findings, facts: Mapping[str, str], notes: Sequence[str]
-) -> list[str]:
+def write_report(folder: Path, findings: Findings, facts: Mapping[str, str]) -> list[str]:
     """Returns what the user should be told."""
     _write(folder / RESULTS, _csv([result.record() for result in findings.results]))
     try:
@@ -60,7 +58,7 @@ def write_report(
             old.unlink()
     for number, image in enumerate(filter(None, images), 1):
         _write(folder / f"plot-{number}.png", image)
-    page = _page(findings, images, facts, [*notes, *advice])
+    page = _page(findings, images, facts, [*findings.notes, *advice])
     _write(folder / PAGE, page.encode(errors="backslashreplace"))
     return advice
 
@@ -119,7 +117,8 @@ def _table(table: Table) -> str:
     )
     grid = _around("table", [head, _around("tbody", rows)])
     caption = f'<p class="caption">{escape(table.caption)}</p>' if table.caption else ""
-    return f'{_text("h2", table.title)}<div class="scroll">{grid}</div>{caption}'
+    scrolling = f'<div class="scroll">{grid}</div>' if table.rows else ""
+    return _text("h2", table.title) + scrolling + caption
 
 
 def _text(tag: str, text: str) -> str:

@@ -1,5 +1,6 @@
 """Results as tables of text, for a terminal and for the report alike."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -27,12 +28,13 @@ def measure_tables(experiment: Experiment, means: Sequence[Mean]) -> list[Table]
     for place, measure in enumerate(experiment.measures):
         others = () if place else experiment.measures[experiment.leading :]
         others = tuple(name for name in others if name not in ("mis", "fu"))
+        averaged = (measure, *others) if len(columns) > 1 else others
         rows = []
         for entry, own in by_entry.items():
             cells = {(m.known_classes, m.unknown_classes): m.scores[measure] for m in own}
-            figures = [*map(cells.get, columns), *(_mean(own, m) for m in (measure, *others))]
+            figures = [*map(cells.get, columns), *(_mean(own, m) for m in averaged)]
             rows.append((str(entry), *map(_figure, figures)))
-        header = ("method", *headings, "mean", *(MEASURES[name] for name in others))
+        header = ("method", *headings, *("mean" if m == measure else MEASURES[m] for m in averaged))
         title = f"{means[0].dataset}: {MEASURES[measure]} by {against}"
         tables.append(Table(title + ", and other means" * bool(others), header, rows))
     return tables
@@ -44,25 +46,24 @@ def significance_table(comparisons: Sequence[Comparison]) -> Table:
     measures = list(dict.fromkeys(c.measure for c in comparisons))
     counts = sorted({c.known_classes for c in comparisons})
     reference, pairs = comparisons[0].reference, max(c.pairs for c in comparisons)
+    title = f"{reference} against each rival, over all data sets"
+    header = ("rival", *(MEASURES[measure] for measure in measures))
+    if 2 ** (1 - pairs) * len(rivals) >= LEVEL:  # the least p that so many pairs can give
+        needed = math.floor(math.log2(len(rivals) / LEVEL)) + 2
+        advice = (
+            f"The Wilcoxon test needs {needed} draws in all to show a difference. Raise --draws."
+        )
+        return Table(title, header, [], advice)
+    rows = [
+        (str(rival), *("".join(marks.get((rival, m, n), "-") for n in counts) for m in measures))
+        for rival in rivals
+    ]
     caption = (
         f"A mark for each of {', '.join(map(str, counts))} known classes: {reference} wins (w), "
         "loses (l), neither (.), or there is no result (-). Two-sided Wilcoxon signed-rank test "
         f"at {LEVEL}, paired by data set and draw, with p multiplied by the number of rivals."
     )
-    if 2 ** (1 - pairs) * len(rivals) >= LEVEL:
-        caption += " These pairs are too few to show any difference: raise --draws."
-    return Table(
-        f"{reference} against each rival, over all data sets",
-        ("rival", *(MEASURES[measure] for measure in measures)),
-        [
-            (
-                str(rival),
-                *("".join(marks.get((rival, m, n), "-") for n in counts) for m in measures),
-            )
-            for rival in rivals
-        ],
-        caption,
-    )
+    return Table(title, header, rows, caption)
 
 
 def _heading(experiment: Experiment, case: Mean, columns: dict[tuple[int, int], list[Mean]]) -> str:

@@ -1,6 +1,7 @@
 """Experiments on made-up points in a plane, where what a method accepts can be seen."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,7 +22,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FOUR_CENTRES = np.array([[0.25, 0.3], [0.72, 0.22], [0.3, 0.75], [0.75, 0.68]])
-_THREE_CENTRES = np.array([[0.25, 0.3], [0.5, 0.3], [0.55, 1.0]])  # the last is unknown
+_THREE_CENTRES = {  # the last of each is unknown
+    "known classes apart": np.array([[0.25, 0.3], [0.75, 0.3], [0.55, 1.0]]),
+    "known classes overlapping": np.array([[0.25, 0.3], [0.5, 0.3], [0.55, 1.0]]),
+}
 _SPREAD = 0.07
 _TRAINING_ROWS = 25  # of each class
 _TEST_ROWS = 500
@@ -47,6 +51,7 @@ def regions(entries: Sequence[Entry], options: Options) -> Findings:
     far = 0.5 + radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
     queries, truth = np.vstack([near, far]), np.concatenate([truth, np.full(_FAR_ROWS, NONE)])
 
+    options = replace(options, rival_rows=len(rows))
     training = Training(rows, codes, None, list("ABCD"), options, options.seed)
     models = {entry: training.fit(entry) for entry in entries}
     results = _results("four Gaussians", models, len(rows), queries, truth)
@@ -67,9 +72,15 @@ def regions(entries: Sequence[Entry], options: Options) -> Findings:
 
 def surfaces(seed: int) -> Findings:
     """Two known classes and an unknown one. Two are too few to search on, so settings are fixed."""
+    scenes = [_surfaces(name, centres, seed) for name, centres in _THREE_CENTRES.items()]
+    results = [result for own, _ in scenes for result in own]
+    return Findings("Score surfaces", results, [section for _, section in scenes])
+
+
+def _surfaces(name: str, centres: Floats, seed: int) -> tuple[list[Result], Section]:
     random = np.random.default_rng(seed)
-    points, codes = _blobs(_THREE_CENTRES, 2 * _TRAINING_ROWS, random)
-    queries, truth = _blobs(_THREE_CENTRES, _TEST_ROWS, random)
+    points, codes = _blobs(centres, 2 * _TRAINING_ROWS, random)
+    queries, truth = _blobs(centres, _TEST_ROWS, random)
     codes[codes == 2], truth[truth == 2] = NONE, NONE
     rows, labels = points[codes != NONE], codes[codes != NONE]
     rivals: dict[str, Rival] = {
@@ -77,23 +88,22 @@ def surfaces(seed: int) -> Findings:
         "svm": OneVsAllSVM(gamma=_GAMMA, C=1.0),
         "pi-svm": PISVM(gamma=_GAMMA, C=1.0, delta=delta_from_openness(2, 3)),
     }
-    models = {Entry(name): rival.fit(rows, labels) for name, rival in rivals.items()}
-    results = _results("three Gaussians", models, len(rows), queries, truth)
+    models = {Entry(method): rival.fit(rows, labels) for method, rival in rivals.items()}
+    results = _results(name, models, len(rows), queries, truth)
     table = Table(
-        "Two known classes and one unknown",
+        name.capitalize(),
         ("method", "AKS", "AUS", "top score far away", "lowest accepted"),
         [
             (
                 str(result.entry),
-                *(f"{result.scores[name]:.3f}" for name in ("aks", "aus")),
+                *(f"{result.scores[measure]:.3f}" for measure in ("aks", "aus")),
                 f"{rival.class_scores([[_FAR[1], _FAR[1]]]).max():.3f}",
                 f"{rival.threshold_:.3f}",
             )
             for result, rival in zip(results, rivals.values(), strict=True)
         ],
     )
-    section = Section([table], plot=partial(_plot, "surfaces", Scene(points, codes, rivals)))
-    return Findings("Score surfaces", results, [section])
+    return results, Section([table], plot=partial(_plot, "surfaces", Scene(points, codes, rivals)))
 
 
 def _blobs(centres: Floats, size: int, random: np.random.Generator) -> tuple[Floats, Ints]:

@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from osnnd.core.estimator import _choose_unknown_label, _with_unknown_last
 from osnnd.core.types import METRICS, NONE, Floats, Ints, Mask, Metric
-from osnnd.study.rivals.sample import Fold, Queries, Sample, Space, folds
+from osnnd.study.rivals.sample import Fold, Queries, Sample, Space, comparable, folds
 from osnnd.study.search import as_codes, require_search
 from osnnd.study.splits import CannotRun, Search
 
@@ -110,7 +110,8 @@ class Rival(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "classes_")
         points = self._space.place(validate_data(self, X, reset=False, dtype=np.float64))
         scores = np.full((len(points), len(self.classes_)), -np.inf)
-        usable = np.flatnonzero(~np.isnan(points[:, 0]))
+        usable = np.flatnonzero(comparable(points))
+        # Wide rows take more queries at once, to pay for gathering the support vectors.
         step = max(_CELLS // len(self._training), min(self.n_features_in_, 512))
         for start in range(0, len(usable), step):
             part = usable[start : start + step]

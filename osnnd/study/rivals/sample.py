@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from sklearn.metrics import pairwise_distances
 
 from osnnd.core.distance import unit_vectors
-from osnnd.core.types import NONE, Floats, Ints, Metric
+from osnnd.core.types import NONE, Floats, Ints, Mask, Metric
 from osnnd.core.whitening import Whitening
 from osnnd.study.splits import Search, Split, closed_set_splits, open_set_splits
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_LARGEST = 1e150
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +129,8 @@ class Sample:
                 f"The zero vector in row {zero[0]} (counting from 0) has no direction for the "
                 "cosine metric. Remove the row or choose another metric."
             )
+        if not comparable(points).all():
+            raise ValueError("Some features are too large to square. Scale them first.")
         space = replace(space, centre=points.mean(axis=0))
         return cls(space.place(rows), labels, space, groups)
 
@@ -167,6 +171,11 @@ def shared(work: Callable[Concatenate[Sample, P], R]) -> Callable[Concatenate[Sa
 def folds(sample: Sample, search: Search, seed: int | None) -> list[Fold]:
     divide = open_set_splits if search == "open" else closed_set_splits
     return [Fold(sample, split) for split in divide(sample.codes, sample.groups, seed)]
+
+
+def comparable(points: Floats) -> Mask:
+    """Whether distances from each point can be computed."""
+    return np.asarray((np.abs(points) < _LARGEST).all(axis=1))
 
 
 def _squared_distances(a: Floats, b: Floats) -> Floats:
