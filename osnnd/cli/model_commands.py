@@ -5,30 +5,32 @@ import io
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from functools import lru_cache
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from osnnd.cli.data_options import Data, Reading, reads_data
+from osnnd.cli.model_report import show_measures, show_summary
 from osnnd.cli.terminal import (
     Json,
-    figure,
     printable,
     progress,
     report,
     say_json,
-    say_table,
     tell,
 )
-from osnnd.errors import Refused, listing
+from osnnd.errors import Refused
 
 if TYPE_CHECKING:
+    from osnnd.core.neighbours import Neighbours
+    from osnnd.core.types import Floats
     from osnnd.data import Dataset
     from osnnd.model import Model
-    from osnnd.model.model import Answers
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file made by `osnnd fit`.")]
 
@@ -36,16 +38,14 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def _threshold(text: str | None) -> float | None:
-    if text is None or text == "auto":
-        return None
-    if not (_PLAIN_NUMBER.fullmatch(text) and 0 <= float(text) <= 1):
-        raise typer.BadParameter("give a number from 0 to 1, or auto.", param_hint="--threshold")
-    return float(text)
+def _number_or_auto(text: str | None) -> str | None:
+    if text is None or text == "auto" or (_PLAIN_NUMBER.fullmatch(text) and 0 <= float(text) < inf):
+        return text
+    raise typer.BadParameter("give a number of at least 0, or auto.")
 
 
-def _weight(value: float) -> float:
-    if not 0 < value < 1:
+def _share(value: float | None) -> float | None:
+    if value is not None and not 0 < value < 1:
         raise typer.BadParameter("give a number above 0 and below 1.")
     return value
 
@@ -57,22 +57,77 @@ def fit(
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
     ],
     reading: Reading,
-    threshold: Annotated[
-        str | None,
-        typer.Option(metavar="T", help="The largest ratio accepted, 0 to 1. Default: search."),
-    ] = None,
     metric: Annotated[
         Literal["euclidean", "cosine", "manhattan"],
         typer.Option(help="Most embeddings want cosine."),
     ] = "euclidean",
     scale: Annotated[
-        Literal["none", "minmax", "standard"],
+        Literal["none", "minmax", "standard", "whiten"],
         typer.Option(help="Kept in the model, and applied to every later vector."),
     ] = "none",
+    rule: Annotated[
+        Literal[
+            "ratio",
+            "auto",
+            "blend",
+            "relative",
+            "cv",
+            "maxmin",
+            "meanmin",
+            "medmin",
+            "max",
+            "mean",
+            "med",
+        ],
+        typer.Option(
+            metavar="NAME",
+            help="ratio (the paper's), blend, relative, or auto to choose among those; or one of "
+            "the paper's variants: cv, maxmin, meanmin, medmin, max, mean, med.",
+        ),
+    ] = "ratio",
+    threshold: Annotated[
+        str | None,
+        typer.Option(
+            metavar="T",
+            callback=_number_or_auto,
+            help="The largest score accepted. Default: search.",
+        ),
+    ] = None,
+    threshold_search: Annotated[
+        Literal["paper", "sweep"],
+        typer.Option(help="One random trial, or the exact best with every row held out in turn."),
+    ] = "paper",
     known_weight: Annotated[
         float,
-        typer.Option(callback=_weight, help="The search's weight on AKS; higher rejects less."),
+        typer.Option(callback=_share, help="The search's weight on AKS; higher rejects less."),
     ] = 0.5,
+    target_aks: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", callback=_share, help="Name this share of known vectors."),
+    ] = None,
+    target_aus: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", callback=_share, help="Reject this share of unknown vectors."
+        ),
+    ] = None,
+    unknowns: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Real unknown vectors, to guide the search.")
+    ] = None,
+    group: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COL", help="A speaker, video or day: its rows are held out together."
+        ),
+    ] = None,
+    max_distance: Annotated[
+        str | None,
+        typer.Option(
+            metavar="D|auto",
+            callback=_number_or_auto,
+            help="Reject what is farther than this from every row. With it, one class is enough.",
+        ),
+    ] = None,
     embedder: Annotated[
         str | None, typer.Option(metavar="NAME", help="What made the vectors; the daemon checks.")
     ] = None,
@@ -81,17 +136,46 @@ def fit(
 ) -> None:
     """Fit a model to labelled vectors.
 
-    Example: osnnd fit faces.npz -o faces.osnn --metric cosine
+    Example: osnnd fit faces.npz -o faces.osnn --metric cosine --rule auto --target-aus 0.99
     """
-    given = _threshold(threshold)
-    _check_destination(output, [data, *filter(None, [reading.labels])])
     from osnnd import model as models
 
-    dataset = reading.read(data)
-    options = models.FitOptions(given, metric, scale, known_weight, embedder, seed)
+    options = models.FitOptions(
+        threshold=None if threshold is None or threshold == "auto" else float(threshold),
+        metric=metric,
+        scale=scale,
+        known_weight=known_weight,
+        embedder=embedder,
+        seed=seed,
+        rule=rule,
+        threshold_search=threshold_search,
+        target_aks=target_aks,
+        target_aus=target_aus,
+        max_distance="auto"
+        if max_distance == "auto"
+        else float(max_distance)
+        if max_distance
+        else None,
+    )
+    try:
+        options.wishes()
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--threshold") from error
+    _check_destination(output, [data, *filter(None, [reading.labels, unknowns])])
+
+    keep = [group] if group else []
+    dataset = reading.read(data, keep=keep)
+    real = _read_unknowns(unknowns, reading, dataset, keep) if unknowns else None
     with progress() as step:
         model, warnings = models.fit(
-            dataset.vectors, dataset.labels, options, dataset.features, step, dataset.index_base
+            dataset.vectors,
+            dataset.labels,
+            options,
+            dataset.features,
+            step,
+            dataset.index_base,
+            groups=dataset.kept[group] if group else None,
+            unknowns=real,
         )
     for warning in warnings:
         tell(f"Warning: {warning}")
@@ -101,7 +185,7 @@ def fit(
         raise Refused(
             "unwritable", f"Cannot write {output}: {error.strerror}. Choose another place."
         ) from error
-    report(as_json, model.summary(), _show_summary)
+    report(as_json, model.summary(), show_summary)
 
 
 def inspect(model: ModelPath, as_json: Json = False) -> None:
@@ -111,7 +195,7 @@ def inspect(model: ModelPath, as_json: Json = False) -> None:
     """
     from osnnd.model import load
 
-    report(as_json, load(model).summary(), _show_summary)
+    report(as_json, load(model).summary(), show_summary)
 
 
 @reads_data
@@ -129,13 +213,13 @@ def predict(
     Example: osnnd predict faces.osnn visitors.csv --id photo > answers.csv
     """
     keep = [id_column] if id_column else []
-    loaded, dataset, answers = _classify(model, data, reading, needs_labels=False, keep=keep)
+    loaded, dataset, found = _classify(model, data, reading, needs_labels=False, keep=keep)
     columns: dict[str, Iterable[Any]] = {}
     if id_column:
         columns["id"] = dataset.kept[id_column]
     if reading.skip_incomplete:  # else nothing would tell which answer is whose
         columns["row"] = dataset.rows.tolist()
-    columns |= _result_columns(answers)
+    columns |= _result_columns(loaded, found)
     rows = zip(*columns.values(), strict=True)
     if as_json:
         for row in rows:
@@ -150,26 +234,57 @@ def predict(
 
 
 @reads_data
-def evaluate(model: ModelPath, data: Data, reading: Reading, as_json: Json = False) -> None:
+def evaluate(
+    model: ModelPath,
+    data: Data,
+    reading: Reading,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw AKS against AUS, and the ratios of both kinds."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Score a model on labelled rows. A class that the model lacks counts as unknown.
 
-    Example: osnnd evaluate faces.osnn held-out.npz
+    Example: osnnd evaluate faces.osnn held-out.npz --plot trade-off.png
     """
     import numpy as np
 
-    from osnnd import core
+    from osnnd.core import measures
+    from osnnd.core.types import NONE
 
-    loaded, dataset, answers = _classify(model, data, reading, needs_labels=True)
-    labels = np.array(answers.labels, dtype=object)
-    measures = core.evaluate(dataset.labels, labels, loaded.about.classes)
-    if not measures.known_truths:
+    if plot:
+        _check_destination(plot, [model, data, *filter(None, [reading.labels])])
+    loaded, dataset, found = _classify(model, data, reading, needs_labels=True)
+    if not loaded.about.classes:
+        raise Refused("bad_model", f"{model} has no class to score. Enrol one first.")
+    truths = np.array([loaded.code_of.get(label, NONE) for label in dataset.labels])
+    answers = loaded.decide(found)
+    scored = measures.evaluate(truths, answers, range(len(loaded.about.classes)))
+    if not scored.known_truths:
         tell("Warning: no row has one of the model's classes. Check how the labels are spelled.")
-    report(as_json, {"model": loaded.id, **asdict(measures)}, _show_measures)
+    reasons = measures.tally_reasons(loaded.rule.reasons(found, answers), truths != NONE)
+    report(as_json, {"model": loaded.id, **asdict(scored), "reasons": reasons}, show_measures)
+    if plot:
+        from osnnd.cli.tradeoff_plot import draw
+
+        draw(loaded.rule, found, truths, plot)
+
+
+def _read_unknowns(path: Path, reading: Reading, known: "Dataset", keep: list[str]) -> "Floats":
+    """The file may be laid out as the training data is, or hold the features alone."""
+    from osnnd.data import Shape
+
+    shape = Shape(known.vectors.shape[1], known.features, known.index_base)
+    alike = replace(reading, labels=None)
+    with suppress(Refused):
+        return alike.read(path, shape, needs_labels=False, keep=keep).vectors
+    return replace(alike, label=None, ignore=None).read(path, shape, needs_labels=False).vectors
 
 
 def _classify(
     model: Path, data: Path, reading: Reading, needs_labels: bool, keep: Sequence[str] = ()
-) -> tuple["Model", "Dataset", "Answers"]:
+) -> tuple["Model", "Dataset", "Neighbours"]:
     from osnnd.core.threads import usable_cores
     from osnnd.data import Shape
     from osnnd.model import load
@@ -179,7 +294,7 @@ def _classify(
     dataset = reading.read(data, shape, needs_labels=needs_labels, keep=keep)
     with progress() as step:
         found = loaded.search(dataset.vectors, step("Classifying"), usable_cores())
-    return loaded, dataset, loaded.answer(found)
+    return loaded, dataset, found
 
 
 def _check_destination(output: Path, inputs: list[Path]) -> None:
@@ -187,19 +302,28 @@ def _check_destination(output: Path, inputs: list[Path]) -> None:
     present = filter(Path.exists, inputs)
     if output.exists() and (not output.is_file() or any(map(output.samefile, present))):
         raise Refused(
-            "unwritable", f"{output} is the data, or not a file. Name a new file with -o."
+            "unwritable", f"{output} is the data or the model, or not a file. Name a new file."
         )
     if not output.parent.is_dir():
         raise Refused("unwritable", f"There is no folder {output.parent}. Make it first.")
 
 
-def _result_columns(answers: "Answers") -> dict[str, Iterable[Any]]:
-    pairs = zip(answers.nearest, answers.distances, strict=True)
+def _result_columns(model: "Model", found: "Neighbours") -> dict[str, Iterable[Any]]:
+    answers, grounds = model.answer(found), model.grounds(found)
+
+    def where_matched(values: list[Any]) -> Iterable[Any]:
+        return (
+            None if name is None else v for name, v in zip(answers.nearest, values, strict=True)
+        )
+
     return {
         "label": answers.labels,
         "nearest": answers.nearest,
         "ratio": answers.ratios,
-        "distance": (None if nearest is None else distance for nearest, distance in pairs),
+        "distance": where_matched(answers.distances),
+        "score": where_matched(grounds.scores),
+        "reason": grounds.reasons,
+        "runner_up": grounds.runners_up,
     }
 
 
@@ -208,33 +332,3 @@ def _cell(name: str) -> str:
     if _FORMULA.match(name) and not _PLAIN_NUMBER.fullmatch(name):
         name = "'" + name
     return printable(name) if sys.stdout.isatty() else name
-
-
-def _show_summary(summary: dict[str, Any]) -> None:
-    expected = summary["expected"]
-    scaled = "" if summary["scale"] == "none" else f", {summary['scale']} scaling"
-    say_table(
-        [
-            ("model", summary["model"]),
-            ("rows", f"{summary['rows']:,} of {summary['dim']:,} features"),
-            ("classes", f"{len(summary['classes']):,}: {listing(summary['classes'])}"),
-            ("metric", summary["metric"] + scaled),
-            *([("embedder", summary["embedder"])] if summary["embedder"] else []),
-            ("threshold", f"{summary['threshold']:.4f} ({summary['threshold_source']})"),
-            ("expected", f"AKS {figure(expected['aks'])}, AUS {figure(expected['aus'])}"),
-            ("fitted", summary["fitted_at"]),
-        ]
-    )
-
-
-def _show_measures(measures: dict[str, Any]) -> None:
-    meanings = {
-        "aks": ("AKS", f"named rightly, of {measures['known_truths']:,} known rows"),
-        "fu": ("  FU", "called unknown"),
-        "mis": ("  MIS", "given another class"),
-        "aus": ("AUS", f"called unknown, of {measures['unknown_truths']:,} unknown rows"),
-        "na": ("NA", "the mean of AKS and AUS"),
-        "osfm_macro": ("OSFM macro", "open-set F-measure, each class alike"),
-        "osfm_micro": ("OSFM micro", "open-set F-measure, each row alike"),
-    }
-    say_table((name, figure(measures[key]), text) for key, (name, text) in meanings.items())

@@ -1,65 +1,31 @@
 """Settle a rule's numbers on the training rows. `OSNN` and `osnnd fit` both do it here."""
 
-import math
 from dataclasses import dataclass, field, replace
-from numbers import Real
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from osnnd.core import sweep
-from osnnd.core.choice import choose
+from osnnd.core.choice import choose, keep
 from osnnd.core.holdout import HoldOut, hold_out
-from osnnd.core.measures import require_weight
-from osnnd.core.reach import far_distance, gate
-from osnnd.core.rules import LARGEST, RULES, Rule, RuleName, largest_threshold
+from osnnd.core.reach import class_reach, far_distance, gate
+from osnnd.core.rules import (
+    LARGEST,
+    Rule,
+    is_a_ratio,
+    largest_threshold,
+)
 from osnnd.core.threshold import DEFAULT_THRESHOLD, Search, search_threshold
 from osnnd.core.training import Training
 from osnnd.core.types import Floats, Step
 from osnnd.core.typical import typical_distances
+from osnnd.core.whitening import MOST_WHITENED_FEATURES
+from osnnd.core.wishes import Wishes
 
 Source: TypeAlias = Literal["searched", "given", "default"]
 
 _MOST_SWEPT_ROWS = 20_000
-
-
-@dataclass(frozen=True)
-class Wishes:
-    """What the user asks of the rule. Raises `ValueError` if that makes no sense."""
-
-    rule: RuleName | Literal["auto"] = "ratio"
-    threshold: float | None = None  # None: search for it
-    threshold_search: Search = "paper"
-    known_weight: float = 0.5
-    target_aks: float | None = None
-    target_aus: float | None = None
-    max_distance: float | Literal["auto"] | None = None
-
-    def __post_init__(self) -> None:
-        require_weight(self.known_weight)
-        for name, allowed in ("rule", (*RULES, "auto")), ("threshold_search", ("paper", "sweep")):
-            if (value := getattr(self, name)) not in allowed:
-                raise ValueError(f"{name} must be one of {allowed}; got {value!r}.")
-        if not _none_or_within(self.threshold, 0, largest_threshold(self.rule)):
-            span = "at least 0" if self.rule == "blend" else "from 0 to 1"
-            raise ValueError(f"threshold must be 'auto' or {span}; got {self.threshold!r}.")
-        if self.max_distance != "auto" and not _none_or_within(self.max_distance, 0, LARGEST):
-            raise ValueError(
-                f"max_distance must be 'auto' or at least 0; got {self.max_distance!r}."
-            )
-        for name, target in ("target_aks", self.target_aks), ("target_aus", self.target_aus):
-            if not _none_or_within(target, math.ulp(0), math.nextafter(1, 0)):
-                raise ValueError(f"{name} must be above 0 and below 1; got {target!r}.")
-        if [self.threshold, self.target_aks, self.target_aus].count(None) < 2:
-            raise ValueError("A threshold and each target all set the threshold. Give only one.")
-        if self.rule == "auto" and self.threshold is not None:
-            raise ValueError(
-                "A threshold suits only one rule. Name the rule, or give no threshold."
-            )
-
-    @property
-    def has_target(self) -> bool:
-        return self.target_aks is not None or self.target_aus is not None
 
 
 @dataclass
@@ -69,6 +35,7 @@ class Calibration:
     source: Source = "searched"
     search: Search = "paper"
     choice: str | None = None  # what `rule="auto"` chose, and why
+    held: HoldOut | None = None  # if the search needed one
     warnings: list[str] = field(default_factory=list)
 
 
@@ -80,6 +47,11 @@ def calibrate(
     threads: int = 1,
 ) -> Calibration:
     """Raises `ValueError` if the rows cannot give what is wished."""
+    if training.classes < 2 and wishes.max_distance is None:
+        raise ValueError(
+            "The rows have only 1 class, but the ratio compares two classes. "
+            "Add rows of another class, or set a maximum distance."
+        )
     return _Calibrator(training, wishes, random, step, threads).run()
 
 
@@ -96,36 +68,43 @@ class _Calibrator:
         name = "ratio" if wishes.rule == "auto" else wishes.rule
         rule = Rule(name, DEFAULT_THRESHOLD, rivalless=training.classes < 2)
         self._made = Calibration(training, rule, search=wishes.threshold_search)
+        # The paper's trial has no place for these, and whitening would have seen its rows.
+        self._must_sweep = wishes.has_target or training.whiten or training.unknowns is not None
 
     def run(self) -> Calibration:
-        made, wishes = self._made, self._wishes
-        if made.rule.rivalless and wishes.max_distance is None:
-            raise ValueError(
-                "The rows have only 1 class, but the ratio compares two classes. "
-                "Add rows of another class, or set a maximum distance."
-            )
-        if wishes.rule == "auto":
+        made = self._made
+        if self._wishes.rule == "auto":
             self._choose()
-        self._settle(
-            max_distance=self._max_distance(),
-            typical=typical_distances(made.training.gallery, made.rule.name),
-            far_distance=far_distance(made.training.gallery, made.training.groups, self._threads),
-        )
-        threshold = self._threshold()
-        self._settle(threshold=threshold)
+        gallery, groups = made.training.gallery, made.training.groups
+        self._settle(far_distance=far_distance(gallery, groups, self._threads))
+        if made.rule.name == "relative":
+            self._settle(typical=class_reach(self._held_out(), made.training.classes))
+        else:
+            self._settle(typical=typical_distances(gallery, made.rule.name))
+        self._settle(max_distance=self._max_distance())
+        self._settle(threshold=self._threshold())
         return made
 
     def _settle(self, **numbers: Any) -> None:
         self._made.rule = replace(self._made.rule, **numbers)
 
     def _choose(self) -> None:
-        made, wishes = self._made, self._wishes
-        may_whiten = wishes.max_distance in (None, "auto")  # a given one is in the given units
-        self._step("Choosing the rule")
-        chosen = choose(made.training, wishes.known_weight, may_whiten, self._threads)
-        made.training = replace(made.training, whiten=chosen.whiten)
-        made.search, made.choice = chosen.search, chosen.reason
-        self._settle(name=chosen.rule)
+        made, wishes, training = self._made, self._wishes, self._made.training
+        if obstacle := training.obstacle() or (made.rule.rivalless and "there is one class"):
+            made.choice = keep(training, obstacle).reason
+            return
+        held = {training.whiten: self._held_out()}
+        # A maximum distance that was given is in the given units.
+        fits = training.given.rows.shape[1] <= MOST_WHITENED_FEATURES
+        if not training.whiten and fits and wishes.max_distance in (None, "auto"):
+            held[True] = self._hold_out(replace(training, whiten=True))
+        papers = None if self._must_sweep or made.search == "sweep" else self._papers_threshold
+        chosen = choose(training, held, papers, wishes.known_weight)
+        made.choice = chosen.reason
+        if not chosen.is_the_papers:
+            made.training = replace(training, whiten=chosen.whiten)
+            made.search, made.held = "sweep", held[chosen.whiten]
+            self._settle(name=chosen.rule)
 
     def _max_distance(self) -> float | None:
         made, wished = self._made, self._wishes.max_distance
@@ -135,42 +114,51 @@ class _Calibrator:
             return None if wished is None else float(wished)
         if obstacle := made.training.obstacle(needs_unknown=False):
             raise ValueError(f"The maximum distance cannot be found: {obstacle}. Give a number.")
+        held = self._held_out()
         if made.rule.rivalless and (self._wishes.has_target or made.training.unknowns is not None):
-            held = self._held_out()
             return self._swept(held.known.found.distance, held.unknown.found.distance, LARGEST)
-        return gate(self._held_out().known.found.distance, made.rule.rivalless)
+        return gate(held.known.found.distance, made.rule.rivalless)
 
     def _threshold(self) -> float:
-        made, wishes, training = self._made, self._wishes, self._made.training
+        made, wishes = self._made, self._wishes
         if wishes.threshold is not None:
             made.source = "given"
             return float(wishes.threshold)
         if made.rule.rivalless:
-            return self._default(DEFAULT_THRESHOLD, "ratio")
+            return self._default()
         if made.rule.name == "cv" and not wishes.has_target:
-            return self._default(1.0, "cv")
-        if not wishes.has_target and (obstacle := training.obstacle()):
-            using = f"{'the ratio rule at ' * (made.rule.name == 'blend')}{DEFAULT_THRESHOLD}"
+            made.source = "default"
+            return 1.0
+        if not wishes.has_target and (obstacle := made.training.obstacle()):
+            using = f"{'the ratio rule at ' * (not is_a_ratio(made.rule.name))}{DEFAULT_THRESHOLD}"
             made.warnings.append(f"The threshold was not searched: {obstacle}. Using {using}.")
-            return self._default(DEFAULT_THRESHOLD, made.rule.name)
-        if wishes.has_target or made.rule.name == "blend" or training.unknowns is not None:
-            made.search = "sweep"
-        if made.search == "paper":
-            progress = self._step("Searching the threshold")
-            trial = training.gallery, wishes.known_weight, self._random
-            return search_threshold(*trial, progress, self._threads, training.groups)
-        # As in the paper, the variants take the plain rule's threshold; but a target must hold.
-        rule = made.rule if wishes.has_target else replace(made.rule, typical=None)
+            return self._default()
+        if made.search == "paper" and is_a_ratio(made.rule.name) and not self._must_sweep:
+            return self._papers_threshold
+        made.search, rule = "sweep", made.rule
+        if is_a_ratio(rule.name) and not wishes.has_target:
+            rule = replace(rule, typical=None)  # the paper's variants take the plain threshold
         return self._swept(*self._held_out().hurdles(rule), largest_threshold(rule.name))
 
-    def _default(self, threshold: float, name: RuleName) -> float:
+    def _default(self) -> float:
         self._made.source = "default"
-        self._settle(name="ratio" if name == "blend" else name)  # no default suits every unit
-        return threshold
+        if not is_a_ratio(self._made.rule.name):
+            self._settle(name="ratio", typical=None)
+        return DEFAULT_THRESHOLD
+
+    @cached_property
+    def _papers_threshold(self) -> float:
+        training, progress = self._made.training, self._step("Searching the threshold")
+        trial = training.gallery, self._wishes.known_weight, self._random
+        return search_threshold(*trial, progress, self._threads, training.groups)
 
     def _held_out(self) -> HoldOut:
-        made, progress = self._made, self._step("Holding out each row and class")
-        return hold_out(made.training, made.rule, _MOST_SWEPT_ROWS, progress, self._threads)
+        self._made.held = self._made.held or self._hold_out(self._made.training)
+        return self._made.held
+
+    def _hold_out(self, training: Training) -> HoldOut:
+        progress = self._step(f"Holding out rows and classes{', whitened' * training.whiten}")
+        return hold_out(training, self._made.rule, _MOST_SWEPT_ROWS, progress, self._threads)
 
     def _swept(self, known: Floats, unknown: Floats, largest: float) -> float:
         aks, aus = self._wishes.target_aks, self._wishes.target_aus
@@ -193,9 +181,5 @@ class _Calibrator:
         if samples < (needed := sweep.samples_needed(target)):
             self._made.warnings.append(
                 f"{samples:,} held-out samples cannot vouch for a target of {target:g}, which "
-                f"takes {needed:,}. The threshold makes no error on those that it can."
+                f"takes {needed:,}. The threshold is the safest that they show."
             )
-
-
-def _none_or_within(value: Any, low: float, high: float) -> bool:
-    return value is None or (isinstance(value, Real) and low <= float(value) <= high)

@@ -1,50 +1,120 @@
 """`rule="auto"`: choose a rule by how it does on rows and classes that it was not fitted to."""
 
-from dataclasses import replace
+import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from osnnd.core.holdout import FOLDS, HoldOut, hold_out
+from osnnd.core.holdout import FEWEST_SAMPLES, FOLDS, HoldOut, Side
+from osnnd.core.reach import class_reach
 from osnnd.core.rules import Rule, RuleName
 from osnnd.core.sweep import best_threshold
-from osnnd.core.threshold import Search
 from osnnd.core.training import Training
+from osnnd.core.types import NONE, Floats, Ints, Mask
+
+_RULES: tuple[RuleName, ...] = "ratio", "blend", "relative"
 
 
 class Choice(NamedTuple):
     rule: RuleName
-    search: Search
     whiten: bool
-    reason: str = ""
+    is_the_papers: bool
+    reason: str
 
 
-def choose(training: Training, known_weight: float, may_whiten: bool, threads: int = 1) -> Choice:
-    if obstacle := training.obstacle():
-        return Choice("ratio", "paper", training.whiten, f"Kept the paper's rule: {obstacle}.")
-    options = []
-    for whiten in {training.whiten, training.whiten or may_whiten}:
-        held = hold_out(replace(training, whiten=whiten), Rule("ratio", 1), threads=threads)
-        for name in "ratio", "blend":
-            options.append((_validated(held, Rule(name, 1), known_weight), name, whiten))
-    na, name, whiten = max(options)
-    return Choice("blend" if name == "blend" else "ratio", "sweep", whiten, f"NA {na:.3f}.")
+class _Outcomes(NamedTuple):
+    """Whether each held-out sample was answered rightly."""
+
+    known: Mask
+    unknown: Mask
+
+    def na(self, known_weight: float) -> float:
+        return float(known_weight * self.known.mean() + (1 - known_weight) * self.unknown.mean())
 
 
-def _validated(held: HoldOut, rule: Rule, known_weight: float) -> float:
-    known, unknown = held.hurdles(rule)
-    limits = np.array(
+def choose(
+    training: Training,
+    held: Mapping[bool, HoldOut],
+    papers_threshold: float | None,
+    known_weight: float,
+) -> Choice:
+    """The best rule, if it leads the paper's by more than that lead's standard error.
+
+    `held` has the same samples, by whether they were whitened.
+    """
+    plain = held[training.whiten]
+    if (fewest := min(len(plain.known.rows), len(plain.unknown.rows))) < FEWEST_SAMPLES:
+        return keep(training, f"{fewest} held-out samples are too few to judge another")
+    outcomes = {
+        (name, whiten): _cross_fitted(training, held[whiten], name, known_weight)
+        for whiten in held
+        for name in _RULES
+    }
+    papers = outcomes["ratio", training.whiten]
+    if papers_threshold is not None:
+        known, unknown = plain.hurdles(Rule("ratio", papers_threshold))
+        papers = _Outcomes(known <= papers_threshold, unknown > papers_threshold)
+
+    (name, whiten), best = max(outcomes.items(), key=lambda item: item[1].na(known_weight))
+    error = math.hypot(
+        known_weight * _standard_error(best.known, papers.known, _units(training, plain.known)),
+        (1 - known_weight)
+        * _standard_error(best.unknown, papers.unknown, _units(training, plain.unknown)),
+    )
+    best_na, papers_na = best.na(known_weight), papers.na(known_weight)
+    challenger = f"the {name} rule with the sweep{' and whitening' * whiten}"
+    figures = (
+        f"NA {best_na:.3f} on held-out rows and classes against {papers_na:.3f} for the paper's, "
+        f"with a standard error of {error:.3f}"
+    )
+    if best_na - papers_na <= error:
+        return keep(training, f"the best other, {challenger}, has {figures}")
+    return Choice(name, whiten, False, f"Chose {challenger}: {figures}.")
+
+
+def keep(training: Training, because: str) -> Choice:
+    return Choice("ratio", training.whiten, True, f"Kept the paper's rule: {because}.")
+
+
+def _cross_fitted(
+    training: Training, held: HoldOut, name: RuleName, known_weight: float
+) -> _Outcomes:
+    """Each fold of rows and of classes is judged at the threshold that the other folds give."""
+    typical = class_reach(held, training.classes) if name == "relative" else None
+    known, unknown = held.hurdles(Rule(name, 0.0, typical=typical))
+    thresholds = np.array(
         [
             best_threshold(
-                known[held.known.folds != f], unknown[held.unknown.folds != f], known_weight
+                _without(known, held.known.folds == fold),
+                _without(unknown, held.unknown.folds == fold),
+                known_weight,
             )
-            for f in range(FOLDS)
+            for fold in range(FOLDS)
         ]
     )
-    return (
-        float(
-            np.mean(known <= limits[held.known.folds])
-            + np.mean(unknown > limits[held.unknown.folds])
-        )
-        / 2
+    return _Outcomes(
+        known <= thresholds[held.known.folds], unknown > thresholds[held.unknown.folds]
     )
+
+
+def _without(hurdles: Floats, fold: Mask) -> Floats:
+    return hurdles if fold.all() else hurdles[~fold]
+
+
+def _units(training: Training, side: Side) -> Ints:
+    """Samples with one number are not independent evidence."""
+    own = np.arange(len(side.rows))
+    if training.groups is None:
+        return own
+    return np.where(side.rows == NONE, -1 - own, training.groups[side.rows])
+
+
+def _standard_error(right: Mask, rival: Mask, units: Ints) -> float:
+    """Of the mean difference between two rules' outcomes on the same samples."""
+    differences = right.astype(float) - rival
+    _, unit = np.unique(units, return_inverse=True)
+    sums = np.bincount(unit, differences - differences.mean())
+    if len(sums) < 2:
+        return 1.0
+    return math.sqrt(sums @ sums * len(sums) / (len(sums) - 1)) / len(differences)

@@ -17,7 +17,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from osnnd.core.calibration import Wishes, calibrate
+from osnnd.core.calibration import calibrate
 from osnnd.core.gallery import Gallery, compact_copy, require_finite
 from osnnd.core.neighbours import Neighbours
 from osnnd.core.rules import RuleName
@@ -25,6 +25,7 @@ from osnnd.core.threads import usable_cores
 from osnnd.core.threshold import Search, ThresholdWarning
 from osnnd.core.training import Training, number_groups
 from osnnd.core.types import METRICS, Floats, Ints, Metric
+from osnnd.core.wishes import Wishes
 
 # Other types become float64. Finiteness is checked here instead, so that the row can be named.
 _INPUT: dict[str, Any] = {
@@ -49,10 +50,11 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The paper's lambda: the search's weight on known samples. Higher rejects less.
     threshold_search : "paper" or "sweep"
         The paper's one random trial, or the exact best with every row and class held out in turn.
-        The blend, a target and real unknowns always use the sweep.
-    rule : "ratio", "blend", "auto", "cv", "maxmin", "meanmin", "medmin", "max", "mean" or "med"
-        The paper's ratio d1 / d2; d1 / sqrt(d2); whichever validates best, with the search and
-        whitening chosen too; or one of the paper's variants.
+        Other scores than the ratio, a target, whitening and real unknowns always use the sweep.
+    rule : "ratio", "blend", "relative", "auto", or a variant
+        The score: the paper's d1 / d2, d1 / sqrt(d2), or (d1 / d2)^2 d1 / t, where t is the class's
+        typical distance. "auto" chooses among these, with the search and whitening. The paper's
+        variants are "cv", "maxmin", "meanmin", "medmin", "max", "mean" and "med".
     unknown_label : "auto" or any value
         What `predict` answers for unknown. "auto" is -1 among numbers, "unknown" among text.
     random_state : int, RandomState or None

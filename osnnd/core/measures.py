@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from osnnd.core.types import Floats, Ints
+from osnnd.core.types import Floats, Ints, Mask
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,15 @@ def confusion_matrix(y_true: ArrayLike, y_pred: ArrayLike, classes: ArrayLike) -
     """Counts with truth in rows and answers in columns: `classes` in order, then unknown."""
     truth, answer, size = _encode(y_true, y_pred, classes)
     return np.bincount(truth * size + answer, minlength=size * size).reshape(size, size)
+
+
+def tally_reasons(reasons: NDArray[Any], truly_known: Mask) -> dict[str, dict[str, Any]]:
+    """For each reason of a rejection, its rows, and the share of them that were truly known."""
+    kinds = {reason: truly_known[reasons == reason] for reason in ("ambiguous", "far")}
+    return {
+        reason: {"rows": len(known), "known_share": share(int(known.sum()), len(known))}
+        for reason, known in kinds.items()
+    }
 
 
 def openness(

@@ -1,10 +1,11 @@
-"""How far from its class a known sample lies: for the distance gate, and an unknown's reason."""
+"""How far from its class a known sample lies."""
 
 import math
 
 import numpy as np
 
 from osnnd.core.gallery import Gallery
+from osnnd.core.holdout import HoldOut
 from osnnd.core.neighbours import Hidden
 from osnnd.core.rules import LARGEST
 from osnnd.core.sampling import evenly
@@ -13,11 +14,27 @@ from osnnd.core.types import NONE, Floats, Ints
 _PASSED_BESIDE_A_RATIO, _PASSED_ALONE = 0.99, 0.95
 _NEAR_SHARE = 0.9
 _NEAR_SAMPLES = 256
+_BORROWED_ROWS = 5
 
 
 def gate(known_distances: Floats, alone: bool) -> float:
     """A distance that nearly all known samples are within; tighter where it alone decides."""
     return _covering(known_distances, _PASSED_ALONE if alone else _PASSED_BESIDE_A_RATIO)
+
+
+def class_reach(held: HoldOut, classes: int) -> Floats:
+    """For the relative rule, each class's mean distance from the rows that it named rightly.
+
+    A few rows at the mean of all classes steady a small one.
+    """
+    found = held.known.found.take(held.named_rightly)
+    unit = found.distance.max(initial=0)  # taken out, so that no sum overflows
+    if not unit:
+        return np.ones(classes)
+    sums = np.bincount(found.code, found.distance / unit, classes)
+    sums += _BORROWED_ROWS * sums.sum() / len(found.code)
+    reach = sums / (np.bincount(found.code, minlength=classes) + _BORROWED_ROWS) * unit
+    return np.asarray(np.maximum(reach, math.ulp(0)))
 
 
 def far_distance(gallery: Gallery, groups: Ints | None, threads: int = 1) -> float:

@@ -1,7 +1,9 @@
 """From a query's neighbours to its answer: the paper's rule and its variants."""
 
+import math
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from numbers import Real
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,7 @@ from osnnd.core.neighbours import Hidden, Neighbours, WithSecond
 from osnnd.core.types import NONE, Floats, Ints, Progress
 
 RuleName: TypeAlias = Literal[
-    "ratio", "blend", "cv", "maxmin", "meanmin", "medmin", "max", "mean", "med"
+    "ratio", "blend", "relative", "cv", "maxmin", "meanmin", "medmin", "max", "mean", "med"
 ]
 RULES: tuple[RuleName, ...] = get_args(RuleName)
 LARGEST = float(np.finfo(np.float64).max)  # stands for infinity, which JSON cannot carry
@@ -25,7 +27,7 @@ class Rule:
     name: RuleName
     threshold: float
     max_distance: float | None = None
-    typical: Floats | None = None  # for each class, a distance within which any score is accepted
+    typical: Floats | None = None  # a distance for each class, for the rules that have one
     far_distance: float = 0.0  # an unknown that is nearer than this is only ambiguous
     rivalless: bool = False  # with fewer than two classes, only `max_distance` can accept
 
@@ -58,22 +60,27 @@ class Rule:
         """What the threshold is applied to; with one class, what `max_distance` is."""
         if self.rivalless:
             return found.distance
-        if self.name != "blend":
+        if self.name == "blend":  # d1 / sqrt(d2), in steps that cannot overflow
+            scores = np.sqrt(found.distance) * np.sqrt(found.ratio)
+        elif self.name == "relative" and self.typical is not None:
+            with np.errstate(over="ignore"):
+                scores = np.square(found.ratio) * found.distance / self.typical[found.code]
+            scores = np.minimum(scores, LARGEST)
+        else:
             return found.ratio
-        # As d1 / sqrt(d2), but no step can overflow.
-        blend = np.sqrt(found.distance) * np.sqrt(found.ratio)
-        return np.where(found.other_distance > 0, blend, LARGEST)
+        return np.where(found.other_distance > 0, scores, LARGEST)
 
     def hurdles(self, found: Neighbours) -> Floats:
         """The least threshold that would accept each query: infinite if none would."""
         if self.rivalless:
             hurdles = np.full(len(found.code), np.inf if self.max_distance is None else 0.0)
+        elif self.name == "cv":
+            assert isinstance(found, WithSecond)
+            hurdles = np.where(found.second_code == found.code, found.ratio, np.inf)
+        elif self.name != "relative" and self.typical is not None:  # a variant rescues the near
+            hurdles = np.where(found.distance <= self.typical[found.code], 0.0, found.ratio)
         else:
             hurdles = self.scores(found)
-        if self.typical is not None and not self.rivalless:
-            hurdles = np.where(found.distance <= self.typical[found.code], 0.0, hurdles)
-        if isinstance(found, WithSecond) and not self.rivalless:
-            hurdles = np.where(found.second_code == found.code, hurdles, np.inf)
         if self.max_distance is not None:
             hurdles = np.where(found.distance <= self.max_distance, hurdles, np.inf)
         return hurdles
@@ -85,6 +92,16 @@ class Rule:
         return _REASONS[np.where(answers == NONE, among, -1)]
 
 
+def is_a_ratio(rule: str) -> bool:
+    """Whether the score is the paper's, which its search and its default threshold are made for."""
+    return rule not in ("blend", "relative")
+
+
+def check_threshold(rule: str, threshold: Any) -> None:
+    if not (isinstance(threshold, Real) and 0 <= float(threshold) <= largest_threshold(rule)):
+        span = "from 0 to 1" if is_a_ratio(rule) else "at least 0"
+        raise ValueError(f"Under the {rule} rule a threshold is {span}; got {threshold!r}.")
+
+
 def largest_threshold(rule: str) -> float:
-    """The blend has units, and every other score is a ratio."""
-    return LARGEST if rule == "blend" else 1.0
+    return 1.0 if is_a_ratio(rule) else math.nextafter(LARGEST, 0)

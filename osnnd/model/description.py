@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from osnnd.core.calibration import Source
 from osnnd.core.holdout import RATIO_BINS
-from osnnd.core.rules import RuleName, largest_threshold
+from osnnd.core.rules import RuleName, check_threshold
 from osnnd.core.threshold import Search
 from osnnd.core.types import Metric
 from osnnd.limits import MAX_DIMENSION
@@ -79,8 +79,7 @@ class Description(_Record):
             raise ValueError("a class is named twice")
         if self.features is not None and len(self.features) != self.dim:
             raise ValueError("the feature names do not match the dimension")
-        if self.threshold > largest_threshold(self.rule):
-            raise ValueError("the threshold does not suit the rule")
+        check_threshold(self.rule, self.threshold)
         if self.typical is not None and len(self.typical) != len(self.classes):
             raise ValueError("the typical distances do not match the classes")
         return self

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from osnnd.core.calibration import Calibration, Wishes, calibrate
+from osnnd.core.calibration import Calibration, calibrate
 from osnnd.core.gallery import Gallery, compact_copy
 from osnnd.core.holdout import hold_out
 from osnnd.core.rules import RuleName
@@ -16,6 +16,7 @@ from osnnd.core.threads import usable_cores
 from osnnd.core.threshold import Search
 from osnnd.core.training import Training, number_groups
 from osnnd.core.types import Floats, Metric, Step
+from osnnd.core.wishes import Wishes
 from osnnd.errors import Refused
 from osnnd.model.describing import check_limits, describe_rows, describe_rule
 from osnnd.model.description import Description
@@ -75,8 +76,12 @@ def fit(
     except ValueError as error:
         raise Refused("bad_data", str(error)) from error
 
-    progress = step("Testing on held-out rows and classes")
-    held = hold_out(made.training, made.rule, progress=progress, threads=usable_cores())
+    held = made.held or hold_out(
+        made.training,
+        made.rule,
+        progress=step("Holding out rows and classes"),
+        threads=usable_cores(),
+    )
     about = Description(
         **describe_rows(rows, classes),
         **describe_rule(made.rule, held),

@@ -147,7 +147,7 @@ class Model:
         """What `fit` and `inspect` report."""
         return {
             "model": self.id,
-            **self.about.model_dump(mode="json", exclude={"dtype", "ratios"}),
+            **self.about.model_dump(mode="json", exclude={"dtype", "ratios", "typical"}),
             "class_rows": np.bincount(self.codes).tolist(),
             "fitted_at": datetime.fromtimestamp(self.fitted_at, UTC).isoformat(),
         }

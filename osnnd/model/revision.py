@@ -9,7 +9,7 @@ import numpy as np
 from osnnd.core.gallery import Gallery, compact_copy
 from osnnd.core.holdout import MOST_SAMPLES, hold_out
 from osnnd.core.reach import far_distance
-from osnnd.core.rules import Rule, largest_threshold
+from osnnd.core.rules import Rule, check_threshold
 from osnnd.core.training import Training
 from osnnd.core.types import Floats, Ints, Mask, Metric
 from osnnd.core.typical import typical_distances
@@ -28,28 +28,24 @@ def with_rows(
     """`rows` begin with the model's own, or with those that are `kept`. Any others are new."""
     check_limits(rows.shape[1], classes, model.about.embedder)
     rows, groups = compact_copy(rows), model.groups
+    old = np.arange(len(model.rows)) if kept is None else np.flatnonzero(kept)
     if groups is not None:
-        old = groups if kept is None else groups[kept]
-        groups = np.r_[old, old.max(initial=0) + 1 + np.arange(len(rows) - len(old))]
+        groups = np.r_[groups[old], groups.max(initial=0) + 1 + np.arange(len(rows) - len(old))]
     about = model.about.changed(**describe_rows(rows, classes), typical=None)
     draft = replace(model, about=about, rows=rows, codes=codes, groups=groups)
-    gallery = draft.gallery
-    rule = replace(
-        draft.rule,
-        typical=typical_distances(gallery, about.rule),
-        far_distance=far_distance(gallery, groups),
-    )
-    return _tested(draft, rule)
+    if about.rule == "relative":
+        typical: Floats | None = _inherited_reach(model, old, codes, len(classes))
+    else:
+        typical = typical_distances(draft.gallery, about.rule)
+    far = far_distance(draft.gallery, groups)
+    return _tested(draft, replace(draft.rule, typical=typical, far_distance=far))
 
 
 def with_threshold(model: Model, value: float) -> Model:
-    if not 0 <= value <= largest_threshold(model.about.rule):
-        span = "at least 0" if model.about.rule == "blend" else "from 0 to 1"
-        raise Refused(
-            "bad_request",
-            f"Under the {model.about.rule} rule a threshold is {span}, not {value:g}. "
-            f"It is still {model.about.threshold:g}.",
-        )
+    try:
+        check_threshold(model.about.rule, value)
+    except ValueError as error:
+        raise Refused("bad_request", f"{error} It is still {model.about.threshold:g}.") from error
     rule = replace(model.rule, threshold=float(value))
     return _tested(model, rule, threshold_source="given", target_aks=None, target_aus=None)
 
@@ -70,6 +66,14 @@ def empty_model(dim: int, metric: Metric, threshold: float, embedder: str | None
         embedder=embedder,
     )
     return Model(about, rows, codes, None, int(time.time()))
+
+
+def _inherited_reach(model: Model, old: Ints, codes: Ints, classes: int) -> Floats:
+    """The threshold was found for these distances, so they stay. A new class takes their median."""
+    before = np.array(model.about.typical or [1.0])
+    reach, inherited = np.full(classes, np.nan), before[model.codes[old]]
+    np.fmax.at(reach, codes[: len(old)], inherited)  # merged classes take the wider
+    return np.where(np.isnan(reach), np.median(before), reach)
 
 
 def _tested(model: Model, rule: Rule, **fields: object) -> Model:

@@ -48,10 +48,13 @@ def test_fit_inspect_predict_and_evaluate_agree_with_the_estimator(here):
         X[~train]
     ).tolist()
     measures = evaluate(y[~train], clf.predict(X[~train]), clf.classes_)
-    assert run_json("osnnd", "evaluate", "m.osnn", "test.csv") == {
-        "model": fitted["model"],
-        **vars(measures),
+    scored = run_json("osnnd", "evaluate", "m.osnn", "test.csv")
+    far = clf.reason(X[~train]) == "far"
+    assert scored.pop("reasons")["far"] == {
+        "rows": far.sum(),
+        "known_share": np.mean(y[~train][far] < 5),
     }
+    assert scored == {"model": fitted["model"], **vars(measures)}
     assert f"{measures.na:.3f}" in run("osnnd", "evaluate", "m.osnn", "test.csv").stdout
 
 
@@ -149,7 +152,10 @@ def test_a_closed_pipe_is_no_error_to_shout_about(here):
 
     result = subprocess.run(command, shell=True, capture_output=True, text=True)
 
-    assert (result.stdout, result.stderr) == ("label,nearest,ratio,distance\n", "")
+    assert (result.stdout, result.stderr) == (
+        "label,nearest,ratio,distance,score,reason,runner_up\n",
+        "",
+    )
 
 
 def test_check_touches_nothing_even_beside_a_running_daemon(new_daemon, folder):

@@ -114,3 +114,11 @@ def test_an_unknown_is_ambiguous_between_classes_and_far_beyond_them():
     clf = OSNN(0.8).fit([[0, 0], [4, 0]], list("ab"))
 
     assert clf.reason([[1, 0], [2, 0], [1000, 0]]).tolist() == [None, "ambiguous", "far"]
+
+
+def test_the_relative_rule_measures_each_class_in_its_own_typical_distance():
+    clf = OSNN(1, rule="relative").fit([[0], [1], [100], [108]], list("aabb"))
+    tight, loose = (2 * 1 + 5 * 4.5) / 7, (2 * 8 + 5 * 4.5) / 7
+
+    expected = [(3 / 103) ** 2 * 3 / tight, (3 / 110) ** 2 * 3 / loose]
+    assert clf.rule_score([[-3], [111]]) == pytest.approx(expected)

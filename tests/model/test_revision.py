@@ -21,7 +21,7 @@ def reloaded(model, tmp_path):
     return load(tmp_path / "m.osnn")
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", sorted({*RULES} - {"relative"}))
 def test_added_rows_give_the_model_that_a_fit_at_that_threshold_gives(rule, tmp_path):
     whole, _ = fit(X, LABELS, FitOptions(0.7, rule=rule))
     half, _ = fit(X[:150], LABELS[:150], FitOptions(0.7, rule=rule))
@@ -29,6 +29,15 @@ def test_added_rows_give_the_model_that_a_fit_at_that_threshold_gives(rule, tmp_
     grown = with_rows(half, whole.rows, whole.codes, whole.about.classes)
 
     assert reloaded(grown, tmp_path).id == whole.id
+
+
+def test_under_the_relative_rule_classes_keep_their_typical_distance():
+    model, _ = fit(X, LABELS, FitOptions(rule="relative"))
+    before, merged = model.about.typical, np.maximum(model.codes - 1, 0)
+
+    edited = with_rows(model, np.r_[model.rows, X[:1]], np.r_[merged, 9], [*"123456789", "new"])
+
+    assert edited.about.typical == (max(before[:2]), *before[2:], np.median(before))
 
 
 def test_groups_and_whitening_outlast_an_edit(tmp_path):

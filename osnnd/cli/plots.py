@@ -1,0 +1,23 @@
+"""Begin and save a figure. matplotlib is an extra, so its absence is a refusal."""
+
+from pathlib import Path
+from typing import Any
+
+from osnnd.errors import Refused
+
+
+def new_figure(width: float, height: float) -> Any:
+    try:
+        from matplotlib.figure import Figure
+    except ImportError as error:
+        raise Refused(
+            "no_extra", 'Plots need matplotlib. In the checkout, run: pip install ".[plot]"'
+        ) from error
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    try:
+        figure.savefig(path, dpi=110, format=path.suffix[1:] or "png")
+    except (OSError, ValueError) as error:
+        raise Refused("unwritable", f"Cannot write {path}: {error}. Name a .png file.") from error
