@@ -41,18 +41,18 @@ def measure_tables(experiment: Experiment, means: Sequence[Mean]) -> list[Table]
 
 
 def significance_table(comparisons: Sequence[Comparison]) -> Table:
-    marks = {(c.rival, c.measure, c.known_classes): c.mark for c in comparisons}
     rivals = list(dict.fromkeys(c.rival for c in comparisons))
     measures = list(dict.fromkeys(c.measure for c in comparisons))
     counts = sorted({c.known_classes for c in comparisons})
-    reference, pairs = comparisons[0].reference, max(c.pairs for c in comparisons)
+    reference = comparisons[0].reference
     title = f"{reference} against each rival, over all data sets"
     header = ("rival", *(MEASURES[measure] for measure in measures))
-    if 2 ** (1 - pairs) * len(rivals) >= LEVEL:  # the least p that so many pairs can give
-        needed = math.floor(math.log2(len(rivals) / LEVEL)) + 2
-        advice = (
-            f"The Wilcoxon test needs {needed} draws in all to show a difference. Raise --draws."
-        )
+    needed = math.floor(math.log2(len(rivals) / LEVEL)) + 2  # n pairs give p >= 2^(1 - n)
+    marks = {
+        (c.rival, c.measure, c.known_classes): c.mark for c in comparisons if c.pairs >= needed
+    }
+    if not marks:
+        advice = f"The Wilcoxon test needs {needed} draws in all to tell any apart. Raise --draws."
         return Table(title, header, [], advice)
     rows = [
         (str(rival), *("".join(marks.get((rival, m, n), "-") for n in counts) for m in measures))
@@ -60,8 +60,9 @@ def significance_table(comparisons: Sequence[Comparison]) -> Table:
     ]
     caption = (
         f"A mark for each of {', '.join(map(str, counts))} known classes: {reference} wins (w), "
-        "loses (l), neither (.), or there is no result (-). Two-sided Wilcoxon signed-rank test "
-        f"at {LEVEL}, paired by data set and draw, with p multiplied by the number of rivals."
+        f"loses (l), neither (.), or there are fewer than the {needed} draws needed to tell (-). "
+        f"Two-sided Wilcoxon signed-rank test at {LEVEL}, paired by data set and draw, with p "
+        "multiplied by the number of rivals."
     )
     return Table(title, header, rows, caption)
 
