@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
+from osnnd.core.rules import RULES
 from osnnd.core.types import Metric
 from osnnd.study.rivals.base import Rival
 from osnnd.study.rivals.calibrated import MAS, PIOSVM, PISVM, WSVM
@@ -19,10 +20,8 @@ VARIANTS = ("maxmin", "meanmin", "medmin", "max", "mean", "med")
 
 OSNN_METHODS: dict[str, dict[str, Any]] = {
     "osnn": {},
-    **{f"osnn-{rule}": {"rule": rule} for rule in ("cv", *VARIANTS)},
     "osnn-sweep": {"threshold_search": "sweep"},
-    "osnn-blend": {"rule": "blend"},
-    "osnn-auto": {"rule": "auto"},
+    **{f"osnn-{rule}": {"rule": rule} for rule in (*RULES, "auto") if rule != "ratio"},
 }
 
 RIVALS: dict[str, Callable[..., Rival]] = {
@@ -47,8 +46,8 @@ RIVALS: dict[str, Callable[..., Rival]] = {
 METHODS = (*OSNN_METHODS, *RIVALS)
 TAKE_PRIORS = ("pi-svm", "pi-osvm")
 
-PAPER_METHODS = ("osnn", "osnn-cv", *list(RIVALS)[: list(RIVALS).index("w-svm") + 1])
-METHOD_SETS = {"all": METHODS, "paper": PAPER_METHODS}
+_BASELINES = ("nn", "tnn", "tnn-ext", "svm", "svm-ext", "ocsvm", "dbc", "1-vs-set", "w-svm")
+METHOD_SETS = {"all": METHODS, "paper": ("osnn", "osnn-cv", *_BASELINES)}
 
 
 @dataclass(frozen=True)
