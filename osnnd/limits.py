@@ -9,6 +9,9 @@ MAX_SOURCES = 10_000
 MAX_WATCHED_SOURCES = 100  # with figures and alarms of their own
 MAX_FEEDBACK_ITEMS = 50_000  # in one control request
 MAX_BLOCK_ROWS = 1_024
+MAX_HISTORY = 200  # swaps that are listed, and models whose results can still get their truth
+MAX_NAMED_MEMBERS = 10_000  # ids in one enrolment
+MAX_EXPORT_BYTES = (4 << 30) - (32 << 20)  # of arrays; with its header, what a msgpack bin holds
 
 DEFAULT_MESSAGE_BYTES = 16 << 20
 DEFAULT_MODEL_BYTES = 2 << 30

@@ -6,13 +6,12 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from osnnd.backends import LocalBackend
 from osnnd.config.schema import Config
 from osnnd.core import kernel
 from osnnd.daemon.rehearsal import rehearse
 
 pytest.register_assert_rewrite("tests.support")
-from tests.support import Daemon, small_model  # noqa: E402
+from tests.support import Daemon  # noqa: E402
 
 _ALWAYS = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=200, derandomize=True, **_ALWAYS)
@@ -24,7 +23,7 @@ def pytest_configure(config):
     """Compile once, before any test starts a process that would do it with a clock running."""
     if not hasattr(config, "workerinput"):
         kernel.warm_up()
-        rehearse(Config(), LocalBackend(1), small_model())
+        rehearse(Config())
 
 
 @pytest.fixture

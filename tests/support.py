@@ -99,13 +99,17 @@ class Daemon:
             "control__bind": "ipc://control.sock",
             **settings,
         }
-        self.config.write_text(toml(self.settings))
+        self.configure()
         save(model or small_model(), self.model_file)
         self.context = zmq.Context()
         self.context.linger = 0
         self.context.rcvtimeo = self.context.sndtimeo = PATIENCE * 1000
         self.process = None
         self._sockets = []
+
+    def configure(self, **settings):
+        self.settings |= settings
+        self.config.write_text(toml(self.settings))
 
     def launch(self, prefix=None, **options):
         command = [*(prefix or [program("osnnd")]), "run", "--config", str(self.config)]

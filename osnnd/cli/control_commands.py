@@ -12,16 +12,24 @@ from osnnd.errors import listing
 ModelFile = Annotated[
     Path | None, typer.Argument(metavar="[MODEL]", help="Default: the daemon's configured file.")
 ]
-Force = Annotated[bool, typer.Option("--force", help="Accept another dimension or embedder.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Accept another dimension or embedder, or an erased class.")
+]
+Discard = Annotated[
+    bool, typer.Option("--discard-edits", help="Give up live edits that were not exported.")
+]
 
 
-def reload(target: Target, model: ModelFile = None, force: Force = False) -> None:
+def reload(
+    target: Target, model: ModelFile = None, force: Force = False, discard: Discard = False
+) -> None:
     """Swap in a model without losing a vector. Returns once it serves.
 
     Example: osnnctl reload faces-2.osnn
     """
     with target.connect() as control:
-        report(target.as_json, control.reload(model, force=force), _show_swap)
+        reply = control.reload(model, force=force, discard_edits=discard)
+    report(target.as_json, reply, _show_swap)
 
 
 def rollback(target: Target) -> None:
@@ -60,13 +68,13 @@ def shadow(
     report(target.as_json, reply, lambda _: say(text))
 
 
-def promote(target: Target, force: Force = False) -> None:
+def promote(target: Target, force: Force = False, discard: Discard = False) -> None:
     """Make the shadow model the active one.
 
     Example: osnnctl promote
     """
     with target.connect() as control:
-        report(target.as_json, control.promote(force=force), _show_swap)
+        report(target.as_json, control.promote(force=force, discard_edits=discard), _show_swap)
 
 
 def _show_swap(reply: dict[str, Any]) -> None:

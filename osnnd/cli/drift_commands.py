@@ -93,18 +93,33 @@ def _show_feedback(reply: dict[str, Any]) -> None:
 
 
 def _show_explanation(reply: dict[str, Any]) -> None:
-    label, ratio, threshold = reply["label"], reply["ratio"], reply["threshold"]
-    verdict = (
-        "Unknown, as the ratio {:.4f} is over"
-        if label is None
-        else "{1}, as the ratio {0:.4f} is within"
-    )
-    say(f"{verdict.format(ratio, label)} the threshold {threshold:.4f}.")
+    say(f"{'Unknown' if reply['label'] is None else reply['label']}, as {_because(reply)}.")
+    if reply["reason"] == "ambiguous":
+        say("It is ambiguous: it lies among the known classes.")
+    elif reply["reason"] and reply["neighbours"]:
+        say("It is far from the known classes.")
     say(f"Answered by model {reply['model']} at {local_time(reply['time'])}.")
     rows = [("", "class", "training row (from 0)", "distance")]
-    for role, found in zip(("nearest", "other class"), reply["neighbours"], strict=True):
+    for role, found in zip(("nearest", "other class"), reply["neighbours"], strict=False):
         rows.append((role, found["class"], str(found["row"]), f"{found['distance']:.6g}"))
-    say_table(rows)
+    if reply["neighbours"]:
+        say_table(rows)
+
+
+def _because(reply: dict[str, Any]) -> str:
+    side = "over" if reply["label"] is None else "within"
+    match reply["decided_by"]:
+        case "too_few_classes":
+            return "the model had fewer than two classes"
+        case "max_distance":
+            distance = reply["neighbours"][0]["distance"]
+            return f"the distance {distance:.6g} is {side} max_distance {reply['max_distance']:.6g}"
+        case "typical_distance":
+            return f"it is within that class's typical distance, by the {reply['rule']} rule"
+        case "second_neighbour":
+            return "its two nearest training rows differ in class"
+    score = "blend" if reply["rule"] == "blend" else "ratio"
+    return f"the {score} {reply['score']:.4f} is {side} the threshold {reply['threshold']:.4f}"
 
 
 def _show_drift(reply: dict[str, Any]) -> None:

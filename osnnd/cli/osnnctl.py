@@ -2,6 +2,8 @@
 
 from osnnd.cli.control_commands import history, promote, reload, rollback, shadow
 from osnnd.cli.drift_commands import drift, explain, feedback
+from osnnd.cli.edit_commands import enroll, erase, export, merge, rename, threshold
+from osnnd.cli.group_commands import groups
 from osnnd.cli.status import status
 from osnnd.cli.stream_commands import keygen, send, tail
 from osnnd.cli.target import Target, targeted
@@ -11,6 +13,7 @@ app = new_app()
 for command in (
     *(status, drift, feedback, explain),
     *(reload, rollback, history, shadow, promote),
+    *(groups, enroll, rename, merge, threshold, erase, export),
     *(send, tail, keygen),
 ):
     app.command()(targeted(command))

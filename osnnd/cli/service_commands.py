@@ -17,7 +17,7 @@ def run(
     ] = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file.")] = None,
 ) -> None:
-    """Run the daemon until SIGTERM or Ctrl-C.
+    """Run the daemon until SIGTERM or Ctrl-C. With no model, teach it by `osnnctl enroll`.
 
     Example: osnnd run faces.osnn
     """
@@ -61,9 +61,10 @@ def check(
     from osnnd.daemon.check import check as check_daemon
 
     with refusals_as_json(as_json):
-        model = check_daemon(load_config(config, base))
-    result = {"ok": True, "model": model.id}
-    report(as_json, result, lambda _: say(f"{config} is valid; its model is {model.id}."))
+        model = check_daemon(settings := load_config(config, base))
+    its_model = f"its model is {model.id}" if settings.model else "it names no model"
+    result = {"ok": True, "model": settings.model and model.id}
+    report(as_json, result, lambda _: say(f"{config} is valid; {its_model}."))
 
 
 def demo() -> None:

@@ -97,16 +97,24 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
 
     embedder = f" from {status['embedder']}" if status["embedder"] else ""
     causes = f" ({counts(status['invalid_by_code'])})" if status["invalid"] else ""
+    rule = f"{status['rule']} threshold {status['threshold']:.4f}"
+    edits = "; its live edits are not exported" if status["unsaved_edits"] else ""
+    dim = f"{status['dim']:,}" if status["dim"] else "any number of"
     rows = [
-        ("model", f"{status['model']}, threshold {status['threshold']:.4f}"),
-        ("input", f"{status['dim']:,} features{embedder}, {status['metric']}"),
-        ("classes", f"{len(status['classes']):,}: {listing(status['classes'])}"),
+        ("model", f"{status['model']}, {rule}{edits}"),
+        ("input", f"{dim} features{embedder}, {status['metric']}"),
+        ("classes", f"{len(status['classes']):,}: {listing(status['classes']) or 'none'}"),
         ("started", f"{local_time(status['started'])}. {status['startup']['message']}"),
         ("vectors", counts(status, "received", "classified", "unknown", "queued") + rate),
         ("losses", counts(status, "dropped", "missed", "invalid") + causes),
         ("feedback", counts(status["feedback"])),
         *_drift_rows(status["drift"]),
     ]
+    if (groups := status["groups"])["on"]:
+        sampling = f"; sampling, {groups['skipped']:,} skipped" if groups["sampling"] else ""
+        rows.append(
+            ("groups", f"{groups['count']:,}, of {groups['kept']:,} kept unknowns{sampling}")
+        )
     if names := status["unseen_truths"]:
         rows.append(("not known", _unseen(names, status["classes"])))
     if trial := status["shadow"]:

@@ -1,7 +1,5 @@
 """The `osnnctl` commands that use the data sockets, and the keys that open them."""
 
-import json
-import math
 import sys
 from contextlib import suppress
 from itertools import islice
@@ -12,7 +10,7 @@ import typer
 
 from osnnd.cli.data_options import Data, Reading, reads_data
 from osnnd.cli.target import Target
-from osnnd.cli.terminal import progress, report, say, say_json, tell
+from osnnd.cli.terminal import brief, jsonable, progress, report, say, say_json, tell
 from osnnd.client import Keys, Message, Publisher, Subscriber
 from osnnd.config.endpoints import dialable
 from osnnd.errors import Refused, listing
@@ -50,7 +48,7 @@ def send(
     _check_way_in(places, source)
     for_shadow = bool(trial) and embedder == trial["embedder"] not in (None, status["embedder"])
     taker = trial if for_shadow else status
-    shape = Shape(taker["dim"], taker["features"], taker.get("index_base"))
+    shape = taker["dim"] and Shape(taker["dim"], taker["features"], taker.get("index_base"))
     dataset = reading.read(data, shape, needs_labels=truth)
     answers = [topic("batch"), topic("error", source)]
     with (
@@ -90,7 +88,7 @@ def tail(
     target: Target,
     prefix: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TOPIC]...", help="Default: label/ error/ drift/ model/"),
+        typer.Argument(metavar="[TOPIC]...", help="Default: label/ error/ drift/ group/ model/"),
     ] = None,
     count: Annotated[
         int | None, typer.Option("--count", "-n", min=1, help="Stop after so many.")
@@ -111,7 +109,7 @@ def tail(
     else:
         status, keys = _locate(target)
         endpoint = status["endpoints"]["output"][0]
-    topics = prefix or [topic(kind) for kind in ("label", "error", "drift", "model")]
+    topics = prefix or [topic(kind) for kind in ("label", "error", "drift", "group", "model")]
     with (
         suppress(KeyboardInterrupt),
         Subscriber(endpoint, topics, timeout=target.seconds, keys=keys) as subscriber,
@@ -169,31 +167,11 @@ def _show_message(message: Message, as_json: bool) -> None:
         tell("The daemon restarted.")
     if message.missed:
         tell(f"Missed {message.missed:,} on {message.topic}")
-    body = _jsonable(message.body)
+    body = jsonable(message.body)
     if as_json:
         say_json({"topic": message.topic, **body})
         return
     shown = {key: value for key, value in body.items() if key not in (*_HEADER_KEYS, "source")}
-    say(" ".join([message.topic, *(f"{key}={_brief(value)}" for key, value in shown.items())]))
-
-
-def _brief(value: Any) -> str:
-    if isinstance(value, float) and abs(value) < 1e4:
-        return f"{value:.4g}"
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
-def _jsonable(value: Any) -> Any:
-    """`meta` may hold what JSON lacks: bytes become hex, NaN null, and the rest text."""
-    match value:
-        case dict():
-            return {_jsonable(key): _jsonable(item) for key, item in value.items()}
-        case list():
-            return [_jsonable(item) for item in value]
-        case bytes():
-            return value.hex()
-        case float():
-            return value if math.isfinite(value) else None
-        case str() | int() | None:
-            return value
-    return repr(value)
+    if shown.get("score") == shown.get("ratio"):  # as under the ratio rule
+        shown.pop("score", None)
+    say(" ".join([message.topic, *(f"{key}={brief(value)}" for key, value in shown.items())]))

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -109,6 +110,28 @@ def refusals_as_json(as_json: bool) -> Iterator[None]:
 
 def figure(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.3f}"
+
+
+def brief(value: Any) -> str:
+    if isinstance(value, float) and abs(value) < 1e4:
+        return f"{value:.4g}"
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def jsonable(value: Any) -> Any:
+    """`meta` may hold what JSON lacks: bytes become hex, NaN null, and the rest text."""
+    match value:
+        case dict():
+            return {jsonable(key): jsonable(item) for key, item in value.items()}
+        case list():
+            return [jsonable(item) for item in value]
+        case bytes():
+            return value.hex()
+        case float():
+            return value if math.isfinite(value) else None
+        case str() | int() | None:
+            return value
+    return repr(value)
 
 
 def local_time(seconds: float) -> str:

@@ -4,12 +4,16 @@ import math
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import zmq
 
 from osnnd.config.endpoints import is_ipv6
 from osnnd.errors import Refused, Unreachable
+from osnnd.wire.keepalive import KEEPALIVE
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 _LONGEST_MS = 2**31 - 1
 
@@ -48,14 +52,7 @@ class Connection:
 
     def _open(self, kind: int, options: dict[int, int], bind: bool = False) -> zmq.Socket[bytes]:
         socket = self._context.socket(kind)
-        usual: dict[int, int] = {
-            zmq.LINGER: 0,
-            zmq.IPV6: is_ipv6(self.endpoint),
-            zmq.TCP_KEEPALIVE: 1,
-            zmq.TCP_KEEPALIVE_IDLE: 10,
-            zmq.TCP_KEEPALIVE_INTVL: 5,
-            zmq.TCP_KEEPALIVE_CNT: 3,
-        }
+        usual: dict[int, int] = {zmq.LINGER: 0, zmq.IPV6: is_ipv6(self.endpoint), **KEEPALIVE}
         for option, value in {**usual, **options}.items():
             socket.set(option, value)
         if self._keys:
@@ -90,3 +87,19 @@ def plain(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"msgpack cannot carry a {type(value).__name__}.")
+
+
+def packed_vectors(x: "ArrayLike", dimensions: int) -> Any:
+    # Imported here, so that a program that only gives commands never loads numpy.
+    import numpy as np
+
+    from osnnd.wire.arrays import pack_rows
+
+    rows = np.asarray(x)
+    if dimensions == 1 and rows.ndim == 2 and len(rows) == 1:  # as most extractors return it
+        rows = rows[0]
+    if rows.ndim != dimensions or rows.dtype.kind not in "biuf":
+        raise ValueError(
+            f"x must be numbers in {dimensions} dimension(s); got {rows.dtype} {rows.shape}."
+        )
+    return pack_rows(rows)

@@ -1,20 +1,27 @@
 """Give commands to a daemon."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import msgpack
 import zmq
 
-from osnnd.client.connection import Connection, Keys, milliseconds, plain
+from osnnd.client.connection import Connection, Keys, milliseconds, packed_vectors, plain
 from osnnd.config.places import find_control
 from osnnd.errors import Refused, Unanswered
-from osnnd.files import reading
+from osnnd.files import reading, replacing
 from osnnd.wire.fields import Id, LateTruth, Truth
 from osnnd.wire.topics import DEFAULT_SOURCE
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+ClassName: TypeAlias = str | int
+Member: TypeAlias = Id | tuple[str | None, Id] | Mapping[str, Any]
+"""An id; a source and an id; or a member as `groups` lists it."""
 
 ModelFile: TypeAlias = str | PathLike[str] | bytes
 """A model file's path on this machine, or its bytes."""
@@ -47,9 +54,12 @@ class Control(Connection):
     def history(self) -> dict[str, Any]:
         return self.request("history")
 
-    def reload(self, model: ModelFile | None = None, *, force: bool = False) -> dict[str, Any]:
+    def reload(
+        self, model: ModelFile | None = None, *, force: bool = False, discard_edits: bool = False
+    ) -> dict[str, Any]:
         """Swap in a model, or the configured file. Returns once it serves."""
-        return self.request("reload", data=None if model is None else _bytes(model), force=force)
+        data = None if model is None else _bytes(model)
+        return self.request("reload", data=data, force=force, discard_edits=discard_edits)
 
     def rollback(self) -> dict[str, Any]:
         return self.request("rollback")
@@ -60,8 +70,8 @@ class Control(Connection):
     def stop_shadow(self) -> dict[str, Any]:
         return self.request("shadow", stop=True)
 
-    def promote(self, *, force: bool = False) -> dict[str, Any]:
-        return self.request("promote", force=force)
+    def promote(self, *, force: bool = False, discard_edits: bool = False) -> dict[str, Any]:
+        return self.request("promote", force=force, discard_edits=discard_edits)
 
     def feedback(
         self, items: Iterable[Mapping[str, Any] | tuple[str, Id, Truth]]
@@ -82,6 +92,56 @@ class Control(Connection):
 
     def drift(self, *, rebaseline: bool = False) -> dict[str, Any]:
         return self.request("drift", rebaseline=rebaseline)
+
+    def groups(self, *, drop: str | None = None) -> dict[str, Any]:
+        return self.request("groups", drop=drop)
+
+    def enroll(
+        self,
+        name: ClassName,
+        x: "ArrayLike | None" = None,
+        *,
+        group: str | Iterable[str] = (),
+        members: Iterable[Member] = (),
+        exclude: Iterable[Member] = (),
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> dict[str, Any]:
+        """Add the rows of `x` to a class, or else groups and recent vectors."""
+        keys = {
+            "class": name,
+            "group": group if isinstance(group, str) else list(group),
+            "members": _named(members),
+            "exclude": _named(exclude),
+            **({} if x is None else _rows(x)),
+        }
+        return self.request("enroll", **keys, force=force, dry_run=dry_run)
+
+    def rename(self, old: ClassName, new: ClassName) -> dict[str, Any]:
+        return self.request("rename", **{"from": old, "to": new})
+
+    def merge(self, names: ClassName | Sequence[ClassName], into: ClassName) -> dict[str, Any]:
+        return self.request("merge", **{"from": names, "to": into})
+
+    def threshold(self, value: float) -> dict[str, Any]:
+        return self.request("threshold", value=value)
+
+    def erase(self, name: ClassName) -> dict[str, Any]:
+        """Remove a class for good."""
+        return self.request("erase", **{"class": name})
+
+    def export(self, path: str | PathLike[str]) -> dict[str, Any]:
+        """Write the active model. Its edits count as saved only once it is on our disk."""
+        reply = self.request("export", peek=True)
+        try:
+            with replacing(Path(path)) as file:
+                file.write(reply.pop("data"))
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or "it is not the path of a file"
+            raise Refused(
+                "unwritable", f"Cannot write {path}: {reason}. Choose another."
+            ) from error
+        return self.request("export", saved=reply["model"])
 
     def request(self, command: str, **keys: Any) -> dict[str, Any]:
         """Send any command. It carries a deadline, so it cannot begin after we have given up."""
@@ -104,6 +164,22 @@ class Control(Connection):
         if not reply["ok"]:
             raise Refused(reply["code"], reply["message"])
         return reply
+
+
+def _named(members: Iterable[Member]) -> list[dict[str, Any]]:
+    def pair(member: Member) -> tuple[str | None, Id]:
+        if isinstance(member, Mapping):
+            return member.get("source"), member["id"]
+        return member if isinstance(member, tuple) else (None, member)
+
+    return [{"source": source, "id": row_id} for source, row_id in map(pair, members)]
+
+
+def _rows(x: "ArrayLike") -> dict[str, Any]:
+    import numpy as np  # only now, so that other commands start at once
+
+    rows = np.atleast_2d(x)
+    return {"x": packed_vectors(rows, 2), "dim": rows.shape[1]}
 
 
 def _bytes(model: ModelFile) -> bytes:

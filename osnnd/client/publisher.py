@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgpack
 import zmq
 
-from osnnd.client.connection import Connection, Keys, milliseconds, plain
+from osnnd.client.connection import Connection, Keys, milliseconds, packed_vectors, plain
 from osnnd.config.places import DEFAULT_INPUT
 from osnnd.wire.fields import Id, Truth
 from osnnd.wire.topics import DEFAULT_SOURCE
@@ -68,7 +68,9 @@ class Publisher(Connection):
         ts: Any = None,
     ) -> None:
         """Send one vector. `truth` is its class, or False if it is truly unknown."""
-        self._send_vectors({"x": _packed(x, 1), "id": id, "truth": truth, "meta": meta, "ts": ts})
+        self._send_vectors(
+            {"x": packed_vectors(x, 1), "id": id, "truth": truth, "meta": meta, "ts": ts}
+        )
 
     def send_batch(
         self,
@@ -84,7 +86,7 @@ class Publisher(Connection):
         lists = {key: list(column) for key, column in columns.items() if column is not None}
         if any(len(column) != len(x) for column in lists.values()):  # type: ignore[arg-type]
             raise ValueError("ids, truths and metas must each have one entry for each row of x.")
-        self._send_vectors({"x": _packed(x, 2), "ts": ts, **lists})
+        self._send_vectors({"x": packed_vectors(x, 2), "ts": ts, **lists})
 
     def feedback(self, id: Id, truth: Truth | int) -> None:
         """Give the truth about an earlier vector. `Control.feedback` also says if it matched."""
@@ -111,19 +113,3 @@ class Publisher(Connection):
             change = self._subscriptions.add if frame[:1] == b"\1" else self._subscriptions.discard
             change(frame[1:])
         return self._topic.startswith(tuple(self._subscriptions))
-
-
-def _packed(x: "ArrayLike", dimensions: int) -> Any:
-    # Imported here, so that a program that only gives commands never loads numpy.
-    import numpy as np
-
-    from osnnd.wire.arrays import pack_rows
-
-    rows = np.asarray(x)
-    if dimensions == 1 and rows.ndim == 2 and len(rows) == 1:  # as most extractors return it
-        rows = rows[0]
-    if rows.ndim != dimensions or rows.dtype.kind not in "biuf":
-        raise ValueError(
-            f"x must be numbers in {dimensions} dimension(s); got {rows.dtype} {rows.shape}."
-        )
-    return pack_rows(rows)

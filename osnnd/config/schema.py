@@ -83,6 +83,18 @@ class Feedback(Section):
     max_pending: int = Field(default=1_000_000, ge=0, le=100_000_000)
 
 
+class Groups(Section):
+    keep_seconds: float = Field(default=604_800.0, ge=0, allow_inf_nan=False)
+    min_size: int = Field(default=5, ge=1, le=100)
+    max_vectors: int = Field(default=5_000, ge=100, le=50_000)
+
+
+class Empty(Section):
+    metric: Literal["euclidean", "cosine", "manhattan"] = "euclidean"
+    threshold: float = Field(default=0.8, ge=0, le=1)
+    embedder: str | None = Field(default=None, min_length=1)
+
+
 class Metrics(Section):
     listen: Annotated[str, AfterValidator(endpoints.checked_address)] | None = None
 
@@ -126,6 +138,8 @@ class Config(Section):
     metrics: Metrics = Metrics()
     drift: Drift = Drift()
     feedback: Feedback = Feedback()
+    groups: Groups = Groups()
+    empty: Empty = Empty()
     compute: Compute = Compute()
     limits: Limits = Limits()
     state: State = State()
@@ -135,7 +149,7 @@ class Config(Section):
         if self.model is None:
             raise Refused(
                 "bad_config",
-                "No model is configured. Set `model` in a configuration, or use `osnnd run MODEL`.",
+                "No model file is configured, so there is none to read again. Name one to load.",
             )
         return self.model
 

@@ -4,12 +4,14 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from osnnd.daemon.changes import Change, Changes
+from osnnd.daemon.changes import Changes
+from osnnd.daemon.committer import Change
 from osnnd.daemon.control import Reply
 from osnnd.daemon.logs import log
-from osnnd.engine import Lineup
+from osnnd.engine import Engine, Lineup
+from osnnd.engine.groups import Picked
 from osnnd.errors import Refused
-from osnnd.wire.control import ModelRequest, Request
+from osnnd.wire.requests import Enroll, ModelRequest, Request
 
 _MOST_WAITING = 128
 
@@ -35,9 +37,12 @@ class ChangeQueue:
         else:
             self._requests.append((request, reply))
 
-    def start_next(self, lineup: Lineup) -> None:
+    def start_next(self, engine: Engine) -> None:
         if self._requests and not self._running:
-            self._running = self._worker.submit(self._make, self._requests[0][0], lineup)
+            request = self._requests[0][0]
+            self._running = self._worker.submit(
+                self._make, request, engine.lineup, _pick(request, engine)
+            )
             self._running.add_done_callback(lambda _: self._wake())
 
     def collect(self) -> tuple[Request, Change | Refused, Reply] | None:
@@ -50,9 +55,13 @@ class ChangeQueue:
     def close(self) -> None:
         self._worker.shutdown()
 
-    def _make(self, request: Request, lineup: Lineup) -> Change | Refused:
+    def _make(
+        self, request: Request, lineup: Lineup, picked: Picked | Refused | None
+    ) -> Change | Refused:
         try:
-            return self._changes.make(request, lineup)
+            if isinstance(picked, Refused):
+                raise picked
+            return self._changes.make(request, lineup, picked)
         except Refused as refusal:
             code, reason = refusal.code, refusal.message
         except Exception as error:  # such as running out of memory; the old model can carry on
@@ -61,5 +70,17 @@ class ChangeQueue:
         return Refused(code, f"{reason} Still serving {lineup.active.id}.")
 
 
+def _pick(request: Request, engine: Engine) -> Picked | Refused | None:
+    """Only the loop may look at the kept vectors, so the worker gets a copy."""
+    if not isinstance(request, Enroll) or request.x is not None:
+        return None
+    try:
+        return engine.kept.pick(request)
+    except Refused as refusal:
+        return refusal
+
+
 def _size(request: Request) -> int:
+    if isinstance(request, Enroll):
+        return len(request.x or b"")
     return len(request.data or b"") if isinstance(request, ModelRequest) else 0

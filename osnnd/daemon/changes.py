@@ -5,37 +5,44 @@ The loop then swaps, announces and replies. A refusal at any step leaves everyth
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from osnnd.backends import LocalBackend
 from osnnd.config.schema import Config
+from osnnd.daemon.committer import Change, Committer
+from osnnd.daemon.edits import Edits
 from osnnd.engine import Lineup
+from osnnd.engine.groups import Picked
 from osnnd.errors import Refused
 from osnnd.model import Model, load, load_bytes
-from osnnd.store import State, Store
-from osnnd.wire.control import Drift, ModelRequest, Promote, Reload, Request, Rollback, Shadow
-
-
-@dataclass(frozen=True)
-class Change:
-    """A new lineup that is already durable, and the reply to give once it serves."""
-
-    lineup: Lineup
-    reply: dict[str, Any]
+from osnnd.model.edits import is_blank
+from osnnd.model.erasure import require_nothing_erased
+from osnnd.store import State
+from osnnd.wire.requests import (
+    Drift,
+    Edit,
+    Export,
+    ModelRequest,
+    Promote,
+    Reload,
+    Request,
+    Rollback,
+    Shadow,
+)
 
 
 class Changes:
     def __init__(
-        self, config: Config, store: Store, backend: LocalBackend, shadow_is_fed: Callable[[], bool]
+        self, config: Config, committer: Committer, shadow_is_fed: Callable[[], bool]
     ) -> None:
         self._shadow_is_fed = shadow_is_fed
         self._config = config
-        self._store = store
-        self._backend = backend
+        self._committer = committer
+        self._store = committer.store
+        self._edits = Edits(committer, config.limits.model_bytes)
 
-    def make(self, request: Request, lineup: Lineup) -> Change:
+    def make(self, request: Request, lineup: Lineup, picked: Picked | None) -> Change:
+        """`picked` has the kept vectors that the request names."""
         request.check_deadline(time.time())
         match request:
             case Reload():
@@ -46,9 +53,13 @@ class Changes:
                 return self._shadow(request, lineup)
             case Promote():
                 return self._promote(request, lineup)
+            case Edit():
+                return self._edits.make(request, lineup, picked)
+            case Export():
+                return self._edits.export(request, lineup)
             case Drift():
                 state = self._store.state
-                self._commit(request, replace(state, era=state.era + 1), None)
+                self._committer.commit(request, replace(state, era=state.era + 1))
                 return Change(lineup, {"model": lineup.active.id})
         raise NotImplementedError(request.name)
 
@@ -57,10 +68,10 @@ class Changes:
         if request.data is None and (not request.path or Path(request.path) == self._config.model):
             state = replace(state, configured=model.id)
         if model.id == lineup.active.id:
-            self._commit(request, state, None)
-            return _swap(lineup, lineup)
+            self._committer.commit(request, state.saved(model.id))
+            return Change.swap(lineup, lineup)
         _require_same_input(lineup.active, model, request.force)
-        return self._serve(request, lineup, model, state.serving(model))
+        return self._replace(request, lineup, model, state)
 
     def _rollback(self, request: Rollback, lineup: Lineup) -> Change:
         state = replace(self._store.state, lineage=self._store.state.lineage[:-1])
@@ -68,14 +79,14 @@ class Changes:
             raise Refused(
                 "no_previous", "No earlier model is kept. Load one with `osnnctl reload MODEL`."
             )
-        return self._serve(request, lineup, self._store.load(state.active), state)
+        return self._committer.serve(request, lineup, self._store.load(state.active), state)
 
     def _promote(self, request: Promote, lineup: Lineup) -> Change:
         if not (model := lineup.shadow):
             raise Refused("no_shadow", "There is no shadow. Start one with `osnnctl shadow MODEL`.")
         if not self._shadow_is_fed():  # if it is, the senders have shown that they are ready
             _require_same_input(lineup.active, model, request.force)
-        return self._serve(request, lineup, model, self._store.state.serving(model))
+        return self._replace(request, lineup, model, self._store.state)
 
     def _shadow(self, request: Shadow, lineup: Lineup) -> Change:
         model = None if request.stop else self._load(request)
@@ -84,20 +95,35 @@ class Changes:
         if shadow_id != (lineup.shadow.id if lineup.shadow else None):
             trial = Lineup(lineup.active, model)
             if model:
+                if lineup.is_blank:
+                    raise Refused(
+                        "incompatible",
+                        "No model is active to compare it with. Use `osnnctl reload`.",
+                    )
                 if not (trial.shadow_mirrors or trial.shadow_has_own_input):
                     _require_same_input(lineup.active, model, request.force)
-                self._backend.prepare(model)
-            self._commit(request, replace(self._store.state, shadow=shadow_id), model)
+                self._require_nothing_erased(model, lineup, request.force)
+                self._committer.backend.prepare(model)
+            self._committer.commit(request, replace(self._store.state, shadow=shadow_id), model)
         reply = {"model": shadow_id, "active": lineup.active.id, "changed": trial is not lineup}
         return Change(trial, reply)
 
-    def _serve(self, request: Request, lineup: Lineup, model: Model, state: State) -> Change:
-        if model.id == lineup.active.id:  # a shadow of the active model was promoted
-            model = lineup.active
-        after = lineup.succeeded_by(model)
-        self._backend.prepare(model)
-        self._commit(request, state if after.shadow else replace(state, shadow=None), model)
-        return _swap(lineup, after)
+    def _replace(
+        self, request: Reload | Promote, lineup: Lineup, model: Model, state: State
+    ) -> Change:
+        """Serve a model that came from the user."""
+        if state.has_unsaved_edits and model.id != state.active and not request.discard_edits:
+            raise Refused(
+                "unsaved_edits",
+                "The active model has live edits that were not exported. Save them with "
+                "`osnnctl export FILE`, or give them up with --discard-edits.",
+            )
+        self._require_nothing_erased(model, lineup, request.force)
+        return self._committer.serve(request, lineup, model, state.serving(model).saved(model.id))
+
+    def _require_nothing_erased(self, model: Model, lineup: Lineup, force: bool) -> None:
+        if not force:
+            require_nothing_erased(self._store.state.erased, model, lineup.active)
 
     def _load(self, request: ModelRequest) -> Model:
         limit = self._config.limits.model_bytes
@@ -107,18 +133,9 @@ class Changes:
             raise Refused("bad_request", "path must be absolute; or send the file's bytes as data.")
         return load(Path(request.path) if request.path else self._config.model_file(), limit)
 
-    def _commit(self, request: Request, state: State, model: Model | None) -> None:
-        request.check_deadline(time.time())
-        self._store.commit(state, model, request.name, time.time())
-
-
-def _swap(before: Lineup, after: Lineup) -> Change:
-    model, previous = after.active.id, before.active.id
-    return Change(after, {"model": model, "previous": previous, "changed": model != previous})
-
 
 def _require_same_input(active: Model, new: Model, force: bool) -> None:
-    if not (force or new.takes_input_of(active)):
+    if not (force or is_blank(active) or new.takes_input_of(active)):
         raise Refused(
             "incompatible",
             f"The model takes {_input_of(new)} but the active one takes {_input_of(active)}. "

@@ -5,6 +5,13 @@ from osnnd.config.schema import Config
 from osnnd.daemon.access import Access
 from osnnd.daemon.sockets import require_socket_or_nothing
 from osnnd.model import Model, load
+from osnnd.model.edits import blank_model
+
+
+def configured_model(config: Config) -> Model:
+    if config.model is None:
+        return blank_model(config.empty.metric, config.empty.threshold, config.empty.embedder)
+    return load(config.model, config.limits.model_bytes)
 
 
 def check(config: Config) -> Model:
@@ -13,6 +20,6 @@ def check(config: Config) -> Model:
     for endpoint in (*config.input.bind, *config.output.bind, config.control.bind or ""):
         if path := ipc_path(endpoint):
             require_socket_or_nothing(path)
-    model = load(config.model_file(), config.limits.model_bytes)
+    model = configured_model(config)
     _ = model.gallery  # which refuses rows that the metric cannot use
     return model

@@ -10,7 +10,8 @@ from osnnd.config.places import make_default_control
 from osnnd.config.schema import Config
 from osnnd.daemon.sockets import DONTWAIT, Sockets
 from osnnd.errors import Refused
-from osnnd.wire.control import Request, decode_request, encode_reply
+from osnnd.wire.control import decode_request, encode_reply
+from osnnd.wire.requests import Request
 
 Reply: TypeAlias = Callable[[dict[str, Any] | Refused], None]
 
@@ -49,4 +50,4 @@ class ControlPort:
                 yield request, reply
 
     def _send(self, envelope: list[bytes], outcome: dict[str, Any] | Refused) -> None:
-        self.socket.send_multipart([*envelope, encode_reply(outcome)], DONTWAIT)
+        self.socket.send_multipart([*envelope, encode_reply(outcome)], DONTWAIT, copy=False)

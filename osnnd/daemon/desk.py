@@ -13,8 +13,10 @@ from osnnd.daemon.stream import Stream
 from osnnd.engine import Engine
 from osnnd.errors import Refused
 from osnnd.store import Store
-from osnnd.wire.control import Drift, Explain, Feedback, History, Reload, Request, Status
+from osnnd.wire.requests import Drift, Explain, Feedback, Groups, History, Reload, Request, Status
 from osnnd.wire.topics import DEFAULT_SOURCE
+
+_LOGGED = {"model", "previous", "changed", "active", "added", "removed", "not_deleted"}
 
 
 class Desk:
@@ -42,6 +44,7 @@ class Desk:
             Drift: self._drift,
             Explain: self._explain,
             Feedback: self._feedback,
+            Groups: self._groups,
         }
 
     @property
@@ -78,10 +81,11 @@ class Desk:
                 )
                 reply(outcome)
             else:
-                self._stream.install(outcome.lineup, request.name, self._store.state.era)
-                log.info("done", command=request.name, **outcome.reply)
+                self._stream.install(outcome, request.name, self._store.state.era)
+                logged = {key: value for key, value in outcome.reply.items() if key in _LOGGED}
+                log.info("done", command=request.name, **logged)
                 reply(outcome.reply)
-            self._changes.start_next(self._engine.lineup)
+            self._changes.start_next(self._engine)
 
     def stop_taking_changes(self) -> None:
         self._taking_changes = False
@@ -90,10 +94,20 @@ class Desk:
         if not self._taking_changes:
             raise Refused("stopping", "The daemon is stopping. Try again once it is back.")
         self._changes.add(request, reply)
-        self._changes.start_next(self._engine.lineup)
+        self._changes.start_next(self._engine)
 
     def _status(self, _: Status) -> dict[str, Any]:
-        return {**self._engine.status(time.time()), **self._service_status()}
+        unsaved = self._engine.lineup.active.id in self._store.state.unsaved
+        return (
+            self._engine.status(time.time()) | self._service_status() | {"unsaved_edits": unsaved}
+        )
+
+    def _groups(self, request: Groups) -> dict[str, Any]:
+        kept, now = self._engine.kept, time.time()
+        kept.expire(now)
+        if request.drop is not None:
+            kept.drop(request.drop)
+        return {**kept.report(now), "groups": kept.listing()}
 
     def _history(self, _: History) -> dict[str, Any]:
         totals = self._engine.monitor.totals

@@ -1,4 +1,4 @@
-"""Keep drift on disk from a thread of its own, so that the loop never waits for the disk."""
+"""Keep drift and groups on disk, without ever making the loop wait for it."""
 
 import time
 from collections import deque
@@ -8,31 +8,36 @@ from contextlib import contextmanager
 from typing import Any
 
 from osnnd.daemon.logs import log
-from osnnd.engine.drift.monitor import Monitor
+from osnnd.engine import Engine
 from osnnd.engine.throttle import Throttle
 from osnnd.errors import Refused
-from osnnd.store.drift import MAX_PAST, DriftStore
+from osnnd.store import Store
+from osnnd.store.drift import MAX_PAST
 
 _FIGURES = ("aks", "aus", "na", "known_truths", "unknown_truths", "unknown_share", "vectors")
 
 
 class Keeper:
-    def __init__(self, store: DriftStore, monitor: Monitor) -> None:
+    def __init__(self, store: Store, engine: Engine) -> None:
         self.past: deque[dict[str, Any]] = deque(maxlen=MAX_PAST)
         """Reports, alarms and their ends, oldest first."""
         self._store = store
-        self._monitor = monitor
+        self._monitor = engine.monitor
+        self._groups = engine.kept.groups
         self._unsaved: deque[dict[str, Any]] = deque(maxlen=MAX_PAST)
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="keeper")
         self._saving: Future[None] | None = None
         self._complaints = Throttle(per_second=1 / 600, burst=3)
         snapshot = pending = None
         with self._logging_failure():
-            snapshot, past = store.load()
+            snapshot, past = store.drift.load()
             self.past.extend(past)
         with self._logging_failure():
-            pending = store.take_pending()
-        monitor.restore(snapshot, pending)
+            pending = store.pending.take()
+        self._monitor.restore(snapshot, pending)
+        with self._logging_failure("groups_not_kept"):
+            if groups := store.groups.take():
+                self._groups.restore(groups, time.time())
 
     def note(self, body: dict[str, Any]) -> None:
         """Add a message of the drift topic to the past."""
@@ -54,7 +59,10 @@ class Keeper:
         self._begin_save()
         self._worker.shutdown()
         with self._logging_failure():
-            self._store.save_pending(self._monitor.pending_snapshot())
+            self._store.pending.save(self._monitor.pending_snapshot())
+        if len(self._groups.pool):
+            with self._logging_failure("groups_not_kept"):
+                self._store.groups.save(self._groups.snapshot())
 
     def _begin_save(self) -> None:
         self._saving = self._worker.submit(self._save, self._monitor.snapshot(), [*self._unsaved])
@@ -63,12 +71,12 @@ class Keeper:
 
     def _save(self, snapshot: dict[str, Any], entries: list[dict[str, Any]]) -> None:
         with self._logging_failure():
-            self._store.save(snapshot, entries)
+            self._store.drift.save(snapshot, entries)
 
     @contextmanager
-    def _logging_failure(self) -> Iterator[None]:
+    def _logging_failure(self, event: str = "drift_not_kept") -> Iterator[None]:
         try:
             yield
         except Refused as refusal:
             if self._complaints.allows(time.monotonic()):
-                log.warning("drift_not_kept", message=refusal.message)
+                log.warning(event, message=refusal.message)

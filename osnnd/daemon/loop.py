@@ -133,7 +133,7 @@ class Loop:
         if self._stream.can_classify:
             return 0
         until_timer = max(0, self._next_timer - time.monotonic())
-        retrying = self._ports.outlet.unsent or self._keeper.behind or self._engine.unwatched_rows
+        retrying = self._ports.outlet.unsent or self._keeper.behind or self._stream.is_behind
         return min(until_timer, _RETRY_SECONDS) if retrying else until_timer
 
     def _on_wakeup(self) -> None:

@@ -36,6 +36,10 @@ class Outlet:
         """Messages held back by a full subscriber. While there are any, take no more input."""
         return len(self._unsent)
 
+    @property
+    def alerts_are_wanted(self) -> bool:
+        return self._encoder.alerts_are_wanted
+
     def publish(self, events: Iterable[Event]) -> None:
         self._unsent.extend(self._encoder.encode(events, time.time()))
         self.flush()

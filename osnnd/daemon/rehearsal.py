@@ -1,21 +1,25 @@
 """Run made-up traffic through a scratch engine, so that no live vector meets a compile."""
 
 import msgpack
+import numpy as np
 
-from osnnd.backends import LocalBackend
 from osnnd.config.schema import Config, Feedback
 from osnnd.engine import Engine, Lineup
-from osnnd.model import Model
-from osnnd.wire.arrays import pack_rows
+from osnnd.model.edits import blank_model, enrolled
 from osnnd.wire.inbound import decode
 
 
-def rehearse(config: Config, backend: LocalBackend, model: Model) -> None:
+def rehearse(config: Config) -> None:
+    """The model is made up too, since the real one may have too few classes to reach every step."""
+    model = blank_model("euclidean", 0.8)
+    for name, vector in (("left", [-1.0, 0.0]), ("right", [1.0, 0.0])):
+        model = enrolled(model, name, np.array([vector]))
     scratch = Config(state_dir=config.state_dir, feedback=Feedback(max_pending=8))
     engine = Engine(scratch, Lineup(model), run="", era=0, now=0.0)
-    vector = {"id": 0, "x": pack_rows(model.rows[0]), "truth": False}
-    engine.intake.admit(decode([msgpack.packb(vector)], 1 << 30), 0.0)
+    stranger = {"id": 0, "x": [0.0, 1.0], "truth": False}
+    engine.intake.admit(decode([msgpack.packb(stranger)], 1 << 30), 0.0)
     block = engine.next_block(1, 0.0)
-    engine.record(block, backend.search(model, block.live.x), None, 0.0)
+    engine.record(block, model.search(block.live.x), None, 0.0)
+    engine.kept.sort(lambda: True, 0.0)
     engine.catch_up(0.0)
     engine.monitor.recent.explain("default", 0, 0.0)

@@ -14,6 +14,7 @@ from osnnd.daemon import startup, systemd
 from osnnd.daemon.access import Access
 from osnnd.daemon.change_queue import ChangeQueue
 from osnnd.daemon.changes import Changes
+from osnnd.daemon.committer import Committer
 from osnnd.daemon.desk import Desk
 from osnnd.daemon.keeper import Keeper
 from osnnd.daemon.logs import log
@@ -35,18 +36,18 @@ def run(config: Config, strict: bool = False) -> None:
         store = stack.enter_context(closing(Store(config.state_dir, config.state.keep_models)))
         lineup, how_it_started = startup.start(config, store, backend, strict)
         backend.begin_serving()
-        rehearse(config, backend, lineup.active)
+        rehearse(config)
         engine = Engine(config, lineup, run_id, store.state.era, time.time())
         del lineup  # or this frame would keep the first model in memory for good
         ports = stack.enter_context(closing(Ports(config, access, run_id)))
         wakeup = stack.enter_context(closing(Wakeup()))
         changes = ChangeQueue(
-            Changes(config, store, backend, engine.shadow_is_fed),
+            Changes(config, Committer(store, backend), engine.shadow_is_fed),
             config.limits.model_bytes,
             wakeup.wake,
         )
         stack.callback(changes.close)
-        keeper = stack.enter_context(closing(Keeper(store.drift, engine.monitor)))
+        keeper = stack.enter_context(closing(Keeper(store, engine)))
         stream = Stream(engine, backend, ports.outlet, keeper, config.limits.message_bytes)
 
         def blocked() -> bool:

@@ -12,6 +12,7 @@ from osnnd.config import endpoints
 from osnnd.config.places import is_listening
 from osnnd.daemon.access import ZAP_ENDPOINT, Access, Domain
 from osnnd.errors import Refused
+from osnnd.wire.keepalive import KEEPALIVE
 
 Socket: TypeAlias = zmq.Socket[bytes]
 
@@ -19,14 +20,6 @@ Socket: TypeAlias = zmq.Socket[bytes]
 DONTWAIT = int(zmq.DONTWAIT)
 POLLIN = int(zmq.POLLIN)
 SNDMORE = int(zmq.SNDMORE)
-
-# A dead link is found by TCP, since ZeroMQ's own heartbeats abort the process when a queue is full.
-_KEEPALIVE: dict[int, int] = {
-    zmq.TCP_KEEPALIVE: 1,
-    zmq.TCP_KEEPALIVE_IDLE: 10,
-    zmq.TCP_KEEPALIVE_INTVL: 5,
-    zmq.TCP_KEEPALIVE_CNT: 3,
-}
 
 
 class Sockets:
@@ -42,7 +35,7 @@ class Sockets:
     def make(self, kind: int, domain: Domain, options: dict[int, int]) -> Socket:
         socket = self._context.socket(kind)
         self._made.append(socket)
-        for option, value in (_KEEPALIVE | {zmq.LINGER: 0} | options).items():
+        for option, value in (KEEPALIVE | {zmq.LINGER: 0} | options).items():
             socket.set(option, value)
         self._access.guard(socket, domain)
         return socket

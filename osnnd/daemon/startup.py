@@ -1,14 +1,17 @@
 """Decide which model serves at a start: the stored active one, or the configured file."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from osnnd.backends import LocalBackend
 from osnnd.config.schema import Config
+from osnnd.daemon.check import configured_model
 from osnnd.daemon.logs import log
 from osnnd.engine import Lineup
 from osnnd.errors import Refused
-from osnnd.model import Model, load
+from osnnd.model import Model
+from osnnd.model.erasure import require_nothing_erased
 from osnnd.store import State, Store
 
 
@@ -27,7 +30,7 @@ def start(
     With `strict`, an unreadable model file is refused unless the state was made from that path.
     """
     startup = _Starter(config, store, backend).choose(strict)
-    routine = startup.outcome in ("configured", "stored", "changed")
+    routine = startup.outcome in ("configured", "stored", "changed", "empty")
     how = {"outcome": startup.outcome, "message": startup.message}
     (log.info if routine else log.warning)("startup", model=startup.lineup.active.id, **how)
     return startup.lineup, how
@@ -42,32 +45,57 @@ class _Starter:
 
     def choose(self, strict: bool) -> _Startup:
         state = self._store.state
+        untaught = state.active == state.configured and self._path == state.configured_path
+        if self._config.model is None and state.active and not untaught:
+            message = "No model file is configured, so the stored active model serves."
+            return self._resume(None, "stored", message)
         try:
-            configured = load(self._config.model_file(), self._config.limits.model_bytes)
+            configured = configured_model(self._config)
             if configured.id != state.configured:
                 self._backend.prepare(configured)
         except Refused as refusal:
             if not state.active or (strict and self._path != state.configured_path):
                 raise
             return self._resume(None, "unreadable", f"{refusal} Serving the stored model.")
-        if configured.id == state.configured:
+        if configured.id == state.configured and self._config.model:
             message = "The configured file is unchanged, so the stored active model serves."
             return self._resume(configured, "stored", message)
+        if state.has_unsaved_edits and configured.id != state.active:
+            message = (
+                "The configured file has changed, but the stored model has live edits that were "
+                "not exported, so it still serves. Export them, or reload with --discard-edits."
+            )
+            return self._resume(None, "unsaved_edits", message)
         try:
+            if state.erased:
+                require_nothing_erased(state.erased, configured, self._stored_active())
             return self._adopt(configured)
         except Refused as refusal:
             if not state.active:
                 raise
             message = f"The configured file has changed, but: {refusal} Serving the stored model."
-            return self._resume(None, "not_stored", message)
+            return self._resume(
+                None, "erased" if refusal.code == "erased" else "not_stored", message
+            )
+
+    def _stored_active(self) -> Model | None:
+        with suppress(Refused):
+            return self._store.load(self._store.state.lineage[-1])
+        return None
 
     def _adopt(self, model: Model) -> _Startup:
         before = self._store.state
-        state = replace(before.serving(model), configured=model.id, configured_path=self._path)
+        state = replace(
+            before.serving(model).saved(model.id), configured=model.id, configured_path=self._path
+        )
         lineup = self._with_shadow(model)
         if not (lineup.shadow_mirrors or lineup.shadow_has_own_input) or model.id == state.shadow:
             lineup = Lineup(model)
         self._commit(state, lineup, "restart" if before.active else "start")
+        if self._config.model is None:
+            return _Startup(
+                lineup, "empty", "No model is configured. Teach it with `osnnctl enroll`."
+            )
         if before.active:
             return _Startup(lineup, "changed", "The configured file changed, so it was swapped in.")
         return _Startup(lineup, "configured", "Serving the configured file.")
@@ -79,13 +107,15 @@ class _Starter:
             try:
                 if configured and state.active in (configured.id, None):
                     model = configured
+                    if not state.active:
+                        require_nothing_erased(state.erased, model, None)
                 else:
                     model = self._store.load(state.lineage[-1])
                 self._backend.prepare(model)
                 break
             except Refused as refusal:
                 state = replace(state, lineage=state.lineage[:-1])
-                if not (state.lineage or configured) or refusal.code == "newer_format":
+                if not (state.lineage or configured) or refusal.code in ("newer_format", "erased"):
                     raise
                 outcome, message = "recovered", f"{refusal} Serving an earlier model."
         lineup = self._with_shadow(model)

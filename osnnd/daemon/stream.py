@@ -4,13 +4,15 @@ import time
 from collections.abc import Sequence
 
 from osnnd.backends import LocalBackend
+from osnnd.daemon.committer import Change
+from osnnd.daemon.grouper import Grouper
 from osnnd.daemon.inlet import waiting_messages
 from osnnd.daemon.keeper import Keeper
 from osnnd.daemon.logs import log
 from osnnd.daemon.metrics import Latency
 from osnnd.daemon.outlet import Outlet
 from osnnd.daemon.sockets import Socket
-from osnnd.engine import Engine, Lineup
+from osnnd.engine import Engine
 from osnnd.engine.throttle import Throttle
 from osnnd.limits import MAX_BLOCK_ROWS
 from osnnd.wire.bursts import decode_all
@@ -39,9 +41,11 @@ class Stream:
         self._keeper = keeper
         self._backend = backend
         self._outlet = outlet
+        self._grouper = Grouper(engine.kept, backend)
         self._message_bytes = message_bytes
         self._block_rows = _FEWEST_ROWS
         self._error_logs = Throttle(per_second=1, burst=20)
+        self._group_logs = Throttle(per_second=1, burst=20)
 
     @property
     def can_read(self) -> bool:
@@ -50,6 +54,11 @@ class Stream:
     @property
     def can_classify(self) -> bool:
         return bool(self._engine.intake.backlog) and not self._outlet.unsent
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether `catch_up` has work to do."""
+        return bool(self._engine.unwatched_rows) or self._grouper.is_reviewing
 
     def read(self, sockets: Sequence[Socket]) -> None:
         """Take what has already arrived; never wait to fill a block."""
@@ -67,7 +76,10 @@ class Stream:
             found = self._backend.search(block.lineup.active, block.live.x)
         if block.lineup.shadow and block.for_shadow:
             shadow_found = self._backend.search(block.lineup.shadow, block.for_shadow.x)
-        self.emit(self._engine.record(block, found, shadow_found, time.time()))
+        events = self._engine.record(block, found, shadow_found, time.time())
+        if self._engine.kept.unsorted and self._outlet.alerts_are_wanted:  # they name the group
+            events[:0] = self._grouper.sort()
+        self.emit(events)
         now = time.time()
         for arrived, vectors in block.arrivals:
             self.latency.add(now - arrived, vectors)
@@ -77,13 +89,19 @@ class Stream:
             self.catch_up()
 
     def catch_up(self) -> None:
+        if self._engine.kept.unsorted:
+            self.emit(self._grouper.sort())
         if self._engine.unwatched_rows and (alarms := self._engine.catch_up(time.time())):
             self.emit(alarms)
+        if self._grouper.is_reviewing:
+            self._grouper.review()
 
-    def install(self, lineup: Lineup, cause: str, era: int) -> None:
-        if lineup != self._engine.lineup:
+    def install(self, change: Change, cause: str, era: int) -> None:
+        if change.lineup != self._engine.lineup:
             self._block_rows = _FEWEST_ROWS  # the new model may be far slower
-        self.emit(self._engine.install(lineup, cause, era, time.time()))
+        self.emit(self._engine.install(change.lineup, cause, era, time.time(), change.aftermath))
+        self._grouper.is_reviewing = True
+        self.catch_up()
 
     def emit(self, events: list[Event]) -> None:
         self._outlet.publish(events)
@@ -107,6 +125,9 @@ class Stream:
                 log.warning("alarm", **notice.body)
             case {"kind": "clear"}:
                 log.info("clear", **notice.body)
+            case {"group": group, "size": size}:  # its members have `meta`, which is never logged
+                if self._group_logs.allows(time.monotonic()):
+                    log.info("group", group=group, size=size)
             case {"sources": sources} if len(sources) > _MOST_SOURCES_LOGGED:
                 log.info(notice.kind, **notice.body | {"sources": None})
             case _:

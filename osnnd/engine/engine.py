@@ -6,18 +6,22 @@ import numpy as np
 
 from osnnd.config.schema import Config
 from osnnd.core.neighbours import Neighbours
-from osnnd.core.types import NONE
+from osnnd.core.types import NONE, Mask
 from osnnd.engine.block import Block, Part
 from osnnd.engine.counts import Counts
 from osnnd.engine.drift.monitor import Monitor
+from osnnd.engine.groups import Aftermath, Kept
 from osnnd.engine.intake import Intake
 from osnnd.engine.lineup import Lineup
 from osnnd.engine.throttle import Throttle
 from osnnd.engine.trial import Trial
 from osnnd.limits import MAX_BLOCK_ROWS
 from osnnd.model import Model
+from osnnd.model.space import are_usable
 from osnnd.wire.events import BadInput, Event, Notice, Results
 from osnnd.wire.fields import LateTruth
+
+_SHOWN_OF_A_MODEL = {"rule", "threshold", "metric", "classes", "expected"}
 
 
 class Engine:
@@ -26,6 +30,7 @@ class Engine:
         self.counts = Counts()
         self.intake = Intake(config.input, self.counts, run)
         self.monitor = Monitor(config, lineup.active, era, now)
+        self.kept = Kept(config.groups, lineup.active, run)
         self.unwatched_rows = 0
         self._unwatched: list[tuple[Part, Neighbours | None]] = []
         self._config = config
@@ -42,23 +47,27 @@ class Engine:
         """Take the neighbours of `block.live` and of `block.for_shadow`, where they have rows.
 
         Drift is left for `catch_up`, since small blocks are far cheaper to follow many at a time.
+        Unknown vectors are left for `kept.sort`.
         """
         model = block.lineup.active
         events: list[Event] = []
         labels: list[str | None] = []
         if found:
             if shadow_found and block.lineup.shadow_mirrors:
-                shadow_found = shadow_found.take(np.flatnonzero(found.code != NONE))
+                shadow_found = shadow_found.take(_usable(model, block.live, found))
             block.live, found = self._without_unmatched(block, model, block.live, found)
         if found and (part := block.live):
             answers = model.answer(found)
             labels = answers.labels
             self.counts.classified += len(part)
-            self.counts.unknown += labels.count(None)
-            events.append(
-                Results(model.id, part.ids, part.stretches, *answers, part.stamps, part.metas)
-            )
-        if self.unwatched_rows + block.rows > MAX_BLOCK_ROWS:
+            columns = *answers, *model.grounds(found), part.stamps, part.metas
+            events.append(results := Results(model.id, part.ids, part.stretches, *columns))
+            if unknown := labels.count(None):
+                self.counts.unknown += unknown
+                if self.kept.groups.at_work:
+                    self.kept.unsorted.append((results, part, found))
+        # Blocks for a blank model may differ in dimension, so they cannot be joined.
+        if self.unwatched_rows + block.rows > MAX_BLOCK_ROWS or block.lineup.is_blank:
             events[:0] = self.catch_up(now)
         self._unwatched.append((block.live, found))
         self.unwatched_rows += block.rows
@@ -74,12 +83,12 @@ class Engine:
             return []
         parts, searches = zip(*self._unwatched, strict=True)
         self._unwatched, self.unwatched_rows = [], 0
-        if len(parts) == 1:
-            return self.monitor.observe(parts[0], searches[0], now)
-        found = [some for some in searches if some]
-        return self.monitor.observe(
-            Part.joined(parts), Neighbours.joined(found) if found else None, now
-        )
+        part, found = parts[0], searches[0]
+        if len(parts) > 1:
+            part, some = Part.joined(parts), [found for found in searches if found]
+            found = Neighbours.joined(some) if some else None
+        self.kept.recent.add(part, now)
+        return self.monitor.observe(part, found, now)
 
     def take_feedback(self, truths: list[LateTruth], now: float) -> tuple[int, list[Event]]:
         """Truth that came by control. Returns how much of it matched a result."""
@@ -88,15 +97,19 @@ class Engine:
         events = self.record(block, None, None, now) + self.catch_up(now)
         return self.monitor.recent.matched - before, events
 
-    def install(self, lineup: Lineup, cause: str, era: int, now: float) -> list[Event]:
-        """Change models or baselines. Call it between blocks."""
+    def install(
+        self, lineup: Lineup, cause: str, era: int, now: float, aftermath: Aftermath | None = None
+    ) -> list[Event]:
+        """Change models or baselines, between blocks. Another model in the same era is an edit."""
+        aftermath = aftermath or Aftermath()
         last_report = [] if lineup.active is self.lineup.active else self.report()
         previous, self.lineup = self.lineup, lineup
         if lineup.shadow is not previous.shadow:
             self._trial = self._new_trial()
         elif self._trial and lineup.active is not previous.active:
             self._trial.restart_comparing()
-        events = self.monitor.begin_era(lineup.active, era, now)
+        self.kept.follow(lineup.active, aftermath)
+        events = self.monitor.follow(lineup.active, era, aftermath.renamed, now)
         if lineup.active is previous.active:
             return events
         body = {"model": lineup.active.id, "previous": previous.active.id, "cause": cause}
@@ -109,6 +122,7 @@ class Engine:
 
     def tick(self, listening: bool, now: float) -> list[Event]:
         """Call it about once a second."""
+        self.kept.expire(now)
         return self.monitor.tick(self.intake.sources, listening, now)
 
     def report(self) -> list[Event]:
@@ -124,13 +138,15 @@ class Engine:
         return {
             "model": active.id,
             **active.input_facts(),
-            **active.about.model_dump(include={"threshold", "metric", "classes", "expected"}),
+            **({"dim": None} if self.lineup.is_blank else {}),
+            **active.about.model_dump(include=_SHOWN_OF_A_MODEL),
             **vars(self.counts),
             "invalid": self.counts.invalid_by_code.total(),
             "queued": self.counts.queued,
             "sources": len(self.intake.sources),
             "drift": self.monitor.report(),
             "feedback": self.monitor.recent.counts(now),
+            "groups": self.kept.report(now),
             "unseen_truths": self.monitor.totals.unseen_names(active.code_of),
             "shadow": self._trial.report() if self._trial else None,
         }
@@ -163,11 +179,16 @@ class Engine:
         """Turn the rows that could not be searched into errors."""
         if NONE not in found.code.tolist():
             return part, found
-        matched = found.code != NONE
+        matched = _usable(model, part, found)
         for row in np.flatnonzero(~matched).tolist():
             reason = model.why_unmatched(part.x[row])
             self.counts.invalid_rows += 1
             self.counts.invalid_by_code[reason.code] += 1
             error = BadInput(part.sources[row], part.ids[row], reason.code, reason.message)
             block.errors.append(error)
-        return part.only(matched), found.take(np.flatnonzero(matched))
+        return part.only(matched), found.take(matched)
+
+
+def _usable(model: Model, part: Part, found: Neighbours) -> Mask:
+    """A model with rows finds a neighbour for every vector that it can measure."""
+    return found.code != NONE if len(model.rows) else are_usable(model, part.x)

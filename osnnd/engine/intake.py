@@ -71,6 +71,8 @@ class Intake:
             waiting.started = True
             if not message.left:
                 self.backlog.remove()
+            if lineup.is_blank and block.live:  # the next message may have another dimension
+                break
         return block
 
     def stop_shedding_for_age(self) -> None:
@@ -88,7 +90,8 @@ class Intake:
         taker = block.lineup.taker(message.embedder)
         if isinstance(taker, Refused):
             return message.skip(count, taker)
-        rows = message.take(count, taker.about.dim)
+        any_dim = block.lineup.is_blank and taker is block.lineup.active
+        rows = message.take(count, message.x.next_dim() if any_dim else taker.about.dim)
         if rows.ids and taker is block.lineup.active:
             block.live.add(message.source, rows, self._complete(rows.ids))
             block.arrivals.append((since, len(rows.ids)))

@@ -1,15 +1,22 @@
 """The models at work, and which of them sees a vector."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from osnnd.errors import Refused
 from osnnd.model import Model
+from osnnd.model.edits import is_blank
 
 
 @dataclass(frozen=True)
 class Lineup:
     active: Model
     shadow: Model | None = None
+
+    @cached_property
+    def is_blank(self) -> bool:
+        """Whether nothing has been taught yet, so that vectors of any dimension are taken."""
+        return is_blank(self.active)
 
     @property
     def shadow_has_own_input(self) -> bool:
@@ -24,7 +31,7 @@ class Lineup:
         """Whether it sees the active model's vectors."""
         return (
             self.shadow is not None
-            and not self.shadow_has_own_input
+            and not (self.shadow_has_own_input or self.is_blank)
             and self.shadow.about.dim == self.active.about.dim
         )
 

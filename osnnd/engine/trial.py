@@ -8,7 +8,7 @@ import numpy as np
 from osnnd.config.schema import Config
 from osnnd.core.neighbours import Neighbours
 from osnnd.engine.block import Part
-from osnnd.engine.drift.accuracy import Accuracy, outcomes
+from osnnd.engine.drift.accuracy import Accuracy
 from osnnd.engine.drift.recent import Recent
 from osnnd.engine.drift.ring import RECORD
 from osnnd.model import Model
@@ -37,7 +37,7 @@ class Trial:
             self._recent.records_for(self.shadow, found, now) if found else np.zeros(0, RECORD)
         )
         for verdicts in self._recent.add(part, results, now):
-            self._accuracy.add(verdicts.truths, verdicts.slots, outcomes(verdicts))
+            self._accuracy.add(verdicts)
 
     def compare(self, labels: list[str | None], shadow_labels: list[str | None]) -> None:
         """Take both models' answers to the same vectors."""

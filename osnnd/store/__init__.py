@@ -1,5 +1,6 @@
 """What the daemon keeps on disk: one SQLite file, and ordinary model files beside it."""
 
-from osnnd.store.store import State, Store
+from osnnd.store.state import State
+from osnnd.store.store import Store
 
 __all__ = ["State", "Store"]

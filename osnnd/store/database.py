@@ -11,7 +11,8 @@ from osnnd.errors import Refused
 FORMAT_VERSION = 1
 _SCHEMA = (
     # The models that rollback returns to, in order; the last is the active one.
-    "CREATE TABLE lineage (position INTEGER PRIMARY KEY, model TEXT NOT NULL)",
+    """CREATE TABLE lineage (
+        position INTEGER PRIMARY KEY, model TEXT NOT NULL, unsaved INTEGER NOT NULL)""",
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value)",
     """CREATE TABLE history (
         entry INTEGER PRIMARY KEY, time REAL NOT NULL, model TEXT NOT NULL, previous TEXT,
@@ -51,6 +52,7 @@ class Database:
         with self._turn, closing(sqlite3.connect(uri, uri=True, isolation_level=None)) as db:
             db.row_factory = sqlite3.Row
             db.execute("PRAGMA synchronous = EXTRA")  # also syncs the removal of the journal
+            db.execute("PRAGMA secure_delete = ON")
             db.execute("BEGIN")
             yield db
             db.execute("COMMIT")

@@ -1,13 +1,11 @@
-"""Drift on disk: the monitor's snapshot, past reports and alarms, and the pending results."""
+"""Drift on disk: the monitor's snapshot, and past reports and alarms."""
 
 import io
 import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from osnnd.errors import Refused
-from osnnd.files import replacing
 from osnnd.store.database import Database, refusing
 from osnnd.store.snapshots import DAMAGE, read_snapshot, write_snapshot
 
@@ -18,7 +16,6 @@ class DriftStore:
     def __init__(self, folder: Path, database: Database) -> None:
         self._folder = folder
         self._database = database
-        self._pending = folder / "pending.npz"
 
     def save(self, snapshot: dict[str, Any], entries: list[dict[str, Any]]) -> None:
         """Replace the snapshot and add to the past, as one."""
@@ -39,23 +36,3 @@ class DriftStore:
             return snapshot, [json.loads(body) for (body,) in entries]
         except DAMAGE as error:
             raise Refused("storage", f"The stored baselines are damaged: {error}.") from error
-
-    def save_pending(self, snapshot: dict[str, Any]) -> None:
-        with refusing(self._folder), replacing(self._pending, 0o600) as file:
-            write_snapshot(snapshot, file)
-
-    def take_pending(self) -> dict[str, Any] | None:
-        """The file is removed, or after a crash the same truths could count a second time."""
-        try:
-            with (
-                refusing(self._folder),
-                suppress(FileNotFoundError),
-                self._pending.open("rb") as file,
-            ):
-                return read_snapshot(file)
-            return None
-        except DAMAGE as error:
-            raise Refused("storage", f"{self._pending} is damaged: {error}.") from error
-        finally:
-            with suppress(OSError):
-                self._pending.unlink()

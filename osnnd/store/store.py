@@ -9,36 +9,21 @@ import os
 import re
 import sqlite3
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from osnnd.errors import Refused
-from osnnd.files import PARTIAL_SUFFIX
+from osnnd.files import PARTIAL_SUFFIX, reading, sync_folder
+from osnnd.limits import MAX_HISTORY
 from osnnd.model import Model, load, save
 from osnnd.store.database import Database, refusing
 from osnnd.store.drift import DriftStore
+from osnnd.store.handover import Handover
+from osnnd.store.state import State
 
-MAX_HISTORY = 200
+_EDITS = frozenset({"enroll", "rename", "merge", "threshold", "erase"})  # they begin no era
 _OUR_FILE = re.compile(rf"[0-9a-f]{{16}}\.osnn|\.[0-9a-f]{{16}}{re.escape(PARTIAL_SUFFIX)}")
-
-
-@dataclass(frozen=True)
-class State:
-    """Models are named by id."""
-
-    lineage: tuple[str, ...] = ()  # the active model is last; rollback walks towards the first
-    shadow: str | None = None
-    configured: str | None = None  # what the configured file held when it was last read
-    configured_path: str | None = None
-    era: int = 0  # rises whenever the drift baselines must be learnt anew
-
-    @property
-    def active(self) -> str | None:
-        return self.lineage[-1] if self.lineage else None
-
-    def serving(self, model: Model) -> Self:
-        return self if model.id == self.active else replace(self, lineage=(*self.lineage, model.id))
 
 
 class Store:
@@ -48,6 +33,7 @@ class Store:
         self._folder = folder
         self._models = folder / "models"
         self._keep_models = keep_models
+        self._just_loaded: set[str] = set()  # since the last commit, so known to be sound
         remedy = "Set state_dir to a writable folder; if its files are damaged, move them away."
         with refusing(folder, remedy):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -60,8 +46,10 @@ class Store:
                 self.close()
                 raise
         self.drift = DriftStore(folder, self._database)
+        self.pending = Handover(folder / "pending.npz")
+        self.groups = Handover(folder / "groups.npz")
         self._sweep()
-        with suppress(OSError):  # left by a kill while the pending results were written
+        with suppress(OSError):  # left by a kill while one of those two was written
             for path in folder.glob(f".*{PARTIAL_SUFFIX}"):
                 path.unlink()
 
@@ -72,36 +60,68 @@ class Store:
         path = self._path(model_id)
         if (model := load(path)).id != model_id:
             raise Refused("bad_model", f"{path} holds another model. Load the right one again.")
+        self._just_loaded.add(model_id)
         return model
+
+    def file_of(self, model: Model) -> bytes:
+        """The bytes of a sound file of a model in the state."""
+        self._just_loaded.clear()
+        with refusing(self._folder):
+            self._keep(model)
+        self._just_loaded.clear()
+        with reading(self._path(model.id)) as file:
+            return file.read()
 
     def commit(self, state: State, model: Model | None, cause: str, now: float) -> None:
         """Make `state` durable, with the model that it brings in. On a refusal nothing changes."""
-        state = replace(state, lineage=state.lineage[-self._keep_models :])
-        if state.active != self.state.active:
+        lineage = state.lineage[-self._keep_models :]
+        state = replace(state, lineage=lineage, unsaved=state.unsaved.intersection(lineage))
+        if state.active != self.state.active and cause not in _EDITS:
             state = replace(state, era=state.era + 1)
         if state == self.state and model is None:
             return
         try:
             with refusing(self._folder):
-                if model and not self._holds(model):
-                    self._models.mkdir(mode=0o700, exist_ok=True)
-                    save(model, self._path(model.id))
+                if model:
+                    self._keep(model)
                 with self._database.transaction() as db:
                     _write(db, state)
                     if model and model.id == state.active != self.state.active:
                         _add_history(db, model, self.state.active, cause, now)
+                    if cause == "erase":
+                        _forget_others(db)
                     committed = _read(db)
             self.state, self.history = committed
         finally:
+            self._just_loaded.clear()
             self._sweep()
 
-    def _holds(self, model: Model) -> bool:
-        """Whether a sound copy is there already, as for a rollback, which then needs no space."""
+    def purge(self) -> list[str]:
+        """After an erasure, make sure that what left the state is off the disk.
+
+        Returns the paths that could not be deleted.
+        """
+        paths = [self.groups.path, *self._strays(self.state)]
+        for path in paths:
+            with suppress(OSError):
+                path.unlink()
+        for folder in (self._folder, self._models):
+            with suppress(OSError):
+                sync_folder(folder)
+        return [str(path) for path in paths if os.path.lexists(path)]
+
+    def _keep(self, model: Model) -> None:
+        """A sound copy may be there already, as for a rollback, which then needs no space."""
         try:
-            self.load(model.id)
+            if model.id not in self._just_loaded:
+                self.load(model.id)
         except Refused:
-            return False
-        return True
+            self._models.mkdir(mode=0o700, exist_ok=True)
+            save(model, self._path(model.id))
+
+    def _strays(self, state: State) -> list[Path]:
+        ours = (path for path in self._models.iterdir() if _OUR_FILE.fullmatch(path.name))
+        return [path for path in ours if path.stem not in state.models]
 
     def _path(self, model_id: str) -> Path:
         return self._models / f"{model_id}.osnn"
@@ -111,12 +131,8 @@ class Store:
         with suppress(OSError, sqlite3.Error):
             with self._database.transaction() as db:
                 state, _ = _read(db)
-            for path in self._models.iterdir():
-                if _OUR_FILE.fullmatch(path.name) and path.stem not in (
-                    *state.lineage,
-                    state.shadow,
-                ):
-                    path.unlink()
+            for path in self._strays(state):
+                path.unlink()
 
 
 def _lock(folder: Path) -> int:
@@ -135,16 +151,19 @@ def _lock(folder: Path) -> int:
 
 
 def _read(db: sqlite3.Connection) -> tuple[State, list[dict[str, Any]]]:
-    lineage = tuple(row[0] for row in db.execute("SELECT model FROM lineage ORDER BY position"))
+    rows = db.execute("SELECT model, unsaved FROM lineage ORDER BY position").fetchall()
+    unsaved = frozenset(model for model, is_unsaved in rows if is_unsaved)
     settings = dict(db.execute("SELECT name, value FROM settings").fetchall())
     history = [dict(row) for row in db.execute("SELECT * FROM history ORDER BY entry DESC")]
-    return State(lineage, **settings), history
+    return State(tuple(model for model, _ in rows), unsaved=unsaved, **settings), history
 
 
 def _write(db: sqlite3.Connection, state: State) -> None:
     settings = asdict(state)
     db.execute("DELETE FROM lineage")
-    db.executemany("INSERT INTO lineage VALUES (?, ?)", enumerate(settings.pop("lineage")))
+    del settings["lineage"], settings["unsaved"]
+    rows = [(place, model, model in state.unsaved) for place, model in enumerate(state.lineage)]
+    db.executemany("INSERT INTO lineage VALUES (?, ?, ?)", rows)
     db.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
 
 
@@ -157,3 +176,11 @@ def _add_history(
         (now, model.id, previous, cause, about.rows, len(about.classes), about.threshold),
     ).lastrowid
     db.execute("DELETE FROM history WHERE entry <= ? - ?", (entry, MAX_HISTORY))
+
+
+def _forget_others(db: sqlite3.Connection) -> None:
+    """A model that is no longer stored cannot be shown never to have held the erased class."""
+    db.execute("DELETE FROM history WHERE model NOT IN (SELECT model FROM lineage)")
+    db.execute(
+        "UPDATE history SET previous = NULL WHERE previous NOT IN (SELECT model FROM lineage)"
+    )

@@ -1,108 +1,19 @@
-"""Requests on the control socket, and the envelope of their replies."""
+"""The control socket's messages: requests from bytes, and replies to bytes."""
 
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import msgpack
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation, ValidationError, model_validator
+from pydantic import ValidationError
 
 from osnnd.errors import Refused, suggestion
-from osnnd.limits import MAX_FEEDBACK_ITEMS
-from osnnd.wire.fields import LateTruth, read_id, read_text, read_truth
-from osnnd.wire.packed import NIL, Packed, binary, split_array, split_map, unpack
+from osnnd.limits import MAX_FEEDBACK_ITEMS, MAX_NAMED_MEMBERS
+from osnnd.wire.fields import LateTruth, as_text, read_class, read_id, read_text, read_truth
+from osnnd.wire.packed import NIL, Packed, binary, is_array, is_map, split_array, split_map, unpack
+from osnnd.wire.requests import COMMANDS, Named, Request
 from osnnd.wire.topics import DEFAULT_SOURCE
 
-_MAX_VALUE_BYTES = 1 << 20  # for any value but a model's `data`
-
-
-class Request(BaseModel):
-    model_config = ConfigDict(frozen=True, strict=True, arbitrary_types_allowed=True)
-
-    deadline: float | None = Field(default=None, allow_inf_nan=False)
-
-    @property
-    def name(self) -> str:
-        return type(self).__name__.lower()
-
-    def check_deadline(self, now: float) -> None:
-        if self.deadline is not None and now > self.deadline:
-            raise Refused(
-                "deadline",
-                f"The request's deadline passed {now - self.deadline:.1f} s ago, so nothing was "
-                "changed. Send it again with more time, and check that the clocks agree.",
-            )
-
-
-class Status(Request):
-    """Report the model, the counts and the drift."""
-
-
-class History(Request):
-    """List past swaps, newest first."""
-
-
-class Rollback(Request):
-    """Return to the model before the active one."""
-
-
-class Promote(Request):
-    """Make the shadow model the active one."""
-
-    force: bool = False
-
-
-class ModelRequest(Request):
-    """Names a model by a path on the daemon's machine, by its bytes, or as the configured file."""
-
-    path: str | None = None
-    data: memoryview | None = None
-    force: bool = False
-
-    @model_validator(mode="after")
-    def _one_model(self) -> Self:
-        if self.path is not None and self.data is not None:
-            raise ValueError("give path or data, not both")
-        return self
-
-
-class Reload(ModelRequest):
-    """Switch to another model; keep the active one if the new one is refused."""
-
-
-class Shadow(ModelRequest):
-    """Try a model on live vectors without publishing its answers."""
-
-    stop: bool = False
-
-    @model_validator(mode="after")
-    def _start_or_stop(self) -> Self:
-        if self.stop and (self.path is not None or self.data is not None):
-            raise ValueError("give a model or stop, not both")
-        return self
-
-
-class Drift(Request):
-    """List past reports and alarms; with `rebaseline`, first take the present as normal."""
-
-    rebaseline: bool = False
-
-
-class Explain(Request):
-    """Show the two neighbours that decided a recent result."""
-
-    source: str = DEFAULT_SOURCE
-    id: str | int | float
-
-
-class Feedback(Request):
-    """Give the truth about earlier results."""
-
-    items: SkipValidation[list[LateTruth]]  # checked as they are read
-
-
-COMMANDS: dict[str, type[Request]] = {
-    kind.__name__.lower(): kind
-    for kind in (Status, History, Reload, Rollback, Shadow, Promote, Drift, Explain, Feedback)
-}
+_MAX_VALUE_BYTES = 1 << 20  # for a value with no reader of its own
 
 
 def decode_request(body: Packed) -> Request:
@@ -114,10 +25,11 @@ def decode_request(body: Packed) -> Request:
         hint = suggestion(str(name), COMMANDS)
         raise Refused("unknown_command", f"There is no command {name!r}. {hint}")
     kind = COMMANDS[name]
+    keys = [field.alias or key for key, field in kind.model_fields.items()]
     for key in fields:
-        if key not in kind.model_fields:
+        if key not in keys:
             shown = key[:100] if isinstance(key, str) else f"<{type(key).__name__}>"
-            hint = suggestion(shown, kind.model_fields)
+            hint = suggestion(shown, keys)
             raise Refused("bad_request", f"{name} takes no key {shown!r}. {hint}")
     try:
         return kind(**{key: _value(key, value) for key, value in fields.items() if value != NIL})
@@ -137,7 +49,7 @@ def encode_reply(outcome: dict[str, Any] | Refused) -> bytes:
 
 
 def _value(key: str, packed: Packed) -> Any:
-    read = {"data": _read_data, "id": read_id, "items": _read_items}.get(key)
+    read = _READERS.get(key)
     return read(packed) if read else unpack(packed, key, _MAX_VALUE_BYTES)
 
 
@@ -148,11 +60,8 @@ def _read_data(packed: Packed) -> memoryview:
 
 
 def _read_items(packed: Packed) -> list[LateTruth]:
-    count, items = split_array(packed, "items")
-    if count > MAX_FEEDBACK_ITEMS:
-        raise Refused("too_large", f"Send at most {MAX_FEEDBACK_ITEMS:,} items a request.")
     truths = []
-    for place, item in enumerate(items):
+    for place, item in enumerate(_one_or_many(packed, "items", MAX_FEEDBACK_ITEMS)):
         fields = split_map(item, f"items[{place}]")
         source = read_text(fields.pop("source"), "source") if "source" in fields else ""
         row_id, truth = read_id(fields.pop("id", NIL)), read_truth(fields.pop("truth", NIL))
@@ -164,3 +73,38 @@ def _read_items(packed: Packed) -> list[LateTruth]:
             )
         truths.append(LateTruth(source or DEFAULT_SOURCE, row_id, truth))
     return truths
+
+
+def _read_members(packed: Packed) -> list[Named]:
+    """Each is an id, or a map as `groups` lists them."""
+    members = []
+    for item in _one_or_many(packed, "members", MAX_NAMED_MEMBERS):
+        fields = split_map(item, "A member") if is_map(item) else {"id": item}
+        source = read_text(fields.pop("source"), "source") if "source" in fields else None
+        row_id = read_id(fields.pop("id", NIL))
+        if row_id is None or fields.keys() - {"ts", "meta"}:
+            raise Refused("bad_request", "A member must be an id, or a map of `source` and `id`.")
+        members.append(Named(source or None, as_text(row_id)))
+    return members
+
+
+def _one_or_many(packed: Packed, what: str, most: int = MAX_NAMED_MEMBERS) -> Iterator[Packed]:
+    count, items = split_array(packed, what) if is_array(packed) else (1, iter([packed]))
+    if count > most:
+        raise Refused("too_large", f"Send at most {most:,} {what} a request.")
+    return items
+
+
+_READERS: dict[str, Callable[[Packed], Any]] = {
+    "data": _read_data,
+    "id": read_id,
+    "items": _read_items,
+    "class": read_class,
+    "to": read_class,
+    "from": lambda packed: [read_class(name) for name in _one_or_many(packed, "classes")],
+    "group": lambda packed: [read_text(g, "group") for g in _one_or_many(packed, "groups")],
+    "members": _read_members,
+    "exclude": _read_members,
+    "x": memoryview,  # it stays packed until it is off the loop
+    "ids": lambda packed: split_array(packed, "ids")[0],
+}

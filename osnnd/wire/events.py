@@ -16,10 +16,14 @@ class Results:
     stretches: list[tuple[str, int]]  # each a source, and how many rows in turn are from it
     labels: list[str | None]
     nearest: list[str | None]
-    ratios: list[float]
-    distances: list[float]
+    ratios: list[float | None]
+    distances: list[float | None]
+    scores: list[float | None]
+    reasons: list[str | None]
+    runners_up: list[str | None]
     stamps: list[bytes | None]
     metas: list[bytes | None]
+    groups: list[str | None] | None = None  # once its unknown vectors have been sorted
 
     @property
     def sources(self) -> list[str]:
@@ -38,7 +42,7 @@ class BadInput:
 class Notice:
     """An event of the daemon as a whole."""
 
-    kind: Literal["drift", "model", "heartbeat"]
+    kind: Literal["drift", "group", "model", "heartbeat"]
     body: dict[str, Any]
 
 

@@ -36,6 +36,11 @@ def read_truth(value: Packed) -> Truth | None:
     return None if name is None else as_text(name)
 
 
+def read_class(value: Packed) -> str:
+    name = _name_or_none(_unpack_name(value, "A class name", MAX_CLASS_BYTES), "A class name")
+    return as_text("" if name is None else name)
+
+
 def read_text(value: Packed, what: str) -> str:
     text = _unpack_name(value, what, MAX_NAME_BYTES)
     if not isinstance(text, str):

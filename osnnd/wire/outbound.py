@@ -9,11 +9,17 @@ import msgpack
 
 from osnnd.limits import MAX_SOURCES
 from osnnd.wire.events import BadInput, Event, Notice, Results
+from osnnd.wire.fields import Id
 from osnnd.wire.packed import NIL
 from osnnd.wire.topics import topic
 
 WIRE_VERSION = 1
 _TS, _META, _METAS = map(msgpack.packb, ("ts", "meta", "metas"))
+_BATCH_KEYS = (
+    *("model", "ids", "sources", "labels", "nearest"),
+    *("ratios", "distances", "scores", "reasons", "runners_up"),
+)
+_ALERTS = topic("unknown").encode()
 
 Frames: TypeAlias = tuple[bytes, bytes]
 
@@ -37,11 +43,13 @@ class Encoder:
         self._packer = msgpack.Packer()
         self._prefixes: set[bytes] = set()
         self._changes = 0
+        self.alerts_are_wanted = False
         self._topics: dict[str, OrderedDict[str | None, _Topic]] = defaultdict(OrderedDict)
 
     def set_subscribed(self, prefix: bytes, subscribed: bool) -> None:
         (self._prefixes.add if subscribed else self._prefixes.discard)(prefix)
         self._changes += 1
+        self.alerts_are_wanted = any(_ALERTS.startswith(p[: len(_ALERTS)]) for p in self._prefixes)
 
     def encode(self, events: Iterable[Event], now: float) -> list[Frames]:
         messages: list[Frames] = []
@@ -80,25 +88,27 @@ class Encoder:
         messages: list[Frames],
     ) -> None:
         """This runs for each vector, so it fills one map again and again."""
-        columns = results.ids, results.labels, results.nearest, results.ratios, results.distances
-        for row_id, label, nearest, ratio, distance, ts, meta in zip(
-            *(column[rows] for column in (*columns, results.stamps, results.metas)), strict=True
-        ):
-            body["id"], body["label"], body["nearest"] = row_id, label, nearest
-            body["ratio"], body["distance"] = ratio, distance
+        ids, nearest, stamps, metas = results.ids, results.nearest, results.stamps, results.metas
+        ratios, distances, scores = results.ratios, results.distances, results.scores
+        for row, label in enumerate(results.labels[rows], rows.start):
+            body["id"], body["label"], body["nearest"] = ids[row], label, nearest[row]
+            body["ratio"], body["distance"] = ratios[row], distances[row]
+            body["score"], told = scores[row], body
+            if label is None:
+                told = {**body, "reason": results.reasons[row]}
+                told["runner_up"] = results.runners_up[row]
             labels.seq += 1
             if labels.wanted:
-                body["seq"] = labels.seq
-                messages.append((labels.name, self._pack(body, ts, meta)))
+                told["seq"] = labels.seq
+                messages.append((labels.name, self._pack(told, stamps[row], metas[row])))
             if label is None and alerts.count(1):
-                alert = {**body, "seq": alerts.seq, "group": None}
-                messages.append((alerts.name, self._pack(alert, ts, meta)))
+                told["seq"], told["group"] = alerts.seq, results.groups and results.groups[row]
+                messages.append((alerts.name, self._pack(told, stamps[row], metas[row])))
 
     def _add_batch(self, results: Results, now: float, messages: list[Frames]) -> None:
         if not (to := self._topic("batch")).count(1):
             return
-        columns = ("model", "ids", "sources", "labels", "nearest", "ratios", "distances")
-        name, packed = self._message(to, now, {key: getattr(results, key) for key in columns})
+        name, packed = self._message(to, now, {key: getattr(results, key) for key in _BATCH_KEYS})
         if any(results.metas):
             header = self._packer.pack_array_header(len(results.metas))
             metas = b"".join([header, *(meta or NIL for meta in results.metas)])
@@ -129,6 +139,16 @@ class Encoder:
             found.wanted = found.name.startswith(tuple(self._prefixes))
             found.checked = self._changes
         return found
+
+
+def member_map(source: str, row_id: Id, ts: bytes | None, meta: bytes | None) -> dict[str, Any]:
+    """A member of a group."""
+    return {
+        "source": source,
+        "id": row_id,
+        "ts": msgpack.unpackb(ts or NIL),
+        "meta": msgpack.unpackb(meta or NIL),
+    }
 
 
 def _with_entry(packed_map: bytes, key: bytes, value: bytes) -> bytes:

@@ -121,7 +121,7 @@ def test_fit_warns_of_lopsided_columns_and_shows_progress_only_on_a_terminal(her
         ("fit one.csv", 2, "--output"),
         ("inspect one.csv", 1, "not an osnnd model"),
         ("predict MODEL wide.npz", 1, "128 features but the model takes 2"),
-        ("run", 1, "No model is configured"),
+        ("run missing.osnn", 1, "missing.osnn"),
     ],
 )
 def test_a_mistake_gets_its_cause_and_exit_code(here, command, code, said):

@@ -4,6 +4,7 @@ import msgpack
 
 from osnnd.config.schema import Config
 from osnnd.engine import Engine, Lineup
+from osnnd.engine.groups import Aftermath
 from osnnd.wire.events import BadInput, Notice, Results
 from osnnd.wire.inbound import decode
 from tests.support import small_model
@@ -16,6 +17,7 @@ class Rig:
         lineup = Lineup(model or small_model(), shadow)
         self.engine = Engine(Config(**settings), lineup, "run", self.era, self.now)
         self.events = []
+        self.has_time = True
 
     def send(self, source="cam", **body):
         self.send_frames([source.encode(), msgpack.packb(body)])
@@ -29,6 +31,7 @@ class Rig:
         found = active.search(block.live.x) if block.live else None
         shadow_found = shadow.search(block.for_shadow.x) if block.for_shadow else None
         self.events += self.engine.record(block, found, shadow_found, self.now)
+        self.events += self.engine.kept.sort(lambda: self.has_time, self.now)
 
     def drain(self, rows=1024):
         while self.engine.intake.backlog:
@@ -41,6 +44,11 @@ class Rig:
         self.era += 1
         lineup = Lineup(model) if model else self.engine.lineup
         self.events += self.engine.install(lineup, "reload", self.era, self.now)
+
+    def edit(self, model, **aftermath):
+        self.events += self.engine.install(
+            Lineup(model), "enroll", self.era, self.now, Aftermath(**aftermath)
+        )
 
     def wait(self, seconds, listening=True):
         self.now += seconds

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 
 from osnnd.errors import Refused
-from osnnd.wire.control import COMMANDS, Reload, decode_request, encode_reply
+from osnnd.wire.control import decode_request, encode_reply
+from osnnd.wire.requests import COMMANDS, Reload
 from tests.wire.strategies import mangled
 
 

@@ -12,6 +12,10 @@ RESULTS = Results(
     nearest=["ant", "bee"],
     ratios=[0.1, 0.9],
     distances=[1.0, 9.0],
+    scores=[0.2, 1.8],
+    reasons=[None, "ambiguous"],
+    runners_up=[None, "cat"],
+    groups=[None, "g1"],
     stamps=[msgpack.packb(17), None],
     metas=[None, msgpack.packb(META)],
 )
@@ -27,12 +31,13 @@ def test_a_block_becomes_labels_alerts_and_a_batch():
     header = {"v": 1, "run": "run", "time": 5.0, "seq": 1, "model": "m"}
     known = {"id": "a", "source": "a/b%", "label": "ant", "nearest": "ant", "ts": 17}
     unknown = {"id": 2.0, "source": "cam", "label": None, "nearest": "bee", "meta": META}
-    unknown |= {"ratio": 0.9, "distance": 9.0}
+    unknown |= {"ratio": 0.9, "distance": 9.0, "score": 1.8}
+    unknown |= {"reason": "ambiguous", "runner_up": "cat"}
 
     assert published(encoder, RESULTS) == {
-        "label/a%2Fb%25/": {**header, **known, "ratio": 0.1, "distance": 1.0},
+        "label/a%2Fb%25/": {**header, **known, "ratio": 0.1, "distance": 1.0, "score": 0.2},
         "label/cam/": {**header, **unknown},
-        "unknown/cam/": {**header, **unknown, "group": None},
+        "unknown/cam/": {**header, **unknown, "group": "g1"},
         "batch/": {
             **header,
             "ids": ["a", 2.0],
@@ -41,6 +46,9 @@ def test_a_block_becomes_labels_alerts_and_a_batch():
             "nearest": ["ant", "bee"],
             "ratios": [0.1, 0.9],
             "distances": [1.0, 9.0],
+            "scores": [0.2, 1.8],
+            "reasons": [None, "ambiguous"],
+            "runners_up": [None, "cat"],
             "metas": [None, META],
         },
     }

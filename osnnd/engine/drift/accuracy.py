@@ -1,15 +1,16 @@
 """AKS, AUS and their parts over the latest truths, with counts and confidence intervals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from osnnd.core.measures import share, weighted_accuracy
-from osnnd.core.types import NONE, Ints
+from osnnd.core.types import NONE, Ints, Mask
 from osnnd.engine.drift.recent import Verdicts
 from osnnd.engine.drift.windows import ALL, Windows
+from osnnd.wire.fields import Truth
 
 RIGHT, MISNAMED, REJECTED = range(3)  # an unknown vector that gets a class is misnamed too
 _OUTCOMES = 3
@@ -26,18 +27,31 @@ class Accuracy:
     """Known and unknown truths have a window each, so that the rarer kind is not crowded out."""
 
     def __init__(self, classes: Sequence[str], slots: int, size: int) -> None:
-        self._classes = classes
+        self._size = size
         self.windows = {
             "known": Windows(slots, size, _OUTCOMES),
             "unknown": Windows(slots, size, _OUTCOMES),
         }
-        self.by_class = Windows(1, size, _OUTCOMES * len(classes))
+        self._number(classes)
 
-    def add(self, truths: Ints, slots: Ints, outcome: Ints) -> None:
-        known = truths != NONE
+    def add(self, verdicts: Verdicts, counted: Mask | slice = slice(None)) -> None:
+        truths, slots = verdicts.truths[counted], verdicts.slots[counted]
+        known, outcome = truths != NONE, outcomes(verdicts)[counted]
         self.windows["known"].add(slots[known], outcome[known])
         self.windows["unknown"].add(slots[~known], outcome[~known])
+        if verdicts.classes is not self._classes:  # it was answered before an edit
+            truths = np.array([self._code_of.get(name, NONE) for name in verdicts.names])[counted]
+            known &= truths != NONE
         self.by_class.add(np.zeros_like(slots[known]), (_OUTCOMES * truths + outcome)[known])
+
+    def reclassify(self, classes: Sequence[str], renamed: Mapping[str, str]) -> None:
+        """Carry the tallies of each class over to an edited model."""
+        former, window = self._classes, self.by_class.snapshot()
+        self._number(classes)
+        codes = np.array([self._code_of.get(renamed.get(name, name), NONE) for name in former])
+        for values in window:
+            truths = codes[values // _OUTCOMES]
+            self.by_class.restore([(_OUTCOMES * truths + values % _OUTCOMES)[truths != NONE]])
 
     def figures(self, slot: int = ALL) -> dict[str, Any]:
         known, unknown = (window.tally[slot].tolist() for window in self.windows.values())
@@ -70,6 +84,11 @@ class Accuracy:
             }
             for code in losers[np.argsort(-lost[losers], kind="stable")][:_WORST_CLASSES]
         ]
+
+    def _number(self, classes: Sequence[str]) -> None:
+        self._classes = classes
+        self._code_of: dict[Truth, int] = {name: code for code, name in enumerate(classes)}
+        self.by_class = Windows(1, self._size, _OUTCOMES * len(classes))
 
 
 def _wilson_interval(count: int, total: int) -> list[float] | None:

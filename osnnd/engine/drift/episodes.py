@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from osnnd.core.distance import measure, unit_vectors
 from osnnd.core.jit import compiled
 from osnnd.core.types import METRICS, Floats, Ints
 from osnnd.model import Model
+from osnnd.model.space import class_spread
 
 _LONGEST = 100  # even a stuck input counts now and then
-_SAMPLE_ROWS, _SAMPLE_PAIRS = 2_048, 128
 _COSINE, _MANHATTAN = METRICS.index("cosine"), METRICS.index("manhattan")
 
 
@@ -24,7 +23,7 @@ class Episodes:
     def __init__(self, model: Model, slots: int) -> None:
         self._model = model
         self._metric = METRICS.index(model.about.metric)
-        self._radius = _class_spread(model) / 2 or math.inf
+        self._radius = class_spread(model) / 2 or math.inf
         self._leaders = np.zeros((slots, model.about.dim))
         self._numbers = np.zeros(slots, np.int64)
         self._lengths = np.full(slots, _LONGEST)
@@ -34,21 +33,6 @@ class Episodes:
         reach = np.minimum(other_distance, self._radius)
         state = self._leaders, self._numbers, self._lengths
         return _episodes(*state, self._model.scaled(x), slots, reach, self._metric, first_number)
-
-
-def _class_spread(model: Model) -> float:
-    """The median distance between two training rows of one class; 0 if no such pair is found."""
-    count = len(model.rows)
-    sample = np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False)
-    sample = sample[np.argsort(model.codes[sample], kind="stable")]
-    pairs = np.flatnonzero(np.diff(model.codes[sample]) == 0)
-    pairs = pairs[:: len(pairs) // _SAMPLE_PAIRS + 1]
-    if not len(pairs):
-        return 0.0
-    a, b = (model.scaled(model.rows[sample[pairs + side]]) for side in (0, 1))
-    if model.about.metric == "cosine":
-        a, b = unit_vectors(a), unit_vectors(b)
-    return float(np.sort(measure(a, b, model.about.metric).as_floats())[len(pairs) // 2])
 
 
 @compiled

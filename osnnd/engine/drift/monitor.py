@@ -1,5 +1,6 @@
 """Follow the active model's results and truths, and say when they have changed for the worse."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -43,9 +44,11 @@ class Monitor:
             self.watch.judge(verdicts)
         return self._follow_tests(now)
 
-    def begin_era(self, model: Model, era: int, now: float) -> list[Event]:
-        """Learn new baselines; for another model, in new windows too."""
-        if model is not self._model:
+    def follow(self, model: Model, era: int, renamed: Mapping[str, str], now: float) -> list[Event]:
+        """A new era has new baselines, and for another model new windows too."""
+        if era == self._era and model is not self._model:
+            self.watch.follow_edit(model, renamed)
+        elif model is not self._model:
             self.watch = Watch(self._config, model, self.recent.next_number)
         elif era != self._era:
             self.watch.rebaseline()
@@ -63,7 +66,7 @@ class Monitor:
     def snapshot(self) -> dict[str, Any]:
         """What must survive any stop. It shares nothing with the live state."""
         return {
-            "of": [self._model.id, self._era],
+            "era": self._era,
             "watch": self.watch.snapshot(),
             "alarms": self.alarms.active(),
             "totals": self.totals.snapshot(),
@@ -72,22 +75,22 @@ class Monitor:
     def pending_snapshot(self) -> dict[str, Any]:
         """What survives a clean stop. It is too large to be saved more often."""
         return {
-            "of": [self._model.id, self._era],
+            "era": self._era,
             "first_number": self.watch.first_number,
             "recent": self.recent.snapshot(),
         }
 
     def restore(self, snapshot: dict[str, Any] | None, pending: dict[str, Any] | None) -> None:
         """Call it before any input. Alarms that no longer hold end at the next tick."""
-        ours, self.watch.changed = [self._model.id, self._era], True
+        self.watch.changed = True
         if snapshot:
             self.alarms.restore(snapshot["alarms"])
             self.totals.restore(snapshot["totals"])
-            if snapshot["of"] == ours:
+            if snapshot["era"] == self._era:
                 self.watch.restore(snapshot["watch"])
         if pending:
             self.recent.restore(pending["recent"])
-            carries_on = snapshot and snapshot["of"] == pending["of"] == ours
+            carries_on = snapshot and snapshot["era"] == pending["era"] == self._era
             first = pending["first_number"] if carries_on else self.recent.next_number
             self.watch.first_number = first
 

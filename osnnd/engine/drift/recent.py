@@ -5,7 +5,7 @@ the classes of the model that answered, so those are kept for as long as its res
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from itertools import compress, repeat
 from typing import Any, NamedTuple
 
@@ -13,14 +13,14 @@ import numpy as np
 
 from osnnd.config.schema import Feedback
 from osnnd.core.neighbours import Neighbours
+from osnnd.core.rules import Rule
 from osnnd.core.types import NONE, Ints, Mask
 from osnnd.engine.block import Part
+from osnnd.engine.drift.explanation import explanation
 from osnnd.engine.drift.ring import EXPIRED, NEXT, OLDEST, PENDING, RECORD, Records, Ring, keys_of
-from osnnd.limits import MAX_BLOCK_ROWS
+from osnnd.limits import MAX_BLOCK_ROWS, MAX_HISTORY
 from osnnd.model import Model
 from osnnd.wire.fields import Id, Truth
-
-_MOST_MODELS = 200
 
 
 @dataclass
@@ -30,7 +30,7 @@ class _Answerer:
     id: str
     classes: tuple[str, ...]
     code_of: dict[str, int]
-    threshold: float
+    rule: Rule  # without its typical distances, since each answer is kept
     end: int = 0  # the number after its last result
 
 
@@ -38,6 +38,7 @@ class Verdicts(NamedTuple):
     """Truths about one model's answers, as its class codes; `NONE` is unknown."""
 
     model: str
+    classes: tuple[str, ...]
     numbers: Ints
     slots: Ints
     truths: Ints
@@ -62,7 +63,7 @@ class Recent:
         fresh = np.zeros(len(found.row), RECORD)
         for name in ("ratio", "distance", "other_distance", "row", "other_row", "code"):
             fresh[name] = getattr(found, name)
-        fresh["other_code"] = model.codes[found.other_row]
+        fresh["other_code"] = NONE if model.rule.rivalless else model.codes[found.other_row]
         fresh["answer"] = model.decide(found)
         fresh["time"] = now
         fresh["model"] = self._enter(model, end=self.next_number + len(fresh))
@@ -97,28 +98,10 @@ class Recent:
         self.expire(now)
         if not (number := self._ring.find(keys_of([(source, 1)], [row_id])[0])):
             return None
-        result = dict(
-            zip(RECORD.names or (), self._ring.take(np.array([number])).item(), strict=True)
-        )
-        model = self._models[result["model"]]
-        neighbours = [
-            {
-                "class": model.classes[result[f"{which}code"]],
-                "row": result[f"{which}row"],
-                "distance": result[f"{which}distance"],
-            }
-            for which in ("", "other_")
-        ]
-        return {
-            "source": source,
-            "id": row_id,
-            "model": model.id,
-            "time": result["time"],
-            "label": None if result["answer"] == NONE else model.classes[result["answer"]],
-            "ratio": result["ratio"],
-            "threshold": model.threshold,
-            "neighbours": neighbours,
-        }
+        record = self._ring.take(np.array([number]))
+        model = self._models[record["model"].item()]
+        told = explanation(record, model.classes, model.rule)
+        return {"source": source, "id": row_id, "model": model.id, **told}
 
     def counts(self, now: float) -> dict[str, int]:
         self.expire(now)
@@ -131,7 +114,7 @@ class Recent:
 
     def snapshot(self) -> dict[str, Any]:
         oldest = int(self._ring.ledger[OLDEST])
-        models = [[n, m.id, m.classes, m.threshold, m.end] for n, m in self._models.items()]
+        models = [[n, m.id, m.classes, astuple(m.rule), m.end] for n, m in self._models.items()]
         records = self._ring.take(np.arange(oldest, self.next_number))
         return {"oldest": oldest, "records": records, "models": models}
 
@@ -143,9 +126,9 @@ class Recent:
             block = records[start : start + MAX_BLOCK_ROWS].astype(RECORD)
             self._ring.add(block, np.zeros(0, np.uint64), np.zeros(0, np.int64))
             self._ring.expire(self.next_number - self._settings.max_pending, -np.inf)
-        for number, model_id, classes, threshold, end in snapshot["models"]:
+        for number, model_id, classes, rule, end in snapshot["models"]:
             code_of = {name: code for code, name in enumerate(classes)}
-            self._models[number] = _Answerer(model_id, tuple(classes), code_of, threshold, end)
+            self._models[number] = _Answerer(model_id, tuple(classes), code_of, Rule(*rule), end)
 
     def _enter(self, model: Model, end: int) -> int:
         """The model's number in the records. Models whose results have all left are forgotten."""
@@ -155,13 +138,11 @@ class Recent:
             number = next(same, max(self._models, default=0) + 1)
             self._models.pop(number, None)
             for old_number, old in list(self._models.items()):
-                if old.end <= self._ring.ledger[OLDEST] or len(self._models) >= _MOST_MODELS:
+                if old.end <= self._ring.ledger[OLDEST] or len(self._models) >= MAX_HISTORY:
                     self._ring.expire(old.end, -np.inf)
                     del self._models[old_number]
-            about = model.about
-            self._models[number] = _Answerer(
-                model.id, about.classes, model.code_of, about.threshold
-            )
+            rule = replace(model.rule, typical=None)
+            self._models[number] = _Answerer(model.id, model.about.classes, model.code_of, rule)
         self._models[number].end = end
         return number
 
@@ -174,9 +155,8 @@ class Recent:
             model, its = self._models[number], (models == number) & (numbers > 0)
             sent: list[Any] = list(compress(names, its.tolist()))
             truths = np.fromiter(map(model.code_of.get, sent, repeat(NONE)), np.int64, len(sent))
-            yield Verdicts(
-                model.id, numbers[its], slots[its], truths, answers[its], first[its], sent
-            )
+            columns = numbers[its], slots[its], truths, answers[its], first[its], sent
+            yield Verdicts(model.id, model.classes, *columns)
 
 
 def _inline_truths(truths: list[Truth | None]) -> tuple[Ints, list[Truth]]:

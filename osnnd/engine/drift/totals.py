@@ -8,8 +8,8 @@ from typing import Any
 from osnnd.core.measures import share
 from osnnd.core.types import NONE
 from osnnd.engine.drift.recent import Verdicts
+from osnnd.limits import MAX_HISTORY
 
-_MOST_MODELS = 200  # as many as the history has entries
 _MOST_NAMES, _NAMES_SHOWN = 1_000, 100
 
 
@@ -56,7 +56,7 @@ class Totals:
     def _of(self, model: str) -> Counter[str]:
         if model not in self._by_model:
             self._by_model[model] = Counter()
-            if len(self._by_model) > _MOST_MODELS:
+            if len(self._by_model) > MAX_HISTORY:
                 self._by_model.popitem(last=False)
         self._by_model.move_to_end(model)
         return self._by_model[model]

@@ -31,10 +31,7 @@ class UnknownShare:
                 for p in _POWERS
             ]
         )
-        threshold = np.array(model.about.threshold)
-        self._known_pass, self._unknown_pass = (
-            float(_below(counts, threshold)) / max(1, counts.sum()) for counts in (known, unknown)
-        )
+        self._known_pass, self._unknown_pass = model.acceptance
 
     @property
     def follows_rejections(self) -> bool:

@@ -1,6 +1,7 @@
 """The windows and tests that follow one model, for all sources together and for each."""
 
 from collections import OrderedDict
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -32,8 +33,7 @@ class Watch:
         """Set when a test has something new to say."""
         self._accuracy = Accuracy(model.about.classes, _SLOTS, config.drift.window_truths)
         self._ratios = Windows(_SLOTS, config.drift.window_vectors, RATIO_BINS)
-        self._episodes = Episodes(model, _SLOTS)
-        self._estimator = UnknownShare(model)
+        self._adopt(model)
         self._sources: OrderedDict[str, tuple[int, float]] = OrderedDict()  # slot, last heard
         # A slot is not handed on while truth about its last source could still come.
         self._idle_seconds = max(_IDLE_SECONDS, config.feedback.keep_seconds)
@@ -52,6 +52,16 @@ class Watch:
         self._tests |= {(measure, "baseline"): Cusum(_SLOTS, t) for measure, t in tests.items()}
         self.changed = True
 
+    def follow_edit(self, model: Model, renamed: Mapping[str, str]) -> None:
+        """The windows and baselines carry on."""
+        self._accuracy.reclassify(model.about.classes, renamed)
+        self._adopt(model)
+        if self._estimator.follows_rejections:
+            self._tests.setdefault(("unknown_share", "baseline"), Cusum(_SLOTS, Test()))
+        else:
+            self._tests.pop(("unknown_share", "baseline"), None)
+        self.changed = True
+
     def observe(self, part: Part, results: Records, first_number: int, now: float) -> None:
         """Take new results, and mark each with its slot and its episode."""
         slots = np.empty(len(part), np.uint8)
@@ -59,18 +69,24 @@ class Watch:
         for source, size in part.stretches:
             slots[end : end + size] = self._slot(source, now)
             end += size
+        numbers = np.arange(first_number, first_number + len(part))
+        results["slot"], results["episode"] = slots, numbers
+        if not self._episodes:
+            return
         episodes = self._episodes.of(part.x, slots, results["other_distance"], first_number)
-        results["slot"], results["episode"] = slots, episodes
+        results["episode"] = episodes
         bins = ratio_bins(results["ratio"])
         self._ratios.add(slots, bins)
-        fresh = episodes == np.arange(first_number, first_number + len(part))
+        fresh = episodes == numbers
         self._test("ratio", slots[fresh], bins[fresh])
         self._test("unknown_share", slots[fresh], (results["answer"][fresh] == NONE).astype(int))
 
     def judge(self, verdicts: Verdicts) -> None:
         ours = verdicts.numbers >= self.first_number
         truths, slots, outcome = verdicts.truths, verdicts.slots, outcomes(verdicts)
-        self._accuracy.add(truths[ours], slots[ours], outcome[ours])
+        self._accuracy.add(verdicts, ours)
+        if not (self._episodes or self._model.about.max_distance is not None):
+            return  # while every answer must be unknown, none is a baseline
         for measure, kind in (("aks", truths != NONE), ("aus", truths == NONE)):
             counted = ours & kind & verdicts.fresh
             self._test(measure, slots[counted], outcome[counted])
@@ -112,13 +128,22 @@ class Watch:
 
     def snapshot(self) -> dict[str, Any]:
         parts = {name: part.snapshot() for name, part in self._parts().items()}
-        return {"sources": list(self._sources.items()), "parts": parts}
+        return {"model": self._model.id, "sources": list(self._sources.items()), "parts": parts}
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         self._sources.update((name, (slot, at)) for name, (slot, at) in snapshot["sources"])
         for name, part in self._parts().items():
-            if name in snapshot["parts"]:
+            # After a crash, the snapshot may be from before an edit, and number other classes.
+            if name in snapshot["parts"] and (
+                name != "classes" or snapshot["model"] == self._model.id
+            ):
                 part.restore(snapshot["parts"][name])
+
+    def _adopt(self, model: Model) -> None:
+        self._model = model
+        self._estimator = UnknownShare(model)
+        # With fewer than two classes there is no ratio, so nothing to follow without truth.
+        self._episodes = Episodes(model, _SLOTS) if len(model.about.classes) > 1 else None
 
     def _parts(self) -> dict[str, Windows | Cusum]:
         return {**self._parts_with_slots(), "classes": self._accuracy.by_class}

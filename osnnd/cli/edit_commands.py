@@ -1,0 +1,181 @@
+"""The `osnnctl` commands that teach the daemon, and take back what it has learnt."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from osnnd.cli.data_options import Reading, reads_data
+from osnnd.cli.target import Target
+from osnnd.cli.terminal import figure, report, say, say_table, tell
+from osnnd.errors import listing
+
+ClassName = Annotated[str, typer.Argument(metavar="CLASS", help="The class's name.")]
+
+
+@reads_data
+def enroll(
+    target: Target,
+    name: ClassName,
+    reading: Reading,
+    more: Annotated[
+        list[str] | None, typer.Argument(metavar="[MORE]...", help="Further ids or groups.")
+    ] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option("--group", metavar="GROUP", help="The members of one or more groups."),
+    ] = None,
+    ids: Annotated[
+        list[str] | None, typer.Option("--ids", metavar="ID", help="Recent vectors, by their ids.")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option("--data", metavar="FILE", help="Every row of a file.")
+    ] = None,
+    source: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whose ids they are. Default: any source's.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="A member to leave out. Repeatable.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Even if it harms a class.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the effect.")] = False,
+) -> None:
+    """Add vectors to a class, new or not, without a restart. Refuses what would harm another.
+
+    Several ids or groups may be parted by spaces or by commas.
+
+    Example: osnnctl enroll dana --ids frame-17 frame-18 frame-19 --source door
+    """
+    if bool(group or ids) == bool(data):
+        raise typer.BadParameter("give --group or --ids, or else --data.")
+    if more and (bool(group) == bool(ids) or exclude):
+        raise typer.BadParameter(f"repeat the option that {more[0]!r} belongs to, or use commas.")
+    if data and exclude:
+        raise typer.BadParameter("--exclude goes with --group or --ids, not with --data.")
+    with target.connect() as control:
+        x = None
+        if data:
+            from osnnd.data import Shape
+
+            status = control.status()
+            shape = status["dim"] and Shape(status["dim"], status["features"], status["index_base"])
+            x = reading.read(data, shape, needs_labels=False).vectors
+        reply = control.enroll(
+            name,
+            x=x,
+            group=_listed(group, more),
+            members=[(source, row_id) for row_id in _listed(ids, more)],
+            exclude=[(source, row_id) for row_id in _listed(exclude)],
+            force=force,
+            dry_run=dry_run,
+        )
+    report(target.as_json, reply, _show_enrolment)
+
+
+def rename(
+    target: Target,
+    old: Annotated[str, typer.Argument(metavar="FROM", help="A class.")],
+    new: Annotated[str, typer.Argument(metavar="TO", help="Its new name.")],
+) -> None:
+    """Give a class another name.
+
+    Example: osnnctl rename visitor-3 dana
+    """
+    with target.connect() as control:
+        reply = control.rename(old, new)
+    report(target.as_json, reply, lambda _: _say_done(f"{old} is now {new}.", reply))
+
+
+def merge(
+    target: Target,
+    names: Annotated[list[str], typer.Argument(metavar="FROM...", help="The classes that go.")],
+    into: Annotated[str, typer.Argument(metavar="TO", help="The class that gets their rows.")],
+) -> None:
+    """Make several classes one.
+
+    Example: osnnctl merge dana-with-glasses dana
+    """
+    with target.connect() as control:
+        reply = control.merge(names, into)
+    report(
+        target.as_json, reply, lambda _: _say_done(f"Merged {listing(names)} into {into}.", reply)
+    )
+
+
+def threshold(
+    target: Target, value: Annotated[float, typer.Argument(metavar="T", help="Lower rejects more.")]
+) -> None:
+    """Set the threshold.
+
+    Example: osnnctl threshold 0.75
+    """
+    with target.connect() as control:
+        report(target.as_json, control.threshold(value), _show_threshold)
+
+
+def erase(target: Target, name: ClassName) -> None:
+    """Remove a class from memory and from the state folder. This cannot be undone.
+
+    Example: osnnctl erase dana
+    """
+    with target.connect() as control:
+        reply = control.erase(name)
+    report(target.as_json, reply, lambda _: _show_erasure(name, reply))
+    if reply["copies_in"]:
+        tell(f"Some of the same vectors are also rows of {listing(reply['copies_in'])}, and stay.")
+    if reply["not_deleted"]:
+        tell(f"The daemon could not delete {listing(reply['not_deleted'])}. Delete that yourself.")
+
+
+def export(
+    target: Target, file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it.")]
+) -> None:
+    """Save the active model, with its live edits, as an ordinary model file.
+
+    Example: osnnctl export faces-2.osnn
+    """
+    with target.connect() as control:
+        reply = {**control.export(file), "path": str(file)}
+    report(target.as_json, reply, lambda _: say(f"Wrote model {reply['model']} to {file}."))
+
+
+def _listed(given: list[str] | None, more: list[str] | None = None) -> list[str]:
+    """Commas part only a lone value, so that ids which hold one can still be given."""
+    values = [*given, *(more or ())] if given else []
+    return values[0].split(",") if len(values) == 1 else values
+
+
+def _say_done(what: str, reply: dict[str, Any]) -> None:
+    say(f"{what} {'Serving' if reply['changed'] else 'Still serving'} {reply['model']}.")
+
+
+def _show_enrolment(reply: dict[str, Any]) -> None:
+    to = f"{reply['added']:,} vector(s) to the {'new ' * reply['new']}class {reply['class']}."
+    _say_done(f"Would add {to}" if reply["dry_run"] else f"Added {to}", reply)
+    if shown := reply["effects"] if reply["dry_run"] else reply["conflicts"]:
+        header = "nearby class", "rows tested", "recognised", "afterwards", "new ones inside", ""
+        rows: list[tuple[str, ...]] = [header]
+        for effect in shown:
+            counts = (
+                str(effect[key]) for key in ("tested", "recognised_before", "recognised_after")
+            )
+            harm = f"CONFLICT: see {listing(map(str, effect['suspects']), 3)}" * effect["harmful"]
+            rows.append((effect["class"], *counts, f"{effect['inside']:.0%}", harm))
+        say_table(rows)
+    if reply["dry_run"] and reply["conflicts"]:
+        say("It would be refused without --force.")
+
+
+def _show_threshold(reply: dict[str, Any]) -> None:
+    aks, aus = (figure(reply["expected"][key]) for key in ("aks", "aus"))
+    _say_done(f"The threshold is {reply['threshold']:g}; expect AKS {aks} and AUS {aus}.", reply)
+
+
+def _show_erasure(name: str, reply: dict[str, Any]) -> None:
+    shadow = " The shadow held it, and was stopped." * reply["shadow_stopped"]
+    _say_done(
+        f"Erased {name}: {reply['removed']:,} row(s), and {reply['models_deleted']} stored "
+        f"model(s) that held it.{shadow}",
+        reply,
+    )
+    say(reply["message"])

@@ -1,0 +1,44 @@
+"""The last steps of every change: warm the model up, and make it durable."""
+
+import time
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from osnnd.backends import LocalBackend
+from osnnd.engine import Lineup
+from osnnd.engine.groups import Aftermath
+from osnnd.model import Model
+from osnnd.store import State, Store
+from osnnd.wire.requests import Request
+
+
+@dataclass(frozen=True)
+class Change:
+    """A new lineup that is already durable, and the reply to give once it serves."""
+
+    lineup: Lineup
+    reply: dict[str, Any]
+    aftermath: Aftermath = field(default_factory=Aftermath)
+
+    @classmethod
+    def swap(cls, before: Lineup, after: Lineup) -> "Change":
+        model, previous = after.active.id, before.active.id
+        return cls(after, {"model": model, "previous": previous, "changed": model != previous})
+
+
+class Committer:
+    def __init__(self, store: Store, backend: LocalBackend) -> None:
+        self.store = store
+        self.backend = backend
+
+    def serve(self, request: Request, lineup: Lineup, model: Model, state: State) -> Change:
+        if model.id == lineup.active.id:  # as when a shadow of the active model is promoted
+            model = lineup.active
+        after = lineup.succeeded_by(model)
+        self.backend.prepare(model)
+        self.commit(request, state if after.shadow else replace(state, shadow=None), model)
+        return Change.swap(lineup, after)
+
+    def commit(self, request: Request, state: State, model: Model | None = None) -> None:
+        request.check_deadline(time.time())
+        self.store.commit(state, model, request.name, time.time())

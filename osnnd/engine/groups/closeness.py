@@ -1,0 +1,135 @@
+"""Which kept vectors are close to a newcomer. The model gives the scale, so nothing is tuned.
+
+Two unknown vectors are close if they are clearly nearer to each other than either is to any
+training row. Far from all training rows that says little. So they must also lie about as near as
+two rows of one class do, or as each does to its own nearest kept vector.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from osnnd.core.jit import compiled, inner
+from osnnd.core.types import Floats, Ints, Mask
+from osnnd.model import Model
+from osnnd.model.space import class_spread, points_of
+
+_OF_REACH, _VERY_CLOSE = 0.88, 0.75
+_OF_SPREAD = 1.5
+_OF_GAP = 2.0
+_TILE = 64  # slots whose points lie side by side, feature by feature
+
+
+class Close(NamedTuple):
+    slots: list[int]  # nearest first
+    very_close: list[bool]
+
+
+class Closeness:
+    """Points by slot. They are float32, moved and scaled so that this loses nothing of note."""
+
+    def __init__(self, model: Model, slots: int) -> None:
+        sample = points_of(model, model.rows[:: len(model.rows) // 64 + 1]).astype(np.float64)
+        self._origin = (sample / len(sample)).sum(axis=0)
+        self._unit = float(np.abs(sample / 2 - self._origin / 2).max()) or 1.0
+        self._points = np.zeros((math.ceil(slots / _TILE), len(self._origin), _TILE), np.float32)
+        self._gaps = np.zeros(slots)  # to each one's nearest kept vector
+        self.follow(model)
+
+    def suits(self, model: Model) -> bool:
+        """Whether the model measures distances as the points here are measured."""
+        probe = np.random.default_rng(0).normal(size=(2, model.about.dim))
+        ours, theirs = (points_of(m, probe) for m in (self._model, model))
+        return model.about.metric == self._model.about.metric and np.array_equal(ours, theirs)
+
+    def follow(self, model: Model) -> None:
+        self._model = model
+        self._spread = class_spread(model) or math.inf
+
+    @np.errstate(over="ignore", invalid="ignore")  # such a point is close to nothing
+    def put(self, slots: Ints, vectors: Floats) -> None:
+        points = (points_of(self._model, vectors) - self._origin) / self._unit
+        self._points[slots // _TILE, :, slots % _TILE] = points
+        self._gaps[slots] = math.inf
+
+    def wipe(self, slots: Ints) -> None:
+        self._points[slots // _TILE, :, slots % _TILE] = 0
+
+    def close_to(self, slots: Ints, present: Mask, reach: Floats, most: int) -> list[Close]:
+        """For each newcomer in turn, the nearest close slots among those that were there before.
+
+        `present` and `reach` are by slot; reach is the distance to the nearest training row.
+        """
+        manhattan = self._model.about.metric == "manhattan"
+        distances = _distances(self._points, slots, len(present), manhattan, self._unit)
+        columns = _close(distances, slots, present, reach, self._gaps, self._spread, most)
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        return [Close(found[:count], very[:count]) for found, very, count in rows]
+
+
+@compiled
+def _distances(points: Any, slots: Any, end: int, manhattan: bool, unit: float) -> Floats:
+    queries = np.empty((len(slots), points.shape[1]), np.float32)
+    for i, slot in enumerate(slots):
+        for j in range(points.shape[1]):
+            queries[i, j] = points[slot // _TILE, j, slot % _TILE]
+    tiles = (end + _TILE - 1) // _TILE
+    distances, sums = np.empty((len(slots), tiles * _TILE)), np.empty(_TILE, np.float32)
+    for tile in range(tiles):
+        for i in range(len(slots)):
+            _sum_tile(points[tile], queries[i], manhattan, sums)
+            row = distances[i, tile * _TILE :]
+            for lane in range(_TILE):
+                row[lane] = unit * (sums[lane] if manhattan else np.sqrt(sums[lane]))
+    return distances
+
+
+@inner
+def _sum_tile(tile: Any, query: Any, manhattan: bool, sums: Any) -> None:
+    for lane in range(_TILE):
+        sums[lane] = 0
+    fours = 0 if manhattan else len(query) // 4 * 4
+    for j in range(0, fours, 4):  # four features for each pass over the sums
+        q0, q1, q2, q3 = query[j], query[j + 1], query[j + 2], query[j + 3]
+        p0, p1, p2, p3 = tile[j], tile[j + 1], tile[j + 2], tile[j + 3]
+        for lane in range(_TILE):
+            a, b, c, d = p0[lane] - q0, p1[lane] - q1, p2[lane] - q2, p3[lane] - q3
+            sums[lane] += (a * a + b * b) + (c * c + d * d)
+    for j in range(fours, len(query)):
+        q0, p0 = query[j], tile[j]
+        for lane in range(_TILE):
+            a = p0[lane] - q0
+            sums[lane] += abs(a) if manhattan else a * a
+
+
+@compiled
+def _close(
+    distances: Any, slots: Any, present: Any, reach: Any, gaps: Any, spread: float, most: int
+) -> tuple[Ints, Mask, Ints]:
+    found, counts = np.zeros((len(slots), most + 1), np.int64), np.zeros(len(slots), np.int64)
+    very = np.zeros(found.shape, np.bool_)
+    for i, slot in enumerate(slots):
+        row, nearest, count = distances[i], found[i], 0
+        gap = np.inf
+        for other in range(len(present)):
+            if row[other] < gap and present[other]:
+                gap = row[other]
+        gaps[slot] = gap
+        limit = min(_OF_REACH * reach[slot], max(_OF_SPREAD * spread, _OF_GAP * gap))
+        for other in range(len(present)):
+            distance = row[other]
+            if not (distance <= limit and present[other]):
+                continue
+            gaps[other] = min(gaps[other], distance)
+            theirs = max(_OF_SPREAD * spread, _OF_GAP * gaps[other])
+            if distance <= min(_OF_REACH * reach[other], theirs):
+                place = count
+                while place and row[nearest[place - 1]] > distance:
+                    nearest[place] = nearest[place - 1]
+                    place -= 1
+                nearest[place], count = other, min(count + 1, most)
+        for place, other in enumerate(nearest[:count]):
+            very[i, place] = row[other] <= _VERY_CLOSE * min(reach[slot], reach[other])
+        counts[i], present[slot] = count, True
+    return found, very, counts

@@ -1,0 +1,215 @@
+"""Sort unknown vectors into groups as they arrive, in bounded memory.
+
+A newcomer joins the group of the nearest member that is close to it, if that one is very close or
+a second member agrees. If none of the close vectors has a group and there are enough of them, they
+found one. Groups never merge or split, so an id keeps its meaning.
+"""
+
+from collections.abc import Container, Mapping
+from dataclasses import astuple, dataclass, field
+from itertools import compress
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from osnnd.config import schema
+from osnnd.core.neighbours import Neighbours
+from osnnd.core.types import NONE, Floats, Ints
+from osnnd.engine.groups.closeness import Close, Closeness
+from osnnd.engine.groups.pool import LOOSE, Member, Pool
+from osnnd.model import Model
+from osnnd.wire.events import Event, Notice
+from osnnd.wire.outbound import member_map
+
+_MOST_NEARBY = 16
+_LOOSE_SHARE = 0.4  # of a full pool is left to vectors that may yet found a group
+_LEAST_KEPT = 2  # times `min_size`: a group is thinned to this before any group is dropped
+
+
+@dataclass
+class Group:
+    id: str
+    first_seen: float
+    last_seen: float
+    size: int = 0  # all that ever joined, kept or not
+    nearby: dict[str, int] = field(default_factory=dict)  # by id: vectors that were close to both
+
+    def note_nearby(self, other: "Group") -> None:
+        if other.id not in self.nearby and len(self.nearby) >= _MOST_NEARBY:
+            del self.nearby[min(self.nearby, key=self.nearby.__getitem__)]
+        self.nearby[other.id] = self.nearby.get(other.id, 0) + 1
+
+
+class Groups:
+    def __init__(self, settings: schema.Groups, model: Model, run: str) -> None:
+        self._settings = settings
+        self._run = run
+        self._founded = 0
+        self._random = np.random.default_rng(0)
+        self.start_over(model)
+
+    def start_over(self, model: Model) -> None:
+        self.model = model
+        self.pool = Pool(model.about.dim, self._settings.max_vectors)
+        self.by_number: dict[int, Group] = {}
+        self._measure_anew()
+
+    @property
+    def at_work(self) -> bool:
+        return bool(self._closeness and self._settings.keep_seconds)
+
+    @property
+    def chunk_rows(self) -> int:
+        """The most that `add` takes at once."""
+        return min(64, self.pool.capacity // 4)
+
+    def add(
+        self, members: list[Member], vectors: Floats, found: Neighbours, now: float
+    ) -> tuple[list[str | None], list[Event]]:
+        """Take unknown vectors. Returns the group of each, and the news of groups just founded."""
+        assert self._closeness
+        pool, news = self.pool, list[Event]()
+        while not pool.has_room(members):
+            self._shed()
+        slots = pool.add(members, vectors, now)
+        pool.judge(slots, self.model, found)
+        self._closeness.put(slots, vectors)
+        earlier = pool.facts["serial"][: pool.end] > 0
+        earlier[slots] = False
+        most = 2 * self._settings.min_size
+        close = self._closeness.close_to(slots, earlier, pool.facts["reach"], most)
+        pairs = zip(slots.tolist(), close, strict=True)
+        return [self._place(*pair, now, news) for pair in pairs], news
+
+    def members(self) -> dict[str, Ints]:
+        """Each group's kept members by its id, oldest first."""
+        slots = self.pool.slots()
+        slots = slots[np.argsort(self.pool.facts["group"][slots], kind="stable")]
+        numbers, starts = np.unique(self.pool.facts["group"][slots], return_index=True)
+        parts = zip(numbers.tolist(), np.split(slots, starts)[1:], strict=True)
+        return {self.by_number[number].id: part for number, part in parts if number != LOOSE}
+
+    def dissolve(self, group_ids: Container[str]) -> None:
+        """End groups, but keep their members."""
+        numbers = self.pool.facts["group"]
+        for number in [n for n, group in self.by_number.items() if group.id in group_ids]:
+            numbers[numbers == number] = LOOSE
+            del self.by_number[number]
+
+    def release(self, slots: Ints) -> None:
+        """Forget vectors, and the groups that this leaves empty."""
+        if len(slots):
+            self.pool.release(slots)
+            if self._closeness:
+                self._closeness.wipe(slots)
+            left = set(np.unique(self.pool.facts["group"]).tolist())
+            self.by_number = {n: group for n, group in self.by_number.items() if n in left}
+
+    def expire(self, now: float) -> None:
+        facts = self.pool.facts[: self.pool.end]
+        overdue = facts["time"] <= now - self._settings.keep_seconds
+        self.release(np.flatnonzero(overdue & (facts["serial"] > 0)))
+
+    def follow(self, model: Model, renamed: Mapping[str, str]) -> None:
+        """Another model of the same input. Until it has judged a vector, that is `stale`."""
+        names = [renamed.get(name, name) for name in self.model.about.classes]
+        codes = np.array([*(model.code_of.get(name, NONE) for name in names), NONE])
+        facts, slots, self.model = self.pool.facts, self.pool.slots(), model
+        facts["nearest"][slots], facts["stale"][slots] = codes[facts["nearest"][slots]], True
+        if self._closeness and len(model.about.classes) > 1 and self._closeness.suits(model):
+            self._closeness.follow(model)
+        else:
+            self._measure_anew()
+
+    def stale(self) -> Ints:
+        """The slots that the model has yet to judge, members of groups first."""
+        facts = self.pool.facts[: self.pool.end]
+        slots = np.flatnonzero(facts["stale"])
+        return slots[np.argsort(facts["group"][slots] == LOOSE, kind="stable")]
+
+    def snapshot(self) -> dict[str, Any]:
+        slots = self.pool.slots()
+        return {
+            "input": [self.model.about.dim, self.model.about.embedder],
+            "groups": [[number, *astuple(group)] for number, group in self.by_number.items()],
+            "members": np.frombuffer(msgpack.packb(list(self.pool.members.values())), np.uint8),
+            "vectors": self.pool.vectors[slots],
+            "facts": self.pool.facts[slots],
+            "classes": self.model.about.classes,
+        }
+
+    def restore(self, snapshot: dict[str, Any], now: float) -> None:
+        """Call it before anything is added. The model and the limits may have changed."""
+        about, pool = self.model.about, self.pool
+        newest = slice(-pool.capacity, None)
+        members = [Member(*member) for member in msgpack.unpackb(snapshot["members"].data)[newest]]
+        if snapshot["input"] != [about.dim, about.embedder] or not members:
+            return
+        facts = snapshot["facts"][newest]
+        slots = pool.add(members, snapshot["vectors"][newest], facts["time"])
+        codes = np.array([*(self.model.code_of.get(n, NONE) for n in snapshot["classes"]), NONE])
+        for name in ("group", "reach", "miss", "accepted"):
+            pool.facts[name][slots] = facts[name]
+        pool.facts["nearest"][slots], pool.facts["stale"][slots] = codes[facts["nearest"]], True
+        numbers = set(facts["group"].tolist())
+        self.by_number = {n: Group(*group) for n, *group in snapshot["groups"] if n in numbers}
+        self._measure_anew()
+        self.expire(now)
+
+    def _measure_anew(self) -> None:
+        self._closeness: Closeness | None = None  # it takes two classes to give the scale
+        if len(self.model.about.classes) > 1:
+            self._closeness = Closeness(self.model, self.pool.capacity)
+            if len(slots := self.pool.slots()):
+                self._closeness.put(slots, self.pool.vectors[slots])
+
+    def _place(self, slot: int, close: Close, now: float, news: list[Event]) -> str | None:
+        numbers = self.pool.facts["group"]
+        theirs = numbers[close.slots].tolist() if close.slots else []
+        loose = list(compress(close.slots, [number == LOOSE for number in theirs]))
+        if taken := [number for number in theirs if number != LOOSE]:
+            number, joining = taken[0], [slot]
+            for other in set(taken) - {number}:
+                self.by_number[number].note_nearby(self.by_number[other])
+                self.by_number[other].note_nearby(self.by_number[number])
+            if taken.count(number) < 2 and not close.very_close[theirs.index(number)]:
+                return None
+            if len(loose) < len(taken) == taken.count(number):  # they lie inside this group
+                joining += loose
+        elif len(loose) >= self._settings.min_size - 1:
+            joining = [*loose[: self._settings.min_size - 1], slot]
+            number = self._found(joining, now, news)
+        else:
+            return None
+        numbers[joining], group = number, self.by_number[number]
+        group.size, group.last_seen = group.size + len(joining), now
+        if len(joining) > 1:
+            group.first_seen = min(group.first_seen, *self.pool.facts["time"][joining].tolist())
+        return group.id
+
+    def _found(self, slots: list[int], now: float, news: list[Event]) -> int:
+        self._founded += 1
+        number = next(reversed(self.by_number), LOOSE) + 1
+        group = self.by_number[number] = Group(f"{self._run}-g{self._founded}", now, now)
+        order = np.argsort(self.pool.facts["serial"][slots])
+        members = [member_map(*self.pool.members[slots[place]]) for place in order]
+        news.append(Notice("group", {"group": group.id, "size": len(slots), "members": members}))
+        return number
+
+    def _shed(self) -> None:
+        """Make some room, at the least cost to strangers who may return."""
+        slots = self.pool.slots()
+        numbers, batch = self.pool.facts["group"][slots], len(slots) // 32 + 1
+        if len(loose := slots[numbers == LOOSE]) > _LOOSE_SHARE * len(slots):
+            return self.release(loose[:batch])
+        kept, sizes = np.unique(numbers[numbers != LOOSE], return_counts=True)
+        floor, spare = _LEAST_KEPT * self._settings.min_size, list[int]()
+        for place in np.argsort(-sizes)[:batch].tolist():
+            if sizes[place] > floor and 2 * sizes[place] > sizes.max() and len(spare) < batch:
+                older = slots[numbers == kept[place]][:-1]
+                spare += self._random.permutation(older)[: (sizes[place] - floor + 3) // 4].tolist()
+        if spare:  # at random, so that a long visit does not wipe out the earlier ones
+            return self.release(np.array(spare))
+        by_age = sorted(self.by_number, key=lambda number: self.by_number[number].last_seen)
+        return self.release(slots[np.isin(numbers, by_age[: batch // floor + 1])])

@@ -1,0 +1,117 @@
+"""Find the kept vectors that an enrolment names."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from osnnd.core.types import Floats, Ints
+from osnnd.engine.groups.groups import Groups
+from osnnd.engine.groups.recent_vectors import MOST_ROWS, RecentVectors
+from osnnd.errors import Refused, listing
+from osnnd.wire.fields import as_text
+from osnnd.wire.requests import Enroll, Named
+from osnnd.wire.topics import DEFAULT_SOURCE
+
+
+@dataclass(frozen=True, eq=False)
+class Picked:
+    """A copy, which another thread may use."""
+
+    vectors: Floats
+    names: list[Named]
+    serials: list[int]  # of those that are in the pool
+    groups: list[str]
+
+
+class _Row(NamedTuple):
+    name: Named
+    vector: Floats
+    serial: int = 0
+
+
+def pick(request: Enroll, groups: Groups, recent: RecentVectors) -> Picked:
+    members = groups.members()
+    rows = [
+        row
+        for group_id in dict.fromkeys(request.group)
+        for row in _pool_rows(groups, slots_of(group_id, members))
+    ]
+    grouped = {row.serial for row in rows}
+    rows += [row for row in _by_id(request.members, groups, recent) if row.serial not in grouped]
+    rows = _without(request.exclude, rows)
+    if len({len(row.vector) for row in rows}) > 1:  # as is possible before the first enrolment
+        raise Refused("bad_dimension", "Those vectors differ in length. Name ones of one length.")
+    names, vectors, serials = zip(*rows, strict=True)
+    return Picked(np.array(vectors), list(names), list(serials), request.group)
+
+
+def slots_of(group_id: str, members: dict[str, Ints]) -> Ints:
+    if group_id not in members:
+        raise Refused(
+            "not_found",
+            f"There is no group {group_id!r}; it may have been enrolled, dropped or too old. "
+            "`osnnctl groups` lists those that there are.",
+        )
+    return members[group_id]
+
+
+def _pool_rows(groups: Groups, slots: Ints) -> Iterable[_Row]:
+    pool = groups.pool
+    for slot, serial in zip(slots.tolist(), pool.facts["serial"][slots].tolist(), strict=True):
+        member = pool.members[slot]
+        yield _Row(Named(member.source, as_text(member.id)), pool.vectors[slot], serial)
+
+
+def _by_id(wanted: list[Named], groups: Groups, recent: RecentVectors) -> list[_Row]:
+    """The latest vector under each name."""
+    if not wanted:
+        return []
+    latest: dict[str, dict[str | None, _Row]] = {name.id: {} for name in wanted}
+    for row in _pool_rows(groups, groups.pool.slots()):
+        if row.name.id in latest:
+            latest[row.name.id][row.name.source] = row
+    pooled = {row.name: row for rows in latest.values() for row in rows.values()}
+    for source, row_id, vector in recent.oldest_first():
+        if (text := as_text(row_id)) in latest:
+            twin = pooled.get(name := Named(source, text))
+            same = twin and np.array_equal(twin.vector, vector)
+            latest[text][source] = twin if twin and same else _Row(name, vector)
+    found = [latest[name.id].get(name.source or _only_source(name, latest)) for name in wanted]
+    if missing := [name.id for name, row in zip(wanted, found, strict=True) if not row]:
+        raise Refused(
+            "not_found",
+            f"No vector is kept for the id(s) {listing(map(repr, missing))}. Check the source. "
+            f"The latest {MOST_ROWS:,} or so are kept once they are answered, and unknown ones "
+            "longer, as [groups] says.",
+        )
+    return list({row.name: row for row in found if row}.values())
+
+
+def _only_source(name: Named, latest: dict[str, dict[str | None, _Row]]) -> str | None:
+    sources = latest[name.id]
+    if len(sources) > 1 and DEFAULT_SOURCE not in sources:
+        raise Refused(
+            "bad_request",
+            f"The id {name.id!r} was used by {listing(map(repr, sources))}. Name the source.",
+        )
+    return next(iter(sources)) if len(sources) == 1 else DEFAULT_SOURCE
+
+
+def _without(excluded: list[Named], rows: list[_Row]) -> list[_Row]:
+    """An exclusion that matches nothing is a mistake, and would let in what it was to keep out."""
+    places = defaultdict(set)
+    for place, row in enumerate(rows):
+        for name in (row.name, Named(None, row.name.id)):
+            places[name].add(place)
+    if strays := [name.id for name in excluded if name not in places]:
+        raise Refused(
+            "not_found",
+            f"Cannot exclude {listing(map(repr, strays))}: no vector to enrol has such an id. "
+            "`osnnctl groups` lists the members.",
+        )
+    if len(out := set().union(*(places[name] for name in excluded))) == len(rows):
+        raise Refused("bad_request", "That excludes every vector. Leave at least one.")
+    return [row for place, row in enumerate(rows) if place not in out]

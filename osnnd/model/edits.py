@@ -1,0 +1,93 @@
+"""Live edits, as functions from a model to a new one. Erasure has a module of its own."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from osnnd.core.gallery import compact_copy
+from osnnd.core.types import Floats, Ints, Metric
+from osnnd.errors import Refused, suggestion
+from osnnd.model.model import Model
+from osnnd.model.revision import empty_model, with_rows
+from osnnd.model.space import are_usable
+
+_NO_DIM = 1  # a model must have a dimension, so a blank one has the least
+
+
+def blank_model(metric: Metric, threshold: float, embedder: str | None = None) -> Model:
+    """What serves until the first enrolment, which gives it a dimension."""
+    return empty_model(_NO_DIM, metric, threshold, embedder)
+
+
+def is_blank(model: Model) -> bool:
+    return model.about.dim == _NO_DIM and not model.about.classes and not model.scaling
+
+
+def enrolled(model: Model, name: str, vectors: Floats) -> Model:
+    """With the vectors as the last rows, in a class that may be new."""
+    about = model.about
+    if is_blank(model):
+        model = empty_model(vectors.shape[1], about.metric, about.threshold, about.embedder)
+    if vectors.shape[1] != model.about.dim:
+        raise Refused(
+            "bad_dimension",
+            f"The vectors have {vectors.shape[1]} features but the model takes {about.dim}. "
+            "Enrol vectors from the model's extractor.",
+        )
+    vectors = compact_copy(vectors)
+    for row in np.flatnonzero(~are_usable(model, vectors)).tolist():
+        reason = model.why_unmatched(vectors[row])
+        raise Refused(reason.code, f"Row {row} (counting from 0): {reason}")
+    classes = sorted({*about.classes, name})
+    codes = np.concatenate([_recoded(model, classes), np.full(len(vectors), classes.index(name))])
+    rows = np.concatenate([model.rows, vectors])
+    return with_rows(model, rows, codes.astype(np.int32), classes)
+
+
+def renamed(model: Model, old: str, new: str) -> Model:
+    _require_class(model, old)
+    if new in model.code_of and new != old:
+        raise Refused(
+            "exists", f"There is a class {new!r} already. To join the two, use `osnnctl merge`."
+        )
+    return _relabelled(model, {old: new})
+
+
+def merged(model: Model, names: Sequence[str], into: str) -> Model:
+    for name in (*names, into):
+        _require_class(model, name)
+    if into in names:
+        raise Refused("bad_request", f"{into!r} cannot be merged into itself. Name another class.")
+    return _relabelled(model, dict.fromkeys(names, into))
+
+
+def without_class(model: Model, name: str) -> Model:
+    _require_class(model, name)
+    classes = [other for other in model.about.classes if other != name]
+    kept = model.codes != model.code_of[name]
+    codes = model.codes[kept]
+    return with_rows(model, model.rows[kept], codes - (codes > model.code_of[name]), classes, kept)
+
+
+def no_such_class(model: Model, name: str) -> Refused:
+    hint = suggestion(name, model.about.classes) if model.code_of else "It has none at all."
+    return Refused("not_found", f"The model has no class {name!r}. {hint}")
+
+
+def _require_class(model: Model, name: str) -> None:
+    if name not in model.code_of:
+        raise no_such_class(model, name)
+
+
+def _relabelled(model: Model, names: Mapping[str, str]) -> Model:
+    if all(old == new for old, new in names.items()):
+        return model
+    classes = sorted({names.get(name, name) for name in model.about.classes})
+    return with_rows(model, model.rows, _recoded(model, classes, names), classes)
+
+
+def _recoded(model: Model, classes: Sequence[str], names: Mapping[str, str] = {}) -> Ints:
+    """Each row's place in `classes`."""
+    code_of = {name: code for code, name in enumerate(classes)}
+    places = [code_of[names.get(name, name)] for name in model.about.classes]
+    return np.array(places, np.int32)[model.codes]

@@ -1,0 +1,139 @@
+"""How well unknown vectors are grouped, what enrolling the groups gains, and how the guard does.
+
+Of each set's classes 75% are known. The model is fitted on half of their rows (for the text sets,
+on the train split). A fifth of the other rows is kept fresh, and the rest is streamed: up to 6,000
+in random order, or all in their own order where they come in runs, which are never divided.
+"""
+
+import time
+from collections import Counter
+
+import numpy as np
+
+from osnnd.model import fit, guard
+from osnnd.model.edits import enrolled
+from osnnd.model.revision import with_rows
+from tests.engine.rig import Rig
+from tools.benchmarks.common import dataset, machine, parser
+
+SETS = ("clinc150", "banking77", "letter", "pendigits", "optdigits", "leaves99", "outdoor_stream")
+TEXT_SETS = SETS[:2]
+COLUMNS = {
+    "purity": "members of their group's commonest class",
+    "found": "unseen classes that lead a group",
+    "split": "groups for each of those",
+    "known": "groups led by a known class or by out-of-scope rows",
+    "marked": "of the groups led by a known class, those marked as probably known",
+    "mismarked": "of those led by an unseen class, the same",
+    "recall": "on fresh rows, after enrolling each found class's largest group",
+    "all": "the same with all its groups",
+    "AKS": "change on the old classes, with the largest groups",
+    "AKS all": "the same with all groups",
+    "pass": "enrolments of a largest group that the guard lets pass",
+    "file": "the same for 10 rows of an unseen class, rejected or not",
+    "refuse": "enrolments of a known class's fresh rows under a new name that it refuses",
+    "refuse 3": "the same with only three of the rows",
+}
+
+
+class Draw:
+    def __init__(self, data, is_text, seed):
+        self.random = np.random.default_rng(seed)
+        self.x, self.y = data["X"].astype("<f4"), data["y"]
+        self._units = data.get("run", np.arange(len(self.y)))
+        classes = self.random.permutation(sorted(set(self.y.tolist()) - {"oos"})).tolist()
+        cut = round(0.75 * len(classes))
+        self.known, self.unseen = classes[:cut], classes[cut:]
+        if is_text:
+            train = np.isin(self.y, self.known) & (data["split"] == "train")
+        else:
+            train = self._one_in(2, self.known, among=True)
+        self.fresh = self._one_in(5, classes, among=~train)
+        self.stream = np.flatnonzero(~train & ~self.fresh)
+        if "run" not in data:
+            self.stream = self.random.permutation(self.stream)[:6_000]
+        self.model, _ = fit(self.x[train], self.y[train].tolist())
+
+    def groups(self):
+        """The commonest class, the rows and the mark of each group, largest first."""
+        rig = Rig(self.model)
+        rig.send(ids=self.stream.tolist(), x=self.x[self.stream].tobytes())
+        rig.drain()
+        for group in rig.engine.kept.listing():
+            rows = [member["id"] for member in group["members"]]
+            yield Counter(self.y[rows].tolist()).most_common(1)[0][0], rows, group["probably_known"]
+
+    def after_enrolling(self, groups):
+        """The mean recall of the enrolled classes and the AKS of the old, on fresh rows."""
+        model, names = self.model, sorted({name for name, _ in groups})
+        classes = [*model.about.classes, *names]
+        rows = np.concatenate([model.rows, *(self.x[rows] for _, rows in groups)])
+        codes = np.r_[model.codes, *([classes.index(name)] * len(rows) for name, rows in groups)]
+        model, y = with_rows(model, rows, codes, classes), self.y[self.fresh]
+        right = np.array(model.answer(model.search(self.x[self.fresh])).labels) == y
+        return mean([right[y == name].mean() for name in names]), right[
+            np.isin(y, self.known)
+        ].mean()
+
+    def refused(self, enrolments, most):
+        """The share that the guard refuses, each tried on the fitted model."""
+        chosen = self.random.permutation(len(enrolments))[:most]
+        models = (enrolled(self.model, "new", self.x[enrolments[place]]) for place in chosen)
+        return mean([any(e.harmful for e in guard.effects(self.model, m, "new")) for m in models])
+
+    def rows_of(self, name, among=True):
+        return self.random.permutation(np.flatnonzero((self.y == name) & among))
+
+    def _one_in(self, step, classes, among):
+        units = (np.unique(self._units[(self.y == name) & among]) for name in classes)
+        return np.isin(self._units, np.r_[*(self.random.permutation(u)[::step] for u in units)])
+
+
+def measure(draw, guarded):
+    groups = list(draw.groups())
+    real = [(name, rows) for name, rows, _ in groups if name in draw.unseen]
+    largest = dict(reversed(real))
+    aks = draw.after_enrolling([])[1]
+    (recall, aks_largest), (recall_all, aks_all) = map(
+        draw.after_enrolling, (list(largest.items()), real)
+    )
+    twins = [draw.rows_of(name, draw.fresh) for name in draw.known]
+    return (
+        mean([draw.y[row] == name for name, rows, _ in groups for row in rows]),
+        len(largest) / len(draw.unseen),
+        len(real) / len(largest) if largest else np.nan,
+        mean([name not in draw.unseen for name, _, _ in groups]),
+        mean([marked for name, _, marked in groups if name in draw.known]),
+        mean([marked for name, _, marked in groups if name in draw.unseen]),
+        *(recall, recall_all, aks_largest - aks, aks_all - aks),
+        1 - draw.refused(list(largest.values()), guarded),
+        1 - draw.refused([draw.rows_of(name)[:10] for name in draw.unseen], guarded),
+        draw.refused(twins, guarded),
+        draw.refused([rows[:3] for rows in twins], guarded),
+    )
+
+
+def mean(values):
+    return np.mean(values) if len(values) else np.nan
+
+
+def main():
+    options = parser(__doc__, with_data=True)
+    options.add_argument("sets", nargs="*", default=SETS)
+    options.add_argument("--draws", type=int, default=10)
+    options.add_argument("--seed", type=int, default=0, help="of the first draw")
+    options.add_argument("--guarded", type=int, default=10, help="enrolments of each kind a draw")
+    args = options.parse_args()
+    print(machine(), *(f"{name}: {meaning}" for name, meaning in COLUMNS.items()), sep="\n")
+    print(f"\n{'':15}", *(f"{name:>9}" for name in COLUMNS))
+    for name in args.sets:
+        data, began = dataset(args.data, name), time.process_time()
+        seeds = range(args.seed, args.seed + args.draws)
+        table = np.array([measure(Draw(data, name in TEXT_SETS, s), args.guarded) for s in seeds])
+        means = (mean(column[~np.isnan(column)]) for column in table.T)
+        took = f"  ({time.process_time() - began:.0f} s)"
+        print(f"{name:15}", *(f"{value:9.3f}" for value in means), took, flush=True)
+
+
+if __name__ == "__main__":
+    main()
