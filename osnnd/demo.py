@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,7 @@ input.bind = ["ipc://in.sock"]
 output.bind = ["ipc://out.sock"]
 control.bind = "ipc://control.sock"
 """
+_LAST_KNOWN = 6
 _SHOWN = 8
 
 console = Console(highlight=False, soft_wrap=True)
@@ -33,13 +35,13 @@ console = Console(highlight=False, soft_wrap=True)
 def tell_story() -> None:
     images, digits = load_digits(return_X_y=True)
     training, *stream = np.array_split(
-        np.random.RandomState(0).permutation(len(digits)), [900, 1350]
+        np.random.RandomState(0).permutation(len(digits)), [700, 1400]
     )
 
     with TemporaryDirectory(prefix="osnnd-demo-") as name:
         folder = Path(name)
-        _step("1. Fit a model that knows only the digits 0 to 4")
-        _fit(images, digits, training[digits[training] <= 4], folder / "first.osnn")
+        _step(f"1. Fit a model that knows the digits 0 to {_LAST_KNOWN}")
+        _fit(images, digits, training[digits[training] <= _LAST_KNOWN], folder / "first.osnn")
 
         _step("2. Start the daemon")
         with (
@@ -50,24 +52,31 @@ def tell_story() -> None:
         ):
             console.print(f"   Ready, serving model {ready['model']} over ZeroMQ.")
 
-            _step("3. Stream new images of all ten digits; 5 to 9 should raise alerts")
+            _step("3. Stream new images of all ten digits; those it never saw should raise alerts")
             _stream(publisher, subscriber, images, digits, stream[0])
-            before = _accuracy(control)
+            _show_accuracy(control)
 
-            _step("4. Fit a model that knows 0 to 7, and swap it in without a restart")
-            _fit(images, digits, training[digits[training] <= 7], folder / "second.osnn")
-            reply = control.reload(folder / "second.osnn")
-            console.print(f"   Now serving {reply['model']} in place of {reply['previous']}.")
+            _step("4. The unknown images that look alike have formed groups")
+            digit, groups = _show_groups(control)
 
-            _step("5. Stream on; now only 8 and 9 are strangers")
-            _stream(publisher, subscriber, images, digits, stream[1])
-            after = _accuracy(control)
-
-            _step("6. Stop")
+            _step(f"5. Enrol the {digit}s as a new class, without a refit or a restart")
+            reply = control.enroll(digit, group=groups)
             console.print(
-                f"   {after['received']} vectors in, {after['classified']} results out. "
-                f"Alerts fell from {before['unknown'] / before['classified']:.0%} of the stream to "
-                f"{(after['unknown'] - before['unknown']) / len(stream[1]):.0%} with the swap."
+                f"   Added {reply['added']} images, and no old class is harmed. "
+                f"Now serving {reply['model']}."
+            )
+
+            _step(f"6. Stream on; fresh images of {digit} are now recognised")
+            labels = _stream(publisher, subscriber, images, digits, stream[1])
+            its = np.array(labels)[digits[stream[1]] == digit]
+            console.print(
+                f"   Named [bold]{sum(its == str(digit))} of {len(its)}[/] fresh {digit}s."
+            )
+            status = _show_accuracy(control)
+
+            _step("7. Stop")
+            console.print(
+                f"   {status['received']} vectors in, {status['classified']} results out."
             )
     console.print("\nOn your own vectors: osnnd fit DATA -o model.osnn && osnnd run model.osnn")
 
@@ -110,20 +119,40 @@ def _stream(
     images: NDArray[Any],
     digits: NDArray[Any],
     rows: NDArray[Any],
-) -> None:
+) -> list[str | None]:
     console.print("   [dim]image  digit  ratio  answer[/]")
+    labels = []
     for count, row in enumerate(rows):
-        publisher.send(images[row], row, truth=digits[row])
+        publisher.send(images[row], row, truth=digits[row], meta={"digit": digits[row]})
         result = subscriber.receive().body
+        labels.append(result["label"])
         if count < _SHOWN:
             answer = f"[green]{result['label']}[/]"
             if result["label"] is None:
                 answer = f"[yellow]unknown: alert[/] (nearest is {result['nearest']})"
             console.print(f"   {row:5}  {digits[row]:5}  {result['ratio']:5.2f}  {answer}")
     console.print(f"   [dim]... and {len(rows) - _SHOWN} more[/]")
+    return labels
 
 
-def _accuracy(control: Control) -> dict[str, Any]:
+def _show_groups(control: Control) -> tuple[int, list[str]]:
+    """Returns the digit of the largest group, and all the groups of that digit.
+
+    An operator would look at the pictures. Here each member's `meta` says what it shows.
+    """
+    by_digit: dict[int, list[str]] = {}
+    console.print("   [dim]group              size  nearest class  its pictures show[/]")
+    for group in control.groups()["groups"]:
+        shown = Counter(member["meta"]["digit"] for member in group["members"]).most_common()
+        by_digit.setdefault(shown[0][0], []).append(group["group"])
+        content = ", ".join(f"{count} x {digit}" for digit, count in shown)
+        console.print(
+            f"   {group['group']:17}  {group['size']:4}  {group['nearest']:13}  {content}"
+        )
+    return next(iter(by_digit.items()))
+
+
+def _show_accuracy(control: Control) -> dict[str, Any]:
     status = control.status()
     console.print(
         "   AKS [bold]{aks:.2f}[/]: named rightly, of {known_truths} known digits\n"

@@ -118,7 +118,7 @@ def _because(reply: dict[str, Any]) -> str:
             return f"it is within that class's typical distance, by the {reply['rule']} rule"
         case "second_neighbour":
             return "its two nearest training rows differ in class"
-    score = "blend" if reply["rule"] == "blend" else "ratio"
+    score = "ratio" if reply["score"] == reply["ratio"] else f"{reply['rule']} score"
     return f"the {score} {reply['score']:.4f} is {side} the threshold {reply['threshold']:.4f}"
 
 

@@ -127,6 +127,7 @@ def test_real_intents_stream_through_a_swap_and_equal_predict(new_daemon, monkey
 
     assert sending.returncode == 0
     assert [result["id"] for result in results] == list(range(5_500))
+    results = [{"reason": None, "runner_up": None} | result for result in results]
     assert all(expected[r["model"]][r["id"]].items() <= r.items() for r in results)
     assert [results[0]["model"], results[-1]["model"]] == list(expected)
     assert daemon.ask("status")["classified"] == 5_500

@@ -3,6 +3,7 @@ import io
 import json
 import os
 import pty
+import re
 import subprocess
 from contextlib import suppress
 
@@ -176,5 +177,7 @@ def test_the_demo_tells_its_story_and_cleans_up(folder):
 
     assert "unknown: alert" in story
     assert story.count("AKS") == 2
-    assert "897 vectors in, 897 results out" in story
+    named, fresh = map(int, re.search(r"Named (\d+) of (\d+) fresh", story).groups())
+    assert named > 0.6 * fresh
+    assert "1097 vectors in, 1097 results out" in story
     assert not list(folder.glob("osnnd-demo-*"))

@@ -31,11 +31,13 @@ def test_a_vector_gets_a_label_and_a_stranger_an_alert_too(daemon):
         "nearest": "ant",
         "ratio": 1 / np.sqrt(65),
         "distance": 1.0,
+        "score": 1 / np.sqrt(65),
         "model": small_model().id,
         "ts": 12.5,
         "meta": {"photo": "a.jpg"},
     }
     assert (stranger["label"], stranger["nearest"], stranger["seq"]) == (None, "bee", 2)
+    assert (stranger["reason"], stranger["runner_up"]) == ("far", None)
     assert alert == {**stranger, "topic": "unknown/door%2F1/", "seq": 1, "group": None}
 
 

@@ -87,6 +87,7 @@ def test_an_edit_keeps_windows_baselines_and_the_tallies_of_renamed_classes():
         ({"far_distance": 6.0}, [5, 0], None, "ambiguous", "threshold"),
         ({}, FAR, None, "far", "threshold"),
         ({"rule": "blend", "threshold": 30.0}, FAR, "bee", None, "threshold"),
+        ({"rule": "relative", "typical": (0.1,) * 3}, [0, -4], None, "far", "threshold"),
         ({"max_distance": 1.0}, [0, -3], None, "far", "max_distance"),
         ({"rule": "max", "typical": (5.0,) * 3}, [4.8, 0], "ant", None, "typical_distance"),
         ({"rule": "cv", "threshold": 1.0}, [4.9, 0], None, "far", "second_neighbour"),

@@ -7,12 +7,11 @@ in random order, or all in their own order where they come in runs, which are ne
 
 import time
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
 from osnnd.model import fit, guard
-from osnnd.model.edits import enrolled
-from osnnd.model.revision import with_rows
 from tests.engine.rig import Rig
 from tools.benchmarks.common import dataset, machine, parser
 
@@ -65,11 +64,8 @@ class Draw:
 
     def after_enrolling(self, groups):
         """The mean recall of the enrolled classes and the AKS of the old, on fresh rows."""
-        model, names = self.model, sorted({name for name, _ in groups})
-        classes = [*model.about.classes, *names]
-        rows = np.concatenate([model.rows, *(self.x[rows] for _, rows in groups)])
-        codes = np.r_[model.codes, *([classes.index(name)] * len(rows) for name, rows in groups)]
-        model, y = with_rows(model, rows, codes, classes), self.y[self.fresh]
+        model, y = self._grown(groups), self.y[self.fresh]
+        names = {name for name, _ in groups}
         right = np.array(model.answer(model.search(self.x[self.fresh])).labels) == y
         return mean([right[y == name].mean() for name in names]), right[
             np.isin(y, self.known)
@@ -78,11 +74,22 @@ class Draw:
     def refused(self, enrolments, most):
         """The share that the guard refuses, each tried on the fitted model."""
         chosen = self.random.permutation(len(enrolments))[:most]
-        models = (enrolled(self.model, "new", self.x[enrolments[place]]) for place in chosen)
+        models = (self._grown([("new", enrolments[place])]) for place in chosen)
         return mean([any(e.harmful for e in guard.effects(self.model, m, "new")) for m in models])
 
     def rows_of(self, name, among=True):
         return self.random.permutation(np.flatnonzero((self.y == name) & among))
+
+    def _grown(self, groups):
+        """It answers as the enrolled model does, without the cost of its index and histograms."""
+        model = self.model
+        classes = (*model.about.classes, *sorted({name for name, _ in groups}))
+        rows = np.concatenate([model.rows, *(self.x[rows] for _, rows in groups)])
+        codes = np.r_[model.codes, *([classes.index(name)] * len(rows) for name, rows in groups)]
+        about = model.about.changed(rows=len(rows), classes=classes)
+        grown = replace(model, about=about, rows=rows, codes=codes)
+        grown.gallery.settle(compiled=False)
+        return grown
 
     def _one_in(self, step, classes, among):
         units = (np.unique(self._units[(self.y == name) & among]) for name in classes)

@@ -5,7 +5,7 @@ the classes of the model that answered, so those are kept for as long as its res
 """
 
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 from itertools import compress, repeat
 from typing import Any, NamedTuple
 
@@ -30,7 +30,7 @@ class _Answerer:
     id: str
     classes: tuple[str, ...]
     code_of: dict[str, int]
-    rule: Rule  # without its typical distances, since each answer is kept
+    rule: Rule
     end: int = 0  # the number after its last result
 
 
@@ -141,8 +141,9 @@ class Recent:
                 if old.end <= self._ring.ledger[OLDEST] or len(self._models) >= MAX_HISTORY:
                     self._ring.expire(old.end, -np.inf)
                     del self._models[old_number]
-            rule = replace(model.rule, typical=None)
-            self._models[number] = _Answerer(model.id, model.about.classes, model.code_of, rule)
+            self._models[number] = _Answerer(
+                model.id, model.about.classes, model.code_of, model.rule
+            )
         self._models[number].end = end
         return number
 

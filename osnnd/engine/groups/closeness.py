@@ -15,7 +15,7 @@ from osnnd.core.types import Floats, Ints, Mask
 from osnnd.model import Model
 from osnnd.model.space import class_spread, points_of
 
-_OF_REACH, _VERY_CLOSE = 0.88, 0.75
+_OF_REACH = 0.88
 _OF_SPREAD = 1.5
 _OF_GAP = 2.0
 _TILE = 64  # slots whose points lie side by side, feature by feature
@@ -23,7 +23,7 @@ _TILE = 64  # slots whose points lie side by side, feature by feature
 
 class Close(NamedTuple):
     slots: list[int]  # nearest first
-    very_close: list[bool]
+    of_reach: list[float]  # each one's distance, over the lesser reach of the two
 
 
 class Closeness:
@@ -65,7 +65,7 @@ class Closeness:
         distances = _distances(self._points, slots, len(present), manhattan, self._unit)
         columns = _close(distances, slots, present, reach, self._gaps, self._spread, most)
         rows = zip(*(column.tolist() for column in columns), strict=True)
-        return [Close(found[:count], very[:count]) for found, very, count in rows]
+        return [Close(found[:count], shares[:count]) for found, shares, count in rows]
 
 
 @compiled
@@ -106,9 +106,9 @@ def _sum_tile(tile: Any, query: Any, manhattan: bool, sums: Any) -> None:
 @compiled
 def _close(
     distances: Any, slots: Any, present: Any, reach: Any, gaps: Any, spread: float, most: int
-) -> tuple[Ints, Mask, Ints]:
+) -> tuple[Ints, Floats, Ints]:
     found, counts = np.zeros((len(slots), most + 1), np.int64), np.zeros(len(slots), np.int64)
-    very = np.zeros(found.shape, np.bool_)
+    shares = np.zeros(found.shape)
     for i, slot in enumerate(slots):
         row, nearest, count = distances[i], found[i], 0
         gap = np.inf
@@ -130,6 +130,6 @@ def _close(
                     place -= 1
                 nearest[place], count = other, min(count + 1, most)
         for place, other in enumerate(nearest[:count]):
-            very[i, place] = row[other] <= _VERY_CLOSE * min(reach[slot], reach[other])
+            shares[i, place] = row[other] and row[other] / min(reach[slot], reach[other])
         counts[i], present[slot] = count, True
-    return found, very, counts
+    return found, shares, counts

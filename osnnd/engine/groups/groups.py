@@ -22,6 +22,7 @@ from osnnd.model import Model
 from osnnd.wire.events import Event, Notice
 from osnnd.wire.outbound import member_map
 
+_TO_FOUND, _TO_JOIN_ALONE = 0.84, 0.75  # closer than it takes to be close, as shares of reach
 _MOST_NEARBY = 16
 _LOOSE_SHARE = 0.4  # of a full pool is left to vectors that may yet found a group
 _LEAST_KEPT = 2  # times `min_size`: a group is thinned to this before any group is dropped
@@ -173,15 +174,16 @@ class Groups:
             for other in set(taken) - {number}:
                 self.by_number[number].note_nearby(self.by_number[other])
                 self.by_number[other].note_nearby(self.by_number[number])
-            if taken.count(number) < 2 and not close.very_close[theirs.index(number)]:
+            if taken.count(number) < 2 and close.of_reach[theirs.index(number)] > _TO_JOIN_ALONE:
                 return None
             if len(loose) < len(taken) == taken.count(number):  # they lie inside this group
                 joining += loose
-        elif len(loose) >= self._settings.min_size - 1:
-            joining = [*loose[: self._settings.min_size - 1], slot]
-            number = self._found(joining, now, news)
         else:
-            return None
+            fellows = [other for other, share in zip(*close, strict=True) if share <= _TO_FOUND]
+            joining = [slot, *fellows][: self._settings.min_size]
+            if len(joining) < self._settings.min_size:
+                return None
+            number = self._found(joining, now, news)
         numbers[joining], group = number, self.by_number[number]
         group.size, group.last_seen = group.size + len(joining), now
         if len(joining) > 1:
