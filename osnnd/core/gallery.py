@@ -25,6 +25,7 @@ _WORTH_A_SKETCH = 2e7
 _WORTH_LOADING = 2e9
 _WORTH_COMPILING = 3e10
 _WORTH_THREADS = 1e8
+_PLANNED_ROWS, _PLANNED_WIDTH, _PLAN_PASSES = 4_096, 512, 20  # roughly what choosing a sketch takes
 
 
 class Gallery:
@@ -59,6 +60,14 @@ class Gallery:
             return self.settle(compiled=True)
         self._index = self._index or self._indexed(ScreenedIndex)
         return self._index
+
+    def expect_only(self, queries: int) -> None:
+        """For a gallery made for one job, which choosing a sketch could outlast."""
+        rows, dim = self.rows.shape
+        choosing = min(rows, _PLANNED_ROWS) * dim * min(dim, _PLANNED_WIDTH) * _PLAN_PASSES
+        if queries * self.work_a_query < choosing:
+            self.settle(compiled=False)
+        self.expect(queries)
 
     def settle(self, compiled: bool) -> Index:
         """Choose the search for good, so that no later query waits for an index."""

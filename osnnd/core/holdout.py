@@ -23,7 +23,7 @@ class Side(NamedTuple):
     """Samples that played one part, and what they found."""
 
     rows: Ints  # `NONE` for a real unknown
-    folds: Ints
+    folds: Ints  # by row or group for the known, and by class for the unknown
     found: Neighbours
 
     def take(self, kept: Ints | Mask) -> "Side":
@@ -74,9 +74,13 @@ def hold_out(
     queries = np.concatenate([training.given.rows[rows[rows != NONE]], real])
 
     places, parts = [], []
-    for at, whitening in _spaces(training, row_folds, rows, folds, len(known)):
+    for at, whitening in _spaces(
+        training, row_folds, np.where(rows == NONE, folds, row_folds[rows])
+    ):
         points = whitening.apply(queries[at]) if whitening else queries[at]
         gallery = training.gallery_under(whitening)
+        if whitening:
+            gallery.expect_only(len(at))
         parts.append(rule.search(gallery, points, hidden.take(at), progress, threads))
         places.append(at)
     played = Side(rows, folds, Neighbours.joined(parts).take(np.argsort(np.concatenate(places))))
@@ -88,23 +92,18 @@ def hold_out(
 
 
 def _spaces(
-    training: Training, row_folds: Ints, rows: Ints, folds: Ints, known: int
+    training: Training, row_folds: Ints, sample_folds: Ints
 ) -> Iterator[tuple[Ints, Whitening | None]]:
-    """Which samples to search under which whitening: none that was learnt from them."""
+    """Which samples to search under which whitening: one that was not learnt from them."""
     given = training.given
-    if not training.whiten or not len(rows):
-        yield np.arange(len(rows)), None
+    if not (training.whiten and len(sample_folds)):
+        yield np.arange(len(sample_folds)), None
         return
-    for fold in range(FOLDS):
-        at = np.flatnonzero(np.where(rows == NONE, folds, row_folds[rows]) == fold)
-        if len(at):
-            among = np.flatnonzero(row_folds != fold)
-            yield (
-                at,
-                Whitening.learn(
-                    given.rows, given.codes, given.metric, among if len(among) else None
-                ),
-            )
+    for fold in np.unique(sample_folds):
+        others = np.flatnonzero(row_folds != fold)
+        among = others if len(others) else None  # all the rows are one group
+        whitening = Whitening.learn(given.rows, given.codes, given.metric, among)
+        yield np.flatnonzero(sample_folds == fold), whitening
 
 
 def ratio_bins(ratios: Floats) -> Ints:

@@ -35,7 +35,7 @@ def search_threshold(
     code_in_trial = np.where(known, np.cumsum(known) - 1, NONE)[gallery.codes]
     trial = Gallery(gallery.rows[fitting], code_in_trial[fitting], gallery.metric)
     validating = np.flatnonzero(~fitting)
-    trial.expect(len(validating))
+    trial.expect_only(len(validating))
     found = Neighbours.unmatched(len(validating))
     step = max(1, _VALIDATION_CELLS // gallery.rows.shape[1])
     for start in range(0, len(validating), step):  # so that the rows are never all copied

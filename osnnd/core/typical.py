@@ -33,7 +33,9 @@ def typical_distances(gallery: Gallery, rule: RuleName) -> Floats | None:
 
 def _to_nearest(points: Floats, metric: Metric) -> Floats:
     itself = Hidden(np.arange(len(points)), np.full(len(points), NONE))
-    return Gallery(points, np.zeros(len(points), np.intp), metric).search(points, itself).distance
+    one_class = Gallery(points, np.zeros(len(points), np.intp), metric)
+    one_class.expect_only(len(points))
+    return one_class.search(points, itself).distance
 
 
 def _between_all(points: Floats, metric: Metric) -> Floats:
