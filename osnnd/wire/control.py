@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import msgpack
 from pydantic import ValidationError
 
 from osnnd.errors import Refused, suggestion
 from osnnd.limits import MAX_FEEDBACK_ITEMS, MAX_NAMED_MEMBERS
+from osnnd.wire.echo import pack_with_echoes
 from osnnd.wire.fields import LateTruth, as_text, read_class, read_id, read_text, read_truth
 from osnnd.wire.packed import NIL, Packed, binary, is_array, is_map, split_array, split_map, unpack
 from osnnd.wire.requests import COMMANDS, Named, Request
@@ -45,7 +45,7 @@ def encode_reply(outcome: dict[str, Any] | Refused) -> bytes:
         reply = {"ok": False, "code": outcome.code, "message": outcome.message}
     else:
         reply = {"ok": True, **outcome}
-    return bytes(msgpack.packb(reply, unicode_errors="replace"))
+    return pack_with_echoes(reply)
 
 
 def _value(key: str, packed: Packed) -> Any:

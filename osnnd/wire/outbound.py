@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import msgpack
 
 from osnnd.limits import MAX_SOURCES
+from osnnd.wire.echo import pack_with_echoes
 from osnnd.wire.events import BadInput, Event, Notice, Results
-from osnnd.wire.fields import Id
 from osnnd.wire.packed import NIL
 from osnnd.wire.topics import topic
 
@@ -63,7 +63,8 @@ class Encoder:
                         messages.append(self._message(to, now, asdict(event)))
                 case Notice():
                     if (to := self._topic(event.kind)).count(1):
-                        messages.append(self._message(to, now, event.body))
+                        body = {**self._header(to, now), **event.body}
+                        messages.append((to.name, pack_with_echoes(body)))
         return messages
 
     def _add_rows(self, results: Results, now: float, messages: list[Frames]) -> None:
@@ -139,16 +140,6 @@ class Encoder:
             found.wanted = found.name.startswith(tuple(self._prefixes))
             found.checked = self._changes
         return found
-
-
-def member_map(source: str, row_id: Id, ts: bytes | None, meta: bytes | None) -> dict[str, Any]:
-    """A member of a group."""
-    return {
-        "source": source,
-        "id": row_id,
-        "ts": msgpack.unpackb(ts or NIL),
-        "meta": msgpack.unpackb(meta or NIL),
-    }
 
 
 def _with_entry(packed_map: bytes, key: bytes, value: bytes) -> bytes:

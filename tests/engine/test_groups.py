@@ -1,6 +1,9 @@
+import gc
 import io
+import weakref
 from collections import Counter
 
+import msgpack
 import numpy as np
 import pytest
 
@@ -9,6 +12,7 @@ from osnnd.errors import Refused
 from osnnd.model import FitOptions, edits, fit
 from osnnd.model.erasure import Outline, trace
 from osnnd.store.snapshots import read_snapshot, write_snapshot
+from osnnd.wire.echo import pack_with_echoes
 from osnnd.wire.events import Notice, Results
 from osnnd.wire.requests import Enroll, Named
 from tests.engine.rig import Rig
@@ -59,7 +63,9 @@ def test_a_group_is_announced_once_and_later_members_carry_its_id():
 
     (news,), (group,) = announced(rig), rig.engine.kept.listing()
     assert (news["size"], [member["id"] for member in news["members"]]) == (5, [0, 1, 2, 3, 4])
-    assert news["members"][0] == {"source": "cam", "id": 0, "ts": 7, "meta": {"photo": b"\0"}}
+    first, *_, last = msgpack.unpackb(pack_with_echoes(news))["members"]
+    assert first == {"source": "cam", "id": 0, "ts": 7, "meta": {"photo": b"\0"}}
+    assert last == {"source": "gate", "id": 4, "ts": None, "meta": None}
     assert alert_groups(rig) == [None] * 5 + [news["group"]] * 4
     assert (group["size"], len(group["members"]), group["nearest"]) == (8, 8, "bee")
     assert (group["first_seen"], group["last_seen"]) == (1_000, 1_060)
@@ -248,6 +254,9 @@ def test_groups_follow_enrolment_renaming_erasure_and_another_dimension():
 
     rig.edit(edits.without_class(model, "ada"), erased=trace("ada", Outline.of(model), []))
     assert list(marks()) == [west]
+    held, model = weakref.ref(model.rows), None
+    gc.collect()
+    assert held() is None
     assert rig.engine.kept.groups.pool.vectors.max() <= 0  # only the west is left
     assert not len(rig.engine.kept.recent)
 

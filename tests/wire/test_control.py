@@ -1,13 +1,18 @@
 import tracemalloc
+from contextlib import suppress
 
 import msgpack
+import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 from osnnd.errors import Refused
+from osnnd.wire.arrays import read_rows
 from osnnd.wire.control import decode_request, encode_reply
 from osnnd.wire.requests import COMMANDS, Reload
-from tests.wire.strategies import mangled
+from tests.wire.strategies import ANYTHING, mangled
+from tests.wire.test_inbound import ENCODINGS
 
 
 def request(**keys):
@@ -65,3 +70,36 @@ def test_fuzzed_requests_are_understood_or_refused(body):
         reply = msgpack.unpackb(encode_reply(refusal))
         assert not reply["ok"]
         assert len(reply["message"]) < 2_000
+
+
+def enrolment(**keys):
+    return decode_request(msgpack.packb({"cmd": "enroll", "class": 7.0, **keys}))
+
+
+def test_an_enrolment_names_groups_and_members_in_any_of_their_forms():
+    listed = {"source": "cam", "id": 3.0, "ts": None, "meta": {"photo": 1}}
+    request = enrolment(group="g1", members=[listed, "a"], exclude=4)
+
+    assert (request.class_name, request.group) == ("7", ["g1"])
+    assert (request.members, request.exclude) == ([("cam", "3"), (None, "a")], [(None, "4")])
+    for keys in ({}, {"group": "g", "x": [1]}, {"x": [1], "exclude": [1]}, {"members": [{}]}):
+        with pytest.raises(Refused):
+            enrolment(**keys)
+
+
+@pytest.mark.parametrize("encode", ENCODINGS.values(), ids=ENCODINGS)
+def test_an_enrolment_takes_vectors_in_every_encoding(encode):
+    x = np.arange(6).reshape(3, 2).tolist()
+    packed = enrolment(x=encode(x)).x
+
+    assert read_rows(packed, None, 2).tolist() == read_rows(packed, 3, None).tolist() == x
+    with pytest.raises(Refused, match="features"):
+        read_rows(packed, None, 4)
+
+
+@given(ANYTHING, st.none() | st.integers(0, 3), st.none() | st.integers(1, 3))
+def test_vectors_to_enrol_are_rows_or_a_refusal(x, count, dim):
+    with suppress(Refused):
+        rows = read_rows(msgpack.packb(x), count, dim)
+        assert rows.ndim == 2
+        assert rows.size

@@ -19,8 +19,8 @@ from osnnd.core.types import NONE, Floats, Ints
 from osnnd.engine.groups.closeness import Close, Closeness
 from osnnd.engine.groups.pool import LOOSE, Member, Pool
 from osnnd.model import Model
+from osnnd.wire.echo import member_map
 from osnnd.wire.events import Event, Notice
-from osnnd.wire.outbound import member_map
 
 _TO_FOUND, _TO_JOIN_ALONE = 0.84, 0.75  # closer than it takes to be close, as shares of reach
 _MOST_NEARBY = 16

@@ -7,7 +7,7 @@ import numpy as np
 
 from osnnd.core.types import NONE, Ints
 from osnnd.engine.groups.groups import Groups
-from osnnd.wire.outbound import member_map
+from osnnd.wire.echo import member_map
 
 _AGREEING = 0.8  # of a group's members have one nearest class, if it is that class
 _NEAR_MISS = 1 / 3
