@@ -1,5 +1,6 @@
 """The `osnnctl` commands that teach the daemon, and take back what it has learnt."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,8 @@ from osnnd.errors import listing
 
 ClassName = Annotated[str, typer.Argument(metavar="CLASS", help="The class's name.")]
 
+_GROUP_ID = re.compile(r"[0-9a-f]+-g\d+")
+
 
 @reads_data
 def enroll(
@@ -19,7 +22,7 @@ def enroll(
     name: ClassName,
     reading: Reading,
     more: Annotated[
-        list[str] | None, typer.Argument(metavar="[MORE]...", help="Further ids or groups.")
+        list[str] | None, typer.Argument(metavar="MORE", help="Further ids or groups.")
     ] = None,
     group: Annotated[
         list[str] | None,
@@ -48,8 +51,7 @@ def enroll(
     """
     if bool(group or ids) == bool(data):
         raise typer.BadParameter("give --group or --ids, or else --data.")
-    if more and (bool(group) == bool(ids) or exclude):
-        raise typer.BadParameter(f"repeat the option that {more[0]!r} belongs to, or use commas.")
+    group, ids, exclude = _lists(group or [], ids or [], exclude or [], more or [])
     if data and exclude:
         raise typer.BadParameter("--exclude goes with --group or --ids, not with --data.")
     with target.connect() as control:
@@ -63,9 +65,9 @@ def enroll(
         reply = control.enroll(
             name,
             x=x,
-            group=_listed(group, more),
-            members=[(source, row_id) for row_id in _listed(ids, more)],
-            exclude=[(source, row_id) for row_id in _listed(exclude)],
+            group=group,
+            members=[(source, row_id) for row_id in ids],
+            exclude=[(source, row_id) for row_id in exclude],
             force=force,
             dry_run=dry_run,
         )
@@ -139,10 +141,17 @@ def export(
     report(target.as_json, reply, lambda _: say(f"Wrote model {reply['model']} to {file}."))
 
 
-def _listed(given: list[str] | None, more: list[str] | None = None) -> list[str]:
-    """Commas part only a lone value, so that ids which hold one can still be given."""
-    values = [*given, *(more or ())] if given else []
-    return values[0].split(",") if len(values) == 1 else values
+def _lists(
+    group: list[str], ids: list[str], exclude: list[str], more: list[str]
+) -> list[list[str]]:
+    """An option takes one word, so the further ones arrive apart and must be given back to it."""
+    words = [word for word in more if not (group and _GROUP_ID.fullmatch(word))]
+    group = group + [word for word in more if word not in words]
+    if words and bool(ids) == bool(exclude):
+        raise typer.BadParameter(f"say which option {words[0]!r} belongs to, by repeating that.")
+    lists = group, ids and ids + words, exclude and exclude + words
+    # Commas part only a lone value, so that an id that has one can still be given.
+    return [values[0].split(",") if len(values) == 1 else values for values in lists]
 
 
 def _say_done(what: str, reply: dict[str, Any]) -> None:

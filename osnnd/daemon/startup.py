@@ -74,9 +74,8 @@ class _Starter:
             if not state.active:
                 raise
             message = f"The configured file has changed, but: {refusal} Serving the stored model."
-            return self._resume(
-                None, "erased" if refusal.code == "erased" else "not_stored", message
-            )
+            outcome = "erased" if refusal.code == "erased" else "not_stored"
+            return self._resume(None, outcome, message)
 
     def _stored_active(self) -> Model | None:
         with suppress(Refused):
@@ -94,7 +93,7 @@ class _Starter:
         self._commit(state, lineup, "restart" if before.active else "start")
         if self._config.model is None:
             return _Startup(
-                lineup, "empty", "No model is configured. Teach it with `osnnctl enroll`."
+                lineup, "empty", "It began with no model, for `osnnctl enroll` to teach."
             )
         if before.active:
             return _Startup(lineup, "changed", "The configured file changed, so it was swapped in.")

@@ -57,8 +57,9 @@ def test_a_door_camera_is_taught_from_nothing(new_daemon):
 
     daemon.start()
     assert show(daemon, "dana", 1, seed=1)[-1]["group"] == news["group"]
-    reply = daemon.ask("enroll", group=news["group"], exclude=["dana1"], **{"class": "dana"})
-    assert (reply["added"], reply["conflicts"], daemon.ask("groups")["groups"]) == (6, [], [])
+    command = "enroll", "dana", "--group", news["group"], "--exclude", "dana1", "dana2", "--json"
+    reply = json.loads(daemon.ctl(*command).stdout)
+    assert (reply["added"], reply["conflicts"], daemon.ask("groups")["groups"]) == (5, [], [])
     assert show(daemon, "dana", 1, seed=2)[-1]["label"] == "dana"
 
     twin = {"class": "robert", "x": photos("bob", 3, seed=1).tolist()}

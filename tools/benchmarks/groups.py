@@ -128,7 +128,7 @@ def main():
     options = parser(__doc__, with_data=True)
     options.add_argument("sets", nargs="*", default=SETS)
     options.add_argument("--draws", type=int, default=10)
-    options.add_argument("--seed", type=int, default=0, help="of the first draw")
+    options.add_argument("--seed", type=int, default=10, help="of the first draw")
     options.add_argument("--guarded", type=int, default=10, help="enrolments of each kind a draw")
     args = options.parse_args()
     print(machine(), *(f"{name}: {meaning}" for name, meaning in COLUMNS.items()), sep="\n")

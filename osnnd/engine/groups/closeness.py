@@ -15,7 +15,7 @@ from osnnd.core.types import Floats, Ints, Mask
 from osnnd.model import Model
 from osnnd.model.space import class_spread, points_of
 
-_OF_REACH = 0.88
+_OF_REACH = 0.9
 _OF_SPREAD = 1.5
 _OF_GAP = 2.0
 _TILE = 64  # slots whose points lie side by side, feature by feature
@@ -24,6 +24,9 @@ _TILE = 64  # slots whose points lie side by side, feature by feature
 class Close(NamedTuple):
     slots: list[int]  # nearest first
     of_reach: list[float]  # each one's distance, over the lesser reach of the two
+
+    def within(self, share: float) -> list[int]:
+        return [slot for slot, its in zip(*self, strict=True) if its <= share]
 
 
 class Closeness:

@@ -22,7 +22,8 @@ from osnnd.model import Model
 from osnnd.wire.echo import member_map
 from osnnd.wire.events import Event, Notice
 
-_TO_FOUND, _TO_JOIN_ALONE = 0.84, 0.75  # closer than it takes to be close, as shares of reach
+# Some steps need vectors to be closer than close. These are shares of their reach.
+_TO_FOUND, _TO_BRING_ALONG, _TO_JOIN_ALONE = 0.84, 0.8, 0.75
 _MOST_NEARBY = 16
 _LOOSE_SHARE = 0.4  # of a full pool is left to vectors that may yet found a group
 _LEAST_KEPT = 2  # times `min_size`: a group is thinned to this before any group is dropped
@@ -176,11 +177,11 @@ class Groups:
                 self.by_number[other].note_nearby(self.by_number[number])
             if taken.count(number) < 2 and close.of_reach[theirs.index(number)] > _TO_JOIN_ALONE:
                 return None
-            if len(loose) < len(taken) == taken.count(number):  # they lie inside this group
-                joining += loose
+            if len(taken) == taken.count(number):  # no other group is near, so loose ones join too
+                along = close.slots if len(loose) < len(taken) else close.within(_TO_BRING_ALONG)
+                joining += [other for other in along if other in loose]
         else:
-            fellows = [other for other, share in zip(*close, strict=True) if share <= _TO_FOUND]
-            joining = [slot, *fellows][: self._settings.min_size]
+            joining = [slot, *close.within(_TO_FOUND)][: self._settings.min_size]
             if len(joining) < self._settings.min_size:
                 return None
             number = self._found(joining, now, news)
