@@ -6,31 +6,32 @@ import numpy as np
 
 from osnnd.backends import LocalBackend
 from osnnd.daemon.logs import log
-from osnnd.engine.groups import Kept
+from osnnd.engine import Engine
 from osnnd.engine.throttle import Throttle
 from osnnd.limits import MAX_BLOCK_ROWS
 from osnnd.wire.events import Event
 
-_SHARE = 0.15  # under a fifth, with room for the last step's overdraft
+_SHARE = 0.15  # under a fifth, with room for what was saved up
 _MOST_CREDIT = 0.2  # seconds, so that a short burst is grouped whole
 _REVIEW_WORK = 1e8  # multiplications a step: a few milliseconds
 
 
 class Grouper:
-    def __init__(self, kept: Kept, backend: LocalBackend) -> None:
+    def __init__(self, engine: Engine, backend: LocalBackend) -> None:
         self.is_reviewing = True
         """Set it when the model changes. It is cleared once that has judged every kept vector."""
-        self._kept = kept
+        self._kept = engine.kept
+        self._backlog = engine.intake.backlog
         self._backend = backend
         self._credit = _MOST_CREDIT
         self._earned_until = time.monotonic()
-        self._charged_until = 0.0
+        self._charged_until = time.thread_time()
         self._complaints = Throttle(per_second=1 / 60, burst=1)
 
     def sort(self) -> list[Event]:
         """Returns the news of groups."""
         skipped = self._kept.skipped
-        self._begin()
+        self.earn()
         news = self._kept.sort(self._has_time, time.time())
         self._has_time()
         if self._kept.skipped > skipped and self._complaints.allows(time.time()):
@@ -39,7 +40,7 @@ class Grouper:
 
     def review(self) -> None:
         """Let the model judge some vectors that are older than it. New ones get the time first."""
-        self._begin()
+        self.earn()
         if self._credit < _MOST_CREDIT / 2:
             return
         groups = self._kept.groups
@@ -51,10 +52,12 @@ class Grouper:
         self.is_reviewing = len(slots) < len(stale)
         self._has_time()
 
-    def _begin(self) -> None:
-        now = time.monotonic()
-        self._credit = min(_MOST_CREDIT, self._credit + _SHARE * (now - self._earned_until))
-        self._earned_until, self._charged_until = now, time.thread_time()
+    def earn(self) -> None:
+        """Under a flood, the loop's time is only what it got of the processor."""
+        now, worked = time.monotonic(), time.thread_time()
+        passed = worked - self._charged_until if self._backlog else now - self._earned_until
+        self._credit = min(_MOST_CREDIT, self._credit + _SHARE * passed)
+        self._earned_until, self._charged_until = now, worked
 
     def _has_time(self) -> bool:
         """Charges for the work so far."""

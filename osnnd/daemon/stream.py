@@ -41,7 +41,7 @@ class Stream:
         self._keeper = keeper
         self._backend = backend
         self._outlet = outlet
-        self._grouper = Grouper(engine.kept, backend)
+        self._grouper = Grouper(engine, backend)
         self._message_bytes = message_bytes
         self._block_rows = _FEWEST_ROWS
         self._error_logs = Throttle(per_second=1, burst=20)
@@ -89,6 +89,7 @@ class Stream:
             self.catch_up()
 
     def catch_up(self) -> None:
+        self._grouper.earn()
         if self._engine.kept.unsorted:
             self.emit(self._grouper.sort())
         if self._engine.unwatched_rows and (alarms := self._engine.catch_up(time.time())):

@@ -21,6 +21,7 @@ _HARMFUL_LOSS, _FEWEST_LOST = 1 / 3, 2
 _HARMFUL_INSIDE = 0.4
 _USUAL_SHARE = 0.9  # of a class's rows have a neighbour within its usual distance
 _ACCEPTED_REACH = 1.5  # times that, within which a row that it accepts is inside it
+_FEW_ROWS = 20  # fewer fall short of their class's extent, by about one gap between them
 
 _MOST_CLASSES = 8
 _WORK = 4e9  # multiplications, for the new rows and again for the old: a fraction of a second
@@ -81,9 +82,8 @@ class _Trial:
         self._before, self._after, self._name = before, after, name
         affordable = int(_WORK / after.gallery.work_a_query / 2)
         self._rows_a_class = int(np.clip(affordable / _MOST_CLASSES, 24, 200))
-        self._places = evenly(
-            len(after.rows) - len(before.rows), int(np.clip(affordable, 64, 2000))
-        )
+        added = len(after.rows) - len(before.rows)
+        self._places = evenly(added, int(np.clip(affordable, 64, 2_000)))
         rows = len(before.rows) + self._places
         self._found = before.search(after.rows[rows])
         self._accepted = before.decide(self._found) != NONE
@@ -93,15 +93,13 @@ class _Trial:
         """Most at risk are those that accept the new rows, then those that are nearest to them."""
         found, count = self._found, len(self._before.about.classes)
         rivals = self._before.codes[found.other_row[found.other_row != NONE]]
-        risks = [
-            np.bincount(c, minlength=count)
-            for c in (rivals, found.code, found.code[self._accepted])
-        ]
+        accepting, nearest, second = (
+            np.bincount(codes, minlength=count)
+            for codes in (found.code[self._accepted], found.code, rivals)
+        )
+        ranked = np.lexsort((second, nearest, accepting))[::-1].tolist()
         own = self._before.code_of.get(self._name)
-        ranked = [
-            c for c in np.lexsort(risks)[::-1].tolist() if c != own and risks[0][c] + risks[1][c]
-        ]
-        return ranked[:_MOST_CLASSES]
+        return [c for c in ranked if c != own and nearest[c] + second[c]][:_MOST_CLASSES]
 
     def effect_on(self, code: int) -> Effect:
         before, after, found = self._before, self._after, self._found
@@ -109,15 +107,17 @@ class _Trial:
         rows, has_mates = rows[evenly(len(rows), self._rows_a_class)], len(rows) > 1
         held = _held_out(before, rows)
         usual = self._usual_distance(code, held)
+        extent = usual * (1 + 1 / len(rows) if len(rows) < _FEW_ROWS else 1)
         its = found.code == code
         inside = its & (
             (self._accepted & (found.distance <= _ACCEPTED_REACH * usual))
-            | (~self._stand_alone & (found.distance <= usual))
+            | (~self._stand_alone & (found.distance <= extent))
         )
         # A lone class has nothing to be told from yet, so none of its rows is lost so far.
         was = held.code == code if before.rule.rivalless else _recognised(before, rows, held)
         stays = _recognised(after, rows, _held_out(after, rows))
         tested, lost = len(rows) * has_mates, int(np.count_nonzero(was & ~stays))
+        wrecked = lost >= max(_FEWEST_LOST, _HARMFUL_LOSS * tested)
         suspects = np.flatnonzero(inside if inside.any() else its)
         suspects = suspects[np.argsort(found.distance[suspects], kind="stable")[:_SUSPECTS_SHOWN]]
         return Effect(
@@ -127,10 +127,7 @@ class _Trial:
             int(np.count_nonzero(stays)),
             float(inside.mean()),
             self._places[suspects].tolist(),
-            bool(
-                inside.mean() >= _HARMFUL_INSIDE
-                or lost >= max(_FEWEST_LOST, _HARMFUL_LOSS * tested)
-            ),
+            bool(wrecked or inside.mean() >= _HARMFUL_INSIDE),
         )
 
     def _usual_distance(self, code: int, held: Neighbours) -> float:
@@ -145,10 +142,9 @@ class _Trial:
 
 def _held_out(model: Model, rows: Ints) -> Neighbours:
     """Each row's neighbours, but for itself and its group."""
-    groups = model.groups
-    hidden = Hidden(
-        rows, np.full(len(rows), NONE), None if groups is None else groups[rows], groups
-    )
+    hidden = Hidden(rows, np.full(len(rows), NONE))
+    if model.groups is not None:
+        hidden = hidden._replace(group=model.groups[rows], groups=model.groups)
     return model.rule.search(model.gallery, model.scaled(model.rows[rows]), hidden)
 
 

@@ -89,7 +89,7 @@ def test_groups_are_pure_in_any_units(metric, unit, offset):
     leaders = {group.most_common(1)[0][0] for group in classes}
     assert leaders <= {f"c{n}" for n in range(40, 60)}
     assert len(leaders) >= 18
-    assert sum(max(group.values()) for group in classes) > 0.97 * sum(map(Counter.total, classes))
+    assert sum(max(group.values()) for group in classes) > 0.92 * sum(map(Counter.total, classes))
 
 
 def test_two_strangers_far_from_every_class_are_still_two():

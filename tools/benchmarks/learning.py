@@ -59,13 +59,13 @@ def flood(random, dim, seconds):
 def main():
     options = parser(__doc__)
     options.add_argument("--rows", type=int, default=100_000)
-    options.add_argument("--dim", type=int, nargs="+", default=[128, 512])
+    options.add_argument("--dim", type=int, nargs="*", default=[128, 512])
     options.add_argument("--seconds", type=float, default=10, help="of each flood")
     args, random = options.parse_args(), np.random.default_rng(0)
     print(machine())
     for dim in args.dim:
         enrolment(random, args.rows, dim)
-    flood(random, args.dim[0], args.seconds)
+    flood(random, 128, args.seconds)
 
 
 if __name__ == "__main__":
