@@ -18,7 +18,7 @@ from osnnd.core.rules import (
 )
 from osnnd.core.threshold import DEFAULT_THRESHOLD, Search, search_threshold
 from osnnd.core.training import Training
-from osnnd.core.types import Floats, Step
+from osnnd.core.types import NONE, Floats, Step
 from osnnd.core.typical import typical_distances
 from osnnd.core.whitening import MOST_WHITENED_FEATURES
 from osnnd.core.wishes import Wishes
@@ -169,12 +169,18 @@ class _Calibrator:
                 f"The threshold cannot be searched: {obstacle}. "
                 "Add rows or examples of unknowns, or give a threshold."
             )
+        training, held = self._made.training, self._held_out()
         if aks is not None:
             self._warn_if_few(len(known), aks)
-            return sweep.threshold_for_aks(known, aks)
+            return sweep.threshold_for_aks(known, held.known.units(training.groups), aks)
         if aus is not None:
             self._warn_if_few(len(unknown), aus)
-            return sweep.threshold_for_aus(unknown, aus, largest)
+            # A held-out class met n - 1 others where a stranger meets n, and a stranger's class
+            # is the most like a known one of all n + 1 classes once in that many times.
+            are_real = (held.unknown.rows == NONE).all()
+            slack = 1.0 if are_real else (training.classes - 1) / (training.classes + 1)
+            units = held.unknown.units(training.given.codes)
+            return min(sweep.threshold_for_aus(unknown, units, aus, slack), largest)
         return sweep.best_threshold(known, unknown, self._wishes.known_weight)
 
     def _warn_if_few(self, samples: int, target: float) -> None:

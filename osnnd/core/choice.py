@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osnnd.core.holdout import FEWEST_SAMPLES, FOLDS, HoldOut, Side
+from osnnd.core.holdout import FEWEST_SAMPLES, FOLDS, HoldOut
 from osnnd.core.reach import class_reach
 from osnnd.core.rules import Rule, RuleName
+from osnnd.core.sampling import variance_of_mean
 from osnnd.core.sweep import best_threshold
 from osnnd.core.training import Training
-from osnnd.core.types import NONE, Floats, Ints, Mask
+from osnnd.core.types import Floats, Mask
 
 _RULES: tuple[RuleName, ...] = "ratio", "blend", "relative"
 
@@ -57,10 +58,11 @@ def choose(
         papers = _Outcomes(known <= papers_threshold, unknown > papers_threshold)
 
     (name, whiten), best = max(outcomes.items(), key=lambda item: item[1].na(known_weight))
-    error = math.hypot(
-        known_weight * _standard_error(best.known, papers.known, _units(training, plain.known)),
-        (1 - known_weight)
-        * _standard_error(best.unknown, papers.unknown, _units(training, plain.unknown)),
+    known_gains, unknown_gains = (1.0 * a - b for a, b in zip(best, papers, strict=True))
+    error = math.sqrt(
+        known_weight**2 * variance_of_mean(known_gains, plain.known.units(training.groups))
+        + (1 - known_weight) ** 2
+        * variance_of_mean(unknown_gains, plain.unknown.units(training.groups))
     )
     best_na, papers_na = best.na(known_weight), papers.na(known_weight)
     challenger = f"the {name} rule with the sweep{' and whitening' * whiten}"
@@ -100,21 +102,3 @@ def _cross_fitted(
 
 def _without(hurdles: Floats, fold: Mask) -> Floats:
     return hurdles if fold.all() else hurdles[~fold]
-
-
-def _units(training: Training, side: Side) -> Ints:
-    """Samples with one number are not independent evidence."""
-    own = np.arange(len(side.rows))
-    if training.groups is None:
-        return own
-    return np.where(side.rows == NONE, -1 - own, training.groups[side.rows])
-
-
-def _standard_error(right: Mask, rival: Mask, units: Ints) -> float:
-    """Of the mean difference between two rules' outcomes on the same samples."""
-    differences = right.astype(float) - rival
-    _, unit = np.unique(units, return_inverse=True)
-    sums = np.bincount(unit, differences - differences.mean())
-    if len(sums) < 2:
-        return 1.0
-    return math.sqrt(sums @ sums * len(sums) / (len(sums) - 1)) / len(differences)

@@ -26,6 +26,11 @@ class Side(NamedTuple):
     folds: Ints  # by row or group for the known, and by class for the unknown
     found: Neighbours
 
+    def units(self, of_rows: Ints | None) -> Ints:
+        """A number for each sample, which those share whose rows share one in `of_rows`."""
+        own = -1 - np.arange(len(self.rows))
+        return own if of_rows is None else np.where(self.rows == NONE, own, of_rows[self.rows])
+
     def take(self, kept: Ints | Mask) -> "Side":
         return Side(self.rows[kept], self.folds[kept], self.found.take(kept))
 

@@ -1,8 +1,8 @@
-"""Choose rows and folds with no random draw, so that the same data gives the same result."""
+"""Choose rows and folds with no random draw, and tell how far a mean of them can be trusted."""
 
 import numpy as np
 
-from osnnd.core.types import Ints
+from osnnd.core.types import Floats, Ints
 
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -20,3 +20,12 @@ def deal(codes: Ints, groups: Ints | None, folds: int) -> Ints:
         return np.argsort(np.argsort(codes, kind="stable")) % folds
     _, first_rows, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
     return deal(codes[first_rows], None, folds)[group_of_row]
+
+
+def variance_of_mean(values: Floats, units: Ints) -> float:
+    """Where only values of different units are independent. One unit gives no evidence: 1."""
+    _, unit = np.unique(units, return_inverse=True)
+    sums = np.bincount(unit, values - values.mean())
+    if len(sums) < 2:
+        return 1.0
+    return float(sums @ sums * len(sums) / (len(sums) - 1) / len(values) ** 2)

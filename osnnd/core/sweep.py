@@ -9,8 +9,9 @@ import math
 import numpy as np
 
 from osnnd.core.rules import LARGEST
+from osnnd.core.sampling import variance_of_mean
 from osnnd.core.threshold import normalised_accuracy
-from osnnd.core.types import Floats
+from osnnd.core.types import Floats, Ints
 
 _RISK = 0.1  # that samples like these come from a population that misses the target
 
@@ -24,8 +25,8 @@ def best_threshold(known: Floats, unknown: Floats, known_weight: float) -> float
     return _between(steps[place], steps[min(place + 1, len(steps) - 1)])
 
 
-def threshold_for_aks(known: Floats, target: float) -> float:
-    """The lowest threshold that keeps AKS at `target`, with a margin for the sample's size."""
+def threshold_for_aks(known: Floats, units: Ints, target: float) -> float:
+    """The lowest threshold that keeps AKS at `target`. Samples of one unit tend to err together."""
     steps = _steps(known)
     reachable = float(np.mean(known <= steps[-1]))
     if reachable < target:
@@ -33,19 +34,21 @@ def threshold_for_aks(known: Floats, target: float) -> float:
             f"No threshold gives an AKS of {target:g}: even with none, held-out rows reach only "
             f"{reachable:.3f}. Ask for less, or improve the features."
         )
-    return float(min(np.sort(known)[-1 - _allowed_errors(len(known), target)], steps[-1]))
+    order = np.argsort(-known, kind="stable")
+    return float(min(known[order[_allowed_errors(units[order], 1 - target)]], steps[-1]))
 
 
-def threshold_for_aus(unknown: Floats, target: float, largest: float) -> float:
-    """The highest threshold that keeps AUS at `target`, with a margin for the sample's size."""
+def threshold_for_aus(unknown: Floats, units: Ints, target: float, slack: float = 1.0) -> float:
+    """The highest threshold that keeps AUS at `target`, using only `slack` of the errors allowed."""
     reachable = float(np.mean(unknown > 0))
     if reachable < target:
         raise ValueError(
             f"No threshold gives an AUS of {target:g}: even at 0, only {reachable:.3f} of the "
             "unknowns are rejected. Ask for less, or choose another rule."
         )
-    first_too_many = np.sort(unknown)[_allowed_errors(len(unknown), target)]
-    return float(np.clip(np.nextafter(first_too_many, 0), 0, largest))
+    order = np.argsort(unknown, kind="stable")
+    first_too_many = unknown[order[_allowed_errors(units[order], (1 - target) * slack)]]
+    return float(np.nextafter(min(first_too_many, LARGEST), 0))
 
 
 def samples_needed(target: float) -> int:
@@ -53,11 +56,21 @@ def samples_needed(target: float) -> int:
     return math.ceil(math.log(_RISK) / math.log(target))
 
 
-def _allowed_errors(samples: int, target: float) -> int:
-    """The most errors that would still be unlikely, were the true accuracy only `target`."""
-    from scipy.special import bdtr  # slow to import
+def _allowed_errors(units: Ints, rate: float) -> int:
+    """The most errors that would still be unlikely, were their true rate as high as `rate`.
 
-    return max(0, int(np.sum(bdtr(np.arange(samples), samples, 1 - target) <= _RISK)) - 1)
+    `units` has the samples in the order in which they would err. Where the errors fall in few
+    units, the samples count as fewer, by the ratio of the variance to that of independent ones.
+    """
+    from scipy.special import betainc  # slow to import
+
+    count = len(units)
+    erring = (np.arange(count) < max(1, rate * count)).astype(float)
+    independent = erring.var() / count
+    spread = variance_of_mean(erring, units) / independent if independent else 1.0
+    worth = max(1.0, count / max(1.0, spread))
+    errors = np.arange(count) * worth / count
+    return max(0, int(np.sum(betainc(errors + 1, worth - errors, rate) >= 1 - _RISK)) - 1)
 
 
 def _steps(*hurdles: Floats) -> Floats:

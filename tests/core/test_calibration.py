@@ -80,10 +80,22 @@ def test_with_one_group_a_class_no_search_can_run():
 def test_a_target_is_missed_in_about_one_sample_in_ten():
     samples = np.random.default_rng(0).random((400, 500))  # so a threshold is its own true share
 
-    aus = np.array([1 - threshold_for_aus(sample, 0.9, 1) for sample in samples])
-    aks = np.array([threshold_for_aks(sample, 0.9) for sample in samples])
+    aus = np.array([1 - threshold_for_aus(sample, np.arange(500), 0.9) for sample in samples])
+    aks = np.array([threshold_for_aks(sample, np.arange(500), 0.9) for sample in samples])
 
     assert [np.mean(aus < 0.9), np.mean(aks < 0.9)] == pytest.approx([0.09, 0.09], abs=0.04)
+
+
+def test_the_margin_widens_where_whole_classes_err_together():
+    random, classes = np.random.default_rng(0), np.arange(3_000) % 30
+    samples = random.random((200, 30))[:, classes]  # 3,000 rows, but only 30 draws
+
+    blind, told = (
+        np.mean([1 - threshold_for_aus(sample, units, 0.8) < 0.8 for sample in samples])
+        for units in (np.arange(3_000), classes)
+    )
+
+    assert told < 0.15 < 0.35 < blind
 
 
 @pytest.mark.parametrize("rule", ["ratio", "blend", "relative", "medmin"])

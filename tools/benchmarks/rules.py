@@ -61,7 +61,9 @@ def gains(folder):
 
 def targets(folder):
     for name in "letter", "clinc150", "banking77":
-        results = study(folder, name, f"{SETS[name]} --methods osnn,osnn-auto --target-aus 0.95")
+        results = study(
+            folder, name, f"{SETS[name]} --methods osnn,osnn-auto --target-aus 0.95 --seed 1"
+        )
         for method in "osnn", "osnn-auto":
             aus, aks = (mean(results, method, measure) for measure in ("aus", "aks"))
             print(f"{name:10} {method:10} AUS {aus:.3f}  AKS {aks:.3f}")
