@@ -175,12 +175,13 @@ class _Calibrator:
             return sweep.threshold_for_aks(known, held.known.units(training.groups), aks)
         if aus is not None:
             self._warn_if_few(len(unknown), aus)
-            # A held-out class met n - 1 others where a stranger meets n, and a stranger's class
-            # is the most like a known one of all n + 1 classes once in that many times.
-            are_real = (held.unknown.rows == NONE).all()
-            slack = 1.0 if are_real else (training.classes - 1) / (training.classes + 1)
+            if (held.unknown.rows == NONE).all():
+                return min(sweep.threshold_for_aus(unknown, held.unknown.units(None), aus), largest)
             units = held.unknown.units(training.given.codes)
-            return min(sweep.threshold_for_aus(unknown, units, aus, slack), largest)
+            return min(
+                sweep.threshold_for_new_classes(known, unknown, units, aus, training.classes),
+                largest,
+            )
         return sweep.best_threshold(known, unknown, self._wishes.known_weight)
 
     def _warn_if_few(self, samples: int, target: float) -> None:

@@ -14,6 +14,7 @@ from osnnd.core.threshold import normalised_accuracy
 from osnnd.core.types import Floats, Ints
 
 _RISK = 0.1  # that samples like these come from a population that misses the target
+_GIVEN_UP = 0.1
 
 
 def best_threshold(known: Floats, unknown: Floats, known_weight: float) -> float:
@@ -39,7 +40,7 @@ def threshold_for_aks(known: Floats, units: Ints, target: float) -> float:
 
 
 def threshold_for_aus(unknown: Floats, units: Ints, target: float, slack: float = 1.0) -> float:
-    """The highest threshold that keeps AUS at `target`, using only `slack` of the errors allowed."""
+    """The highest threshold that keeps AUS at `target`, with `slack` of the errors allowed."""
     reachable = float(np.mean(unknown > 0))
     if reachable < target:
         raise ValueError(
@@ -49,6 +50,20 @@ def threshold_for_aus(unknown: Floats, units: Ints, target: float, slack: float 
     order = np.argsort(unknown, kind="stable")
     first_too_many = unknown[order[_allowed_errors(units[order], (1 - target) * slack)]]
     return float(np.nextafter(min(first_too_many, LARGEST), 0))
+
+
+def threshold_for_new_classes(
+    known: Floats, unknown: Floats, units: Ints, target: float, classes: int
+) -> float:
+    """As `threshold_for_aus`, where held-out classes stood in for the unknown ones.
+
+    They met one class fewer than a stranger will. And a few classes say little of how near a new
+    one may come, so the loosest end of the range is given up, which costs few known samples.
+    """
+    threshold = threshold_for_aus(unknown, units, target, slack=(classes - 1) / classes)
+    if not len(accepted := known[known <= threshold]):
+        return threshold
+    return float(np.quantile(accepted, 1 - _GIVEN_UP / (classes + 1)))
 
 
 def samples_needed(target: float) -> int:

@@ -62,7 +62,7 @@ def gains(folder):
 def targets(folder):
     for name in "letter", "clinc150", "banking77":
         results = study(
-            folder, name, f"{SETS[name]} --methods osnn,osnn-auto --target-aus 0.95 --seed 1"
+            folder, name, f"{SETS[name]} --methods osnn,osnn-auto --target-aus 0.95 --seed 2"
         )
         for method in "osnn", "osnn-auto":
             aus, aks = (mean(results, method, measure) for measure in ("aus", "aks"))
