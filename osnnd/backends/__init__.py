@@ -1,5 +1,26 @@
 """Where neighbours are found."""
 
-from osnnd.backends.local import LocalBackend
+from importlib.util import find_spec
 
-__all__ = ["LocalBackend"]
+from osnnd.backends.backend import Backend, RemoteBackend
+from osnnd.config.schema import Compute
+from osnnd.errors import Refused
+
+__all__ = ["Backend", "RemoteBackend", "open_backend", "require_ray"]
+
+
+def open_backend(settings: Compute) -> Backend:
+    """Only now is numba loaded, so that `osnnd check` writes no cache."""
+    if settings.backend == "ray":
+        require_ray()
+        from osnnd.backends.cluster.backend import RayBackend
+
+        return RayBackend(settings)
+    from osnnd.backends.local import LocalBackend
+
+    return LocalBackend(settings.threads)
+
+
+def require_ray() -> None:
+    if not find_spec("ray"):
+        raise Refused("no_extra", 'A cluster needs Ray. Install it with: pip install "osnnd[ray]"')

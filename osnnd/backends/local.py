@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from osnnd.core import kernel
+from osnnd.core.gallery import Gallery
 from osnnd.core.neighbours import Neighbours
 from osnnd.core.threads import usable_cores
 from osnnd.core.types import Floats
@@ -27,8 +28,7 @@ class LocalBackend:
         threadpool_limits(1)  # the threads are ours; BLAS must not add its own to each
 
     def prepare(self, model: Model) -> None:
-        """Do everything slow that a first search would do. Safe to call off the loop."""
-        compiled = model.gallery.work_a_query > _SMALL_WORK or kernel.is_ready()
+        compiled = deserves_the_kernel(model.gallery)
         if compiled and self._serving and not kernel.is_ready():
             _compile_into_the_cache()
         model.gallery.settle(compiled)
@@ -41,11 +41,21 @@ class LocalBackend:
             kernel.warm_up()
         self._serving = True
 
+    def keep_only(self, models: list[Model]) -> None:
+        """A model's index goes with the model."""
+
     def search(self, model: Model, vectors: Floats) -> Neighbours:
         return model.search(vectors, threads=self._threads)
 
     def status(self) -> dict[str, Any]:
         return {"backend": "local", "threads": self._threads}
+
+    def close(self) -> None:
+        """Nothing is open."""
+
+
+def deserves_the_kernel(gallery: Gallery) -> bool:
+    return gallery.work_a_query > _SMALL_WORK or kernel.is_ready()
 
 
 def _compile_into_the_cache() -> None:

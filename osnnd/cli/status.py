@@ -22,12 +22,15 @@ def status(
     target: Target,
     watch: Annotated[bool, typer.Option("--watch", help="Update each second.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Exit 1 during an alarm.")] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Give a starting daemon all of --timeout to answer.")
+    ] = False,
 ) -> None:
     """Show the model, the counts, the accuracy and any alarm.
 
     Example: osnnctl status --watch
     """
-    with target.connect() as control:
+    with target.connect(patiently=wait) as control:
         reply = control.status()
         if watch:
             with suppress(KeyboardInterrupt):
@@ -115,6 +118,10 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
         rows.append(
             ("groups", f"{groups['count']:,}, of {groups['kept']:,} kept unknowns{sampling}")
         )
+    if (compute := status["compute"])["backend"] == "ray":
+        workers = f"{compute['workers']} of {compute['shards'] * compute['replicas']} workers"
+        blocks = f"{compute['remote_blocks']:,} blocks there, {compute['local_blocks']:,} here"
+        rows.append(("cluster", f"{workers}; {blocks}, {compute['retried']:,} retried"))
     if names := status["unseen_truths"]:
         rows.append(("not known", _unseen(names, status["classes"])))
     if trial := status["shadow"]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -111,6 +111,10 @@ def study(
     ] = 6_000,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds the draws.")] = 0,
     jobs: Annotated[int, typer.Option(callback=_jobs, help="Draws at once; -1: every core.")] = -1,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run the draws on this Ray cluster; or auto."),
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="For CSV, plots and a report. A study resumes from it."),
@@ -127,6 +131,7 @@ def study(
         raise typer.BadParameter("give at least one file.", param_hint="DATA")
     if target_aus and target_aks:
         raise typer.BadParameter("give only one of --target-aus and --target-aks.")
+    from osnnd.backends.cluster.jobs import joblib_on_ray
     from osnnd.cli import study_output
     from osnnd.study import toys
     from osnnd.study.experiments import EXPERIMENTS, entries_for, plan
@@ -161,7 +166,8 @@ def study(
         sets = _read(data or [], reading, scale, metric, split, group, unknown_label)
         trials, notes = plan(EXPERIMENTS[experiment], sets, entries, counts, draws, options)
         study_output.prepare(out, data or [])
-        findings = _run(EXPERIMENTS[experiment], trials, notes, out, jobs)
+        with nullcontext() if ray is None else joblib_on_ray(ray):
+            findings = _run(EXPERIMENTS[experiment], trials, notes, out, jobs)
         facts |= {
             "draws": draws,
             "scale": scale,

@@ -60,7 +60,7 @@ class Target:
             raise typer.BadParameter("CURVE needs both --key and --server-key.")
         return None
 
-    def connect(self) -> Control:
+    def connect(self, patiently: bool = False) -> Control:
         endpoint, keys = self.control, self.keys()
         if endpoint is None and self.config:
             from osnnd.config.loading import load_config
@@ -70,6 +70,8 @@ class Target:
             keys = keys if config.security.control_keys_dir else None
         elif endpoint and "://" not in endpoint and "/" in endpoint:
             endpoint = f"ipc://{endpoint}"
+        if patiently:
+            return Control(endpoint, timeout=self.seconds, connect_timeout=self.seconds, keys=keys)
         return Control(endpoint, timeout=self.seconds, keys=keys)
 
 

@@ -30,6 +30,10 @@ class ChangeQueue:
     def __bool__(self) -> bool:
         return bool(self._requests)
 
+    @property
+    def has_finished(self) -> bool:
+        return bool(self._running and self._running.done())
+
     def add(self, request: Request, reply: Reply) -> None:
         held = sum(_size(waiting) for waiting, _ in self._requests)
         if len(self._requests) >= _MOST_WAITING or held > self._max_bytes:
@@ -46,7 +50,7 @@ class ChangeQueue:
             self._running.add_done_callback(lambda _: self._wake())
 
     def collect(self) -> tuple[Request, Change | Refused, Reply] | None:
-        if not (self._running and self._running.done()):
+        if not (self._running and self.has_finished):
             return None
         outcome, self._running = self._running.result(), None
         request, reply = self._requests.popleft()

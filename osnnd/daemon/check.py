@@ -1,5 +1,6 @@
 """Whether a daemon could start. It loads no compiled code, whose cache would be a write."""
 
+from osnnd.backends import require_ray
 from osnnd.config.endpoints import ipc_path
 from osnnd.config.schema import Config
 from osnnd.daemon.access import Access
@@ -17,6 +18,8 @@ def configured_model(config: Config) -> Model:
 def check(config: Config) -> Model:
     """Refuse what `run` would refuse, as far as that shows without binding, locking or writing."""
     Access(config.security)
+    if config.compute.backend == "ray":
+        require_ray()
     for endpoint in (*config.input.bind, *config.output.bind, config.control.bind or ""):
         if path := ipc_path(endpoint):
             require_socket_or_nothing(path)

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from osnnd.backends import LocalBackend
+from osnnd.backends import Backend
 from osnnd.engine import Lineup
 from osnnd.engine.groups import Aftermath
 from osnnd.model import Model
@@ -27,7 +27,7 @@ class Change:
 
 
 class Committer:
-    def __init__(self, store: Store, backend: LocalBackend) -> None:
+    def __init__(self, store: Store, backend: Backend) -> None:
         self.store = store
         self.backend = backend
 

@@ -73,7 +73,10 @@ class Desk:
             self._begin_change(Reload(), lambda _: None)
 
     def finish_change(self) -> None:
-        if finished := self._changes.collect():
+        """A swap comes between blocks, so it waits for any that are still being searched."""
+        waits = self._changes.has_finished and self._stream.has_blocks_aloft
+        self._stream.hold(waits)
+        if not self._stream.has_blocks_aloft and (finished := self._changes.collect()):
             request, outcome, reply = finished
             if isinstance(outcome, Refused):
                 log.warning(
@@ -85,6 +88,7 @@ class Desk:
                 logged = {key: value for key, value in outcome.reply.items() if key in _LOGGED}
                 log.info("done", command=request.name, **logged)
                 reply(outcome.reply)
+            self._stream.release_models()
             self._changes.start_next(self._engine)
 
     def stop_taking_changes(self) -> None:

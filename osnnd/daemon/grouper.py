@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from osnnd.backends import LocalBackend
+from osnnd.backends import Backend
 from osnnd.daemon.logs import log
 from osnnd.engine import Engine
 from osnnd.engine.throttle import Throttle
@@ -17,7 +17,7 @@ _REVIEW_WORK = 1e8  # multiplications a step: a few milliseconds
 
 
 class Grouper:
-    def __init__(self, engine: Engine, backend: LocalBackend) -> None:
+    def __init__(self, engine: Engine, backend: Backend) -> None:
         self.is_reviewing = True
         """Set it when the model changes. It is cleared once that has judged every kept vector."""
         self._kept = engine.kept

@@ -142,6 +142,7 @@ class Loop:
             self._stopping = True
         elif signal.SIGHUP in signals:
             self._desk.reload_configured()
+        self._stream.land()
         self._desk.finish_change()
         self._metrics.answer_scrapes()
 
@@ -181,9 +182,13 @@ class Loop:
     def _finish(self) -> None:
         """Answer all that was received, unless a subscriber stalls that for good."""
         outlet, last_progress = self._ports.outlet, time.monotonic()
-        while self._desk.busy or (
-            (self._engine.intake.backlog or outlet.unsent)
-            and time.monotonic() - last_progress < _STALLED_SECONDS
+        while (
+            self._desk.busy
+            or self._stream.has_blocks_aloft
+            or (
+                (self._engine.intake.backlog or outlet.unsent)
+                and time.monotonic() - last_progress < _STALLED_SECONDS
+            )
         ):
             before = outlet.unsent
             self._turn(reading=False)

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from osnnd import __version__
-from osnnd.backends import LocalBackend
+from osnnd.backends import open_backend
 from osnnd.config.schema import Config
 from osnnd.daemon import startup, systemd
 from osnnd.daemon.access import Access
@@ -31,10 +31,12 @@ from osnnd.store import Store
 def run(config: Config, strict: bool = False) -> None:
     """Serve until SIGTERM or SIGINT. `strict` is for a model that was named by hand."""
     run_id, started = secrets.token_hex(6), time.time()
-    access, backend = Access(config.security), LocalBackend(config.compute.threads)
+    access = Access(config.security)
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(config.state_dir, config.state.keep_models)))
+        backend = stack.enter_context(closing(open_backend(config.compute)))
         lineup, how_it_started = startup.start(config, store, backend, strict)
+        backend.keep_only(lineup.models)
         backend.begin_serving()
         rehearse(config)
         engine = Engine(config, lineup, run_id, store.state.era, time.time())
@@ -48,7 +50,9 @@ def run(config: Config, strict: bool = False) -> None:
         )
         stack.callback(changes.close)
         keeper = stack.enter_context(closing(Keeper(store, engine)))
-        stream = Stream(engine, backend, ports.outlet, keeper, config.limits.message_bytes)
+        stream = Stream(
+            engine, backend, ports.outlet, keeper, config.limits.message_bytes, wakeup.wake
+        )
 
         def blocked() -> bool:
             return bool(ports.outlet.unsent)

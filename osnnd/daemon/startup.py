@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from osnnd.backends import LocalBackend
+from osnnd.backends import Backend
 from osnnd.config.schema import Config
 from osnnd.daemon.check import configured_model
 from osnnd.daemon.logs import log
@@ -23,7 +23,7 @@ class _Startup:
 
 
 def start(
-    config: Config, store: Store, backend: LocalBackend, strict: bool
+    config: Config, store: Store, backend: Backend, strict: bool
 ) -> tuple[Lineup, dict[str, str]]:
     """The warm models, and how they were chosen.
 
@@ -37,7 +37,7 @@ def start(
 
 
 class _Starter:
-    def __init__(self, config: Config, store: Store, backend: LocalBackend) -> None:
+    def __init__(self, config: Config, store: Store, backend: Backend) -> None:
         self._config = config
         self._store = store
         self._backend = backend

@@ -1,10 +1,12 @@
 """The way of a vector: receive, decode, search, record, publish."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from osnnd.backends import LocalBackend
+from osnnd.backends import Backend, RemoteBackend
+from osnnd.core.neighbours import Neighbours
 from osnnd.daemon.committer import Change
+from osnnd.daemon.flights import Flights
 from osnnd.daemon.grouper import Grouper
 from osnnd.daemon.inlet import waiting_messages
 from osnnd.daemon.keeper import Keeper
@@ -13,6 +15,7 @@ from osnnd.daemon.metrics import Latency
 from osnnd.daemon.outlet import Outlet
 from osnnd.daemon.sockets import Socket
 from osnnd.engine import Engine
+from osnnd.engine.block import Block
 from osnnd.engine.throttle import Throttle
 from osnnd.limits import MAX_BLOCK_ROWS
 from osnnd.wire.bursts import decode_all
@@ -21,6 +24,7 @@ from osnnd.wire.events import BadInput, Event, Notice
 # Control is polled between these steps, so together they bound how long a request waits.
 _READ_SECONDS = 0.02
 _BLOCK_SECONDS = 0.06
+_FLIGHT_SECONDS = 1.0  # a remote block holds up only a swap, and a large one wastes less
 
 _FEWEST_ROWS = 16
 _MOST_UNWATCHED = 256  # rows; fewer are followed for drift once the input pauses
@@ -31,10 +35,11 @@ class Stream:
     def __init__(
         self,
         engine: Engine,
-        backend: LocalBackend,
+        backend: Backend,
         outlet: Outlet,
         keeper: Keeper,
         message_bytes: int,
+        wake: Callable[[], None],
     ) -> None:
         self.latency = Latency()
         self._engine = engine
@@ -43,6 +48,8 @@ class Stream:
         self._outlet = outlet
         self._grouper = Grouper(engine, backend)
         self._message_bytes = message_bytes
+        self._flights = Flights(backend, wake) if isinstance(backend, RemoteBackend) else None
+        self._block_seconds = _FLIGHT_SECONDS if self._flights else _BLOCK_SECONDS
         self._block_rows = _FEWEST_ROWS
         self._error_logs = Throttle(per_second=1, burst=20)
         self._group_logs = Throttle(per_second=1, burst=20)
@@ -53,7 +60,12 @@ class Stream:
 
     @property
     def can_classify(self) -> bool:
-        return bool(self._engine.intake.backlog) and not self._outlet.unsent
+        has_room = not self._flights or self._flights.has_room
+        return has_room and bool(self._engine.intake.backlog) and not self._outlet.unsent
+
+    @property
+    def has_blocks_aloft(self) -> bool:
+        return bool(self._flights and self._flights.aloft)
 
     @property
     def is_behind(self) -> bool:
@@ -71,22 +83,31 @@ class Stream:
     def classify(self) -> None:
         began = time.monotonic()
         block = self._engine.next_block(self._block_rows, time.time())
+        if self._flights:
+            self._flights.launch(block)
+            return
         found = shadow_found = None
         if block.live:
             found = self._backend.search(block.lineup.active, block.live.x)
         if block.lineup.shadow and block.for_shadow:
             shadow_found = self._backend.search(block.lineup.shadow, block.for_shadow.x)
-        events = self._engine.record(block, found, shadow_found, time.time())
-        if self._engine.kept.unsorted and self._outlet.alerts_are_wanted:  # they name the group
-            events[:0] = self._grouper.sort()
-        self.emit(events)
-        now = time.time()
-        for arrived, vectors in block.arrivals:
-            self.latency.add(now - arrived, vectors)
-        if found or shadow_found or self._block_rows == _FEWEST_ROWS:
-            self._pace(block.rows, time.monotonic() - began)
-        if self._engine.unwatched_rows >= _MOST_UNWATCHED:
+        self._record(block, found, shadow_found, began)
+
+    def land(self) -> None:
+        """Record the blocks that a remote back end has answered."""
+        if self._flights:
+            for landed in self._flights.landed():
+                self._record(*landed)
             self.catch_up()
+
+    def hold(self, held: bool) -> None:
+        """Keep new blocks from a remote back end, or let them go again."""
+        if self._flights:
+            self._flights.held = held
+
+    def release_models(self) -> None:
+        """Call it when no change is being made, or the one that it prepares would be dropped."""
+        self._backend.keep_only(self._engine.lineup.models)
 
     def catch_up(self) -> None:
         self._grouper.earn()
@@ -118,6 +139,21 @@ class Stream:
                     message=event.message,
                 )
 
+    def _record(
+        self, block: Block, found: Neighbours | None, shadow_found: Neighbours | None, began: float
+    ) -> None:
+        events = self._engine.record(block, found, shadow_found, time.time())
+        if self._engine.kept.unsorted and self._outlet.alerts_are_wanted:  # they name the group
+            events[:0] = self._grouper.sort()
+        self.emit(events)
+        now = time.time()
+        for arrived, vectors in block.arrivals:
+            self.latency.add(now - arrived, vectors)
+        if found or shadow_found or self._block_rows == _FEWEST_ROWS:
+            self._pace(block.rows, time.monotonic() - began)
+        if self._engine.unwatched_rows >= _MOST_UNWATCHED:
+            self.catch_up()
+
     def _note(self, notice: Notice) -> None:
         if notice.kind == "drift":
             self._keeper.note(notice.body)
@@ -136,6 +172,6 @@ class Stream:
 
     def _pace(self, rows: int, seconds: float) -> None:
         """Size the next block to the time budget."""
-        fitting = int(rows * _BLOCK_SECONDS / max(seconds, 1e-9))
-        if rows == self._block_rows or seconds > _BLOCK_SECONDS:
+        fitting = int(rows * self._block_seconds / max(seconds, 1e-9))
+        if rows == self._block_rows or seconds > self._block_seconds:
             self._block_rows = max(_FEWEST_ROWS, min(fitting, 4 * self._block_rows, MAX_BLOCK_ROWS))

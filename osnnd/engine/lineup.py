@@ -19,6 +19,10 @@ class Lineup:
         return is_blank(self.active)
 
     @property
+    def models(self) -> list[Model]:
+        return [self.active, self.shadow] if self.shadow else [self.active]
+
+    @property
     def shadow_has_own_input(self) -> bool:
         """Whether it names another embedder, and so sees just the vectors that name it too."""
         return self.shadow is not None and self.shadow.about.embedder not in (

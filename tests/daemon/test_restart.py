@@ -118,7 +118,7 @@ main()
 @pytest.mark.parametrize(
     ("step", "survivor"),
     [
-        ("osnnd.backends LocalBackend prepare after", FIRST),
+        ("osnnd.backends.local LocalBackend prepare after", FIRST),
         ("pathlib Path replace before", FIRST),
         ("pathlib Path replace after", FIRST),
         ("osnnd.store Store commit after", SECOND),

@@ -42,7 +42,7 @@ def test_readiness_status_watchdog_and_stop_are_told(new_daemon, manager):
 
 SLOW_WARM_UP = """
 import signal, sys
-from osnnd.backends import LocalBackend
+from osnnd.backends.local import LocalBackend
 from osnnd.cli.osnnd import main
 
 def prepare(*_):

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
-from osnnd.backends import LocalBackend
+from osnnd.backends.local import LocalBackend
 from osnnd.core import OSNN
 from osnnd.model import FitOptions, fit
 from tools.benchmarks.common import dataset, plain_answers

@@ -1,0 +1,70 @@
+"""The daemon's side of the cluster: blocks go there while it is healthy, and stay here if not."""
+
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from osnnd.backends.cluster.liaison import Lost
+from osnnd.backends.cluster.shards import merge
+from osnnd.backends.cluster.supply import Supply
+from osnnd.backends.local import LocalBackend
+from osnnd.config.schema import Compute
+from osnnd.core.gallery import compact_copy
+from osnnd.core.neighbours import Neighbours
+from osnnd.core.types import Floats
+from osnnd.model import Model
+
+
+class RayBackend(LocalBackend):
+    def __init__(self, settings: Compute) -> None:
+        super().__init__(settings.threads)
+        self.blocks_in_flight = 2 * settings.replicas + 1  # so that each worker has one waiting
+        self._settings = settings
+        self._supply = Supply(settings, callers=self.blocks_in_flight)
+        self._flights = ThreadPoolExecutor(self.blocks_in_flight, thread_name_prefix="cluster")
+        self._counts = {"remote_blocks": 0, "local_blocks": 0, "retried": 0}
+        self._counting, self._searching_here = threading.Lock(), threading.Lock()
+
+    def prepare(self, model: Model) -> None:
+        _ = model.gallery  # made once, and here, where a refusal can be told
+        self._supply.want(model)
+        super().prepare(model)
+        if self._serving:  # at a start, a refusal here would be taken for a damaged model
+            self._supply.wait_for(model)
+
+    def begin_serving(self) -> None:
+        super().begin_serving()
+        for model in self._supply.wanted:
+            self._supply.wait_for(model)
+
+    def keep_only(self, models: list[Model]) -> None:
+        self._supply.keep_only(models)
+
+    def submit(self, model: Model, vectors: Floats) -> Future[Neighbours]:
+        return self._flights.submit(self._search_anywhere, model, vectors)
+
+    def status(self) -> dict[str, Any]:
+        return {
+            **super().status(),
+            **self._settings.model_dump(include={"backend", "shards", "replicas"}),
+            **self._counts,
+            "workers": self._supply.workers,
+        }
+
+    def close(self) -> None:
+        self._supply.close()
+        self._flights.shutdown(cancel_futures=True)
+
+    def _search_anywhere(self, model: Model, vectors: Floats) -> Neighbours:
+        try:
+            answered = self._supply.call("search", model.id, compact_copy(model.scaled(vectors)))
+        except Lost:
+            answered = None
+        parts, retried = answered or (None, True)
+        with self._counting:
+            self._counts["remote_blocks" if parts else "local_blocks"] += 1
+            self._counts["retried"] += retried
+        if parts:
+            return merge(parts, model.codes, model.rule, len(vectors))
+        with self._searching_here:
+            return self.search(model, vectors)

@@ -1,0 +1,36 @@
+"""What runs in a Ray actor. It starts empty, so a restart cannot bring back an old model."""
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from osnnd import __version__
+from osnnd.backends.cluster.shards import Candidates, Cut, Shard
+from osnnd.core.types import Floats
+
+
+class SearchWorker:
+    """`load` and `keep_only` have threads of their own, so that neither waits for a search."""
+
+    def __init__(self, daemon_version: str, threads: int) -> None:
+        if daemon_version != __version__:
+            raise RuntimeError(f"it has osnnd {__version__}, but the daemon has {daemon_version}")
+        self._threads = threads
+        self._shards: dict[str, Shard] = {}
+        threadpool_limits(1)
+
+    def load(self, model: str, cut: Cut) -> None:
+        from osnnd.backends.local import deserves_the_kernel  # numba, which the driver is spared
+
+        shard = Shard(cut._replace(rows=cut.rows.copy()))  # or it would pin Ray's object store
+        shard.gallery.settle(deserves_the_kernel(shard.gallery))
+        shard.search(np.ones((1, cut.rows.shape[1])))
+        self._shards[model] = shard
+
+    def keep_only(self, models: set[str]) -> set[str]:
+        """Returns those that it holds."""
+        for model in set(self._shards) - models:
+            del self._shards[model]
+        return set(self._shards)
+
+    def search(self, model: str, queries: Floats) -> Candidates:
+        return self._shards[model].search(queries, self._threads)
