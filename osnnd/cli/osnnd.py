@@ -1,12 +1,13 @@
 """The `osnnd` program."""
 
 from osnnd.cli.model_commands import evaluate, fit, inspect, predict
+from osnnd.cli.sample_command import sample
 from osnnd.cli.service_commands import check, demo, run
 from osnnd.cli.study_command import study
 from osnnd.cli.terminal import Version, new_app, run_app
 
 app = new_app()
-for command in (fit, inspect, predict, evaluate, study, run, check, demo):
+for command in (fit, inspect, predict, evaluate, study, run, check, sample, demo):
     app.command()(command)
 
 
