@@ -3,6 +3,7 @@
 import math
 import sys
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,12 +45,19 @@ class Gallery:
         self.points = _stored_points(rows, metric)  # what distances are measured to
         self._index: Index | None = None
         self._settled = False
+        self._plan: Any = None  # the kernel's kind of sketch, once chosen
+        self._planned_rows = len(rows)
         self._work = 0.0
         self.work_a_query = len(rows) * (int(rows.shape[1]) + _ROW_WORK)
 
     def __getstate__(self) -> dict[str, Any]:
         """An index suits only the CPU that it was made on."""
-        return {**vars(self), "_index": None, "_settled": False}
+        return {**vars(self), "_index": None, "_plan": None, "_settled": False}
+
+    def take_after(self, other: "Gallery") -> None:
+        """Spare choosing a sketch, which is slow, where the rows are mostly those of `other`."""
+        if abs(len(self.rows) - other._planned_rows) <= other._planned_rows / 4:
+            self._plan, self._planned_rows = other._plan, other._planned_rows
 
     def expect(self, queries: int) -> Index:
         """Get ready for so many more queries."""
@@ -75,7 +83,8 @@ class Gallery:
             with suppress(ImportError, OverflowError):  # numba is optional, and some scales extreme
                 from osnnd.core.kernel import KernelIndex
 
-                self._index = self._indexed(KernelIndex)
+                self._index = self._indexed(partial(KernelIndex, plan=self._plan))
+                self._plan = getattr(self._index, "plan", None)
         self._index = self._index or self._indexed(ScreenedIndex)
         self._settled = True
         return self._index

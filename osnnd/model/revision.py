@@ -33,6 +33,7 @@ def with_rows(
         groups = np.r_[groups[old], groups.max(initial=0) + 1 + np.arange(len(rows) - len(old))]
     about = model.about.changed(**describe_rows(rows, classes), typical=None)
     draft = replace(model, about=about, rows=rows, codes=codes, groups=groups)
+    draft.gallery.take_after(model.gallery)
     if about.rule == "relative":
         typical: Floats | None = _inherited_reach(model, old, codes, len(classes))
     else:

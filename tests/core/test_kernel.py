@@ -44,6 +44,17 @@ def test_the_plan_suits_the_data_and_leaves_few_rows_to_measure(points, mode, pr
     assert index.rows_measured(points[6_000:]) < 100
 
 
+def test_a_gallery_that_grew_a_little_keeps_its_kind_of_sketch():
+    first, *grown = (Gallery(BLOBS[:n], CODES[:n], "euclidean") for n in (3_000, 3_500, 4_000))
+    plan = first.settle(compiled=True).plan
+
+    for gallery, before in zip(grown, [first, grown[0]], strict=True):
+        gallery.take_after(before)
+        gallery.settle(compiled=True)
+
+    assert [gallery.settle(compiled=True).plan is plan for gallery in grown] == [True, False]
+
+
 def test_threads_and_blocks_change_no_answer():
     gallery = Gallery(BLOBS[:3_000], CODES[:3_000], "cosine")
     gallery.settle(compiled=True)

@@ -22,7 +22,7 @@ class KernelIndex:
     def __init__(
         self, points: Floats, codes: Ints, metric: Metric, plan: Plan | None = None
     ) -> None:
-        """Raises `OverflowError` for points whose scale is extreme. Only tests give a `plan`."""
+        """Raises `OverflowError` for points whose scale is extreme."""
         self._points, self._codes, self._metric = points, codes, metric
         self.block_rows = max(16, min(4_096, _BLOCK_CELLS // points.shape[1]))
         centre, spread = centre_and_spread(points)
