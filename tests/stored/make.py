@@ -1,0 +1,66 @@
+"""Store today's formats as a new fixture: python -m tests.stored.make FOLDER
+
+Never remake an old one. It stands for what users have on their disks.
+"""
+
+import json
+import shutil
+import sys
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from osnnd.model import FitOptions, fit, save
+from tests.support import Daemon, small_model
+
+MODELS = {
+    "plain": FitOptions(),
+    "whitened": FitOptions(scale="whiten", rule="relative", max_distance="auto", target_aus=0.8),
+    "variant": FitOptions(metric="cosine", scale="standard", rule="medmin", embedder="made-up"),
+}
+
+
+def store_models(folder):
+    random, codes = np.random.default_rng(0), np.arange(60) % 4
+    X = random.normal(size=(4, 3))[codes] + random.normal(size=(60, 3)) / 4
+    queries, told = (X[:8] + random.normal(size=(8, 3)) / 2).round(2), {}
+    for name, options in MODELS.items():
+        labels, groups = ["abcd"[code] for code in codes], np.arange(60) // 12
+        model, _ = fit(X, labels, options, features=list("xyz"), groups=groups)
+        save(model, folder / f"{name}.osnn")
+        found = model.search(queries)
+        told[name] = {"id": model.id, "results": [*model.answer(found), *model.grounds(found)]}
+    return {"queries": queries.tolist(), "models": told}
+
+
+def store_state(daemon, folder):
+    """An erasure, an edit, a shadow, truths, results that wait for theirs, and a group."""
+    labels, sender = daemon.start().listener("label/"), daemon.sender()
+    assert daemon.ask("erase", **{"class": "dog"})["ok"]
+    assert daemon.ask("enroll", **{"class": "eel"}, x=[[-20, -20], [-21, -20]])["ok"]
+    assert daemon.reload(small_model("ant bee"), cmd="shadow")["ok"]
+    for number in range(6):
+        sender.send(id=f"ant-{number}", x=[number / 10, 0], truth="ant" if number else None)
+        sender.send(id=f"stranger-{number}", x=[60 + number / 10, 60], meta={"photo": number})
+    labels.take(12)
+    told = {name: daemon.ask(name) for name in ("history", "groups")}
+    assert daemon.stop() == 0
+    shutil.copytree(daemon.state_dir, folder / "state")
+    shutil.copy(daemon.model_file, folder / "configured.osnn")
+    return told
+
+
+def main(folder):
+    folder.mkdir()
+    with (
+        TemporaryDirectory(prefix="osnnd-") as home,
+        closing(Daemon(Path(home), small_model("ant bee cat dog"))) as daemon,
+    ):
+        told = store_models(folder) | store_state(daemon, folder)
+    (folder / "expected.json").write_text(json.dumps(told) + "\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
