@@ -57,12 +57,12 @@ def tell_story() -> None:
             _show_accuracy(control)
 
             _step("4. The unknown images that look alike have formed groups")
-            digit, groups = _show_groups(control)
+            digit, groups, strays = _show_groups(control)
 
             _step(f"5. Enrol the {digit}s as a new class, without a refit or a restart")
-            reply = control.enroll(digit, group=groups)
+            reply = control.enroll(digit, group=groups, exclude=strays)
             console.print(
-                f"   Added {reply['added']} images, and no old class is harmed. "
+                f"   Added {reply['added']} images, leaving out {len(strays)} of other digits. "
                 f"Now serving {reply['model']}."
             )
 
@@ -135,21 +135,23 @@ def _stream(
     return labels
 
 
-def _show_groups(control: Control) -> tuple[int, list[str]]:
-    """Returns the digit of the largest group, and all the groups of that digit.
+def _show_groups(control: Control) -> tuple[int, list[str], list[dict[str, Any]]]:
+    """Returns the digit of the largest group, all its groups, and their members of other digits.
 
     An operator would look at the pictures. Here each member's `meta` says what it shows.
     """
-    by_digit: dict[int, list[str]] = {}
+    by_digit: dict[int, list[dict[str, Any]]] = {}
     console.print("   [dim]group              size  nearest class  its pictures show[/]")
     for group in control.groups()["groups"]:
         shown = Counter(member["meta"]["digit"] for member in group["members"]).most_common()
-        by_digit.setdefault(shown[0][0], []).append(group["group"])
+        by_digit.setdefault(shown[0][0], []).append(group)
         content = ", ".join(f"{count} x {digit}" for digit, count in shown)
         console.print(
             f"   {group['group']:17}  {group['size']:4}  {group['nearest']:13}  {content}"
         )
-    return next(iter(by_digit.items()))
+    digit, groups = next(iter(by_digit.items()))
+    strays = [m for group in groups for m in group["members"] if m["meta"]["digit"] != digit]
+    return digit, [group["group"] for group in groups], strays
 
 
 def _show_accuracy(control: Control) -> dict[str, Any]:

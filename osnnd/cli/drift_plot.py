@@ -9,7 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from osnnd.errors import Refused
+from osnnd.cli.plots import new_figure, save_figure
 
 _PANELS = {
     "AKS\n(measured)": ("aks", "tab:blue", ("aks",)),
@@ -24,19 +24,13 @@ _MOST_LABELS = 8
 
 
 def draw(drift: dict[str, Any], path: Path) -> None:
-    try:
-        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-        from matplotlib.figure import Figure
-    except ImportError as error:
-        raise Refused(
-            "no_extra", 'Plots need matplotlib. In the checkout, run: pip install ".[plot]"'
-        ) from error
+    figure = new_figure(10, 6.5)
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
     now = time.time()
     windows = [*drift["windows"], {**drift["current"], "time": now}]
     start = windows[0]["time"]
     swaps = [swap for swap in drift["swaps"] if swap["time"] >= start]
-    figure = Figure(figsize=(10, 6.5), layout="constrained")
     panels: Any = figure.subplots(len(_PANELS), sharex=True)
     for axes, (title, (key, colour, measures)) in zip(panels, _PANELS.items(), strict=True):
         _draw_measure(axes, windows, key, colour)
@@ -54,10 +48,7 @@ def draw(drift: dict[str, Any], path: Path) -> None:
     panels[-1].xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call,unused-ignore]
     panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call,unused-ignore]
     figure.suptitle("Drift. Dashed lines are swaps; red bands are alarms.", fontsize=11)
-    try:
-        figure.savefig(path, dpi=110, format=path.suffix[1:] or "png")
-    except (OSError, ValueError) as error:
-        raise Refused("unwritable", f"Cannot write {path}: {error}. Name a .png file.") from error
+    save_figure(figure, path)
 
 
 def _draw_measure(axes: Any, windows: list[dict[str, Any]], key: str, colour: str) -> None:

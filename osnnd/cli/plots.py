@@ -11,7 +11,7 @@ def new_figure(width: float, height: float) -> Any:
         from matplotlib.figure import Figure
     except ImportError as error:
         raise Refused(
-            "no_extra", 'Plots need matplotlib. In the checkout, run: pip install ".[plot]"'
+            "no_extra", 'Plots need matplotlib. Install it with: pip install "osnnd[plot]"'
         ) from error
     return Figure(figsize=(width, height), layout="constrained")
 

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -119,10 +120,14 @@ def test_real_intents_stream_through_a_swap_and_equal_predict(new_daemon, monkey
         expected[model] = [json.loads(line) for line in lines]
     labels = daemon.start().listener("label/")
 
-    command = ["--control", daemon.control, "send", "test.npz", "--truth", "--rate", "800"]
+    command = ["--control", daemon.control, "send", "test.npz", "--truth", "--rate", "1500"]
     with subprocess.Popen([program("osnnctl"), *command]) as sending:
         results = labels.take(1_000)
-        daemon.ctl("reload", Path("all.osnn"))
+        sending.send_signal(signal.SIGSTOP)  # so that the swap is part-way, however long it takes
+        try:
+            daemon.ctl("reload", Path("all.osnn"))
+        finally:
+            sending.send_signal(signal.SIGCONT)
         results += labels.take(4_500)
 
     assert sending.returncode == 0

@@ -66,7 +66,7 @@ def _sheets(file: IO[bytes]) -> dict[str, list[Row]]:
     except ImportError as error:
         raise Refused(
             "missing_extra",
-            'Reading xlsx needs the excel extra. In osnnd\'s checkout: pip install ".[excel]"',
+            'Reading xlsx needs the excel extra. Install it with: pip install "osnnd[excel]"',
         ) from error
     file.seek(0)
     try:
