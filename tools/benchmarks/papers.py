@@ -16,17 +16,17 @@ from tools.benchmarks.common import dataset, parser
 FIVE_SETS = "letter pendigits leaves99 outdoor_stream banking77"
 STRETCHED = "letter-0-4"  # features from 0 to 4, so that every gamma acts as 16 times itself
 RIVALS = "paper,pi-svm,pi-osvm,platt-svm,pairwise-svm,logistic,mas,evm"
-SUPPLEMENT = "--search closed --draws 5 --train-rows 50 --test-rows 500"
+SUPPLEMENT = "--search closed --draws 3 --train-rows 50 --test-rows 500"
 
 RUNS = {
     "letter-rivals": ("letter", f"--methods {RIVALS} --draws 10"),
     "letter-gamma": (
         STRETCHED,
-        "--scale none --methods svm,svm-ext,dbc,pi-svm --known 6 --draws 10",
+        "--scale none --methods svm,svm-ext,dbc,pi-svm --known 6 --draws 5",
     ),
-    "closed": (FIVE_SETS, "--methods paper --search closed --draws 5 --train-rows 50"),
-    "lambda": (FIVE_SETS, "--experiment lambda --draws 10"),
-    "simulated": (FIVE_SETS, "--experiment simulated --known 12 --draws 10"),
+    "closed": (FIVE_SETS, "--methods paper --search closed --draws 3 --train-rows 50"),
+    "lambda": (FIVE_SETS, "--experiment lambda --draws 5"),
+    "simulated": (FIVE_SETS, "--experiment simulated --known 12 --draws 5"),
     "variants": (FIVE_SETS, "--experiment variants --draws 10"),
     "tnn": (FIVE_SETS, "--experiment tnn --draws 10"),
     "letter-openness": ("letter", f"--experiment openness --priors english {SUPPLEMENT}"),
