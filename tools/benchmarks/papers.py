@@ -31,7 +31,7 @@ RUNS = {
     "tnn": (FIVE_SETS, "--experiment tnn --draws 10"),
     "letter-openness": ("letter", f"--experiment openness --priors english {SUPPLEMENT}"),
     "mnist-openness": ("mnist", f"--experiment openness {SUPPLEMENT}"),
-    "detection": ("mnist", f"--experiment detection {SUPPLEMENT}"),
+    "detection": ("mnist", f"--experiment detection --methods ocsvm,pi-osvm {SUPPLEMENT}"),
     "regions": ("", "--experiment regions --search closed --methods all"),
     "surfaces": ("", "--experiment surfaces"),
 }
