@@ -10,12 +10,7 @@ from osnnd.core import sweep
 from osnnd.core.choice import choose, keep
 from osnnd.core.holdout import HoldOut, hold_out
 from osnnd.core.reach import class_reach, far_distance, gate
-from osnnd.core.rules import (
-    LARGEST,
-    Rule,
-    is_a_ratio,
-    largest_threshold,
-)
+from osnnd.core.rules import LARGEST, Rule, is_a_ratio, largest_threshold
 from osnnd.core.threshold import DEFAULT_THRESHOLD, Search, search_threshold
 from osnnd.core.training import Training
 from osnnd.core.types import NONE, Floats, Step

@@ -76,13 +76,15 @@ def hold_out(
     hidden = Hidden(rows, np.r_[np.full(len(known), NONE), codes[unknown], rows[rows == NONE]])
     if (groups := training.groups) is not None:
         hidden = hidden._replace(group=np.where(rows == NONE, NONE, groups[rows]), groups=groups)
-    queries = np.concatenate([training.given.rows[rows[rows != NONE]], real])
+    own_folds = np.where(rows == NONE, folds, row_folds[rows])
 
     places, parts = [], []
-    for at, whitening in _spaces(
-        training, row_folds, np.where(rows == NONE, folds, row_folds[rows])
-    ):
-        points = whitening.apply(queries[at]) if whitening else queries[at]
+    for at, whitening in _spaces(training, row_folds, own_folds):
+        first_real = np.searchsorted(at, len(rows) - len(real))
+        points = training.given.rows[rows[at[:first_real]]]
+        if first_real < len(at):
+            points = np.concatenate([points, real[at[first_real:] - len(rows)]])
+        points = whitening.apply(points) if whitening else points
         gallery = training.gallery_under(whitening)
         if whitening:
             gallery.expect_only(len(at))

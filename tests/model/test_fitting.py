@@ -1,12 +1,19 @@
+import json
+import re
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from osnnd.core import OSNN
+from osnnd.core.rules import RULES
+from osnnd.core.types import METRICS
 from osnnd.errors import Refused
-from osnnd.model import FitOptions, fit
+from osnnd.model import FitOptions, fit, load, save
 
 
 def labelled(loader):
@@ -82,3 +89,46 @@ def test_the_origin_of_the_threshold_is_recorded():
 def test_a_model_that_no_message_could_reach_is_refused(dim, name, embedder, limit):
     with pytest.raises(Refused, match=limit):
         fit(np.eye(2, dim), [name, "b"], FitOptions(embedder=embedder))
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    seed=st.integers(0, 2**32),
+    rows=st.sampled_from([1, 2, 3, 9, 50]),
+    classes=st.integers(1, 4),
+    groups=st.sampled_from([None, 1, 2, 7]),
+    unknowns=st.sampled_from([None, 1, 30]),
+    unit=st.sampled_from([0, 1, 1e-300, 1e300]),
+    wish=st.sampled_from([{}, {"target_aks": 0.3}, {"target_aus": 0.5}, {"threshold": 0.5}]),
+    options=st.fixed_dictionaries(
+        {
+            "rule": st.sampled_from([*RULES, "auto"]),
+            "metric": st.sampled_from(METRICS),
+            "scale": st.sampled_from(["none", "standard", "whiten"]),
+            "threshold_search": st.sampled_from(["paper", "sweep"]),
+            "max_distance": st.sampled_from([None, "auto", 2.0]),
+        }
+    ),
+)
+def test_any_options_on_any_rows_give_a_sound_model_or_a_remedy(
+    tmp_path, seed, rows, classes, groups, unknowns, unit, wish, options
+):
+    random = np.random.default_rng(seed)
+    X, strangers = np.split(random.integers(1, 4, (rows + 30, 2)) * float(unit), [rows])
+    labels = random.integers(0, classes, rows).astype(str).tolist()
+    extras = {
+        "groups": groups and random.integers(0, groups, rows),
+        "unknowns": unknowns and strangers[:unknowns],
+    }
+    try:
+        model, _ = fit(X, labels, FitOptions(**options, **wish), **extras)
+    except Refused as refusal:
+        advice = refusal.message
+    else:
+        save(model, tmp_path / "m.osnn")
+        loaded, advice = load(tmp_path / "m.osnn"), None
+        found = loaded.search(X)
+        assert loaded.answer(found) == model.answer(model.search(X))
+        json.dumps([loaded.summary(), loaded.answer(found), loaded.grounds(found)], allow_nan=False)
+
+    assert advice is None or re.search(r"\. (Add|Ask|Give|Name|Remove) ", advice)
