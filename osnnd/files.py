@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 from osnnd.errors import Refused
 
 PARTIAL_SUFFIX = ".partial"
+MODEL_MAGIC = b"\x89OSNN\r\n\x1a"  # a transfer in text mode would change it
 
 
 @contextmanager
@@ -66,3 +67,12 @@ class MemoryFile(io.RawIOBase):
         count = min(len(buffer), len(self._rest))
         buffer[:count], self._rest = self._rest[:count], self._rest[count:]
         return count
+
+
+def holds_other_data(path: Path) -> bool:
+    """Whether writing a model here would destroy a file that is not one."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return not MODEL_MAGIC.startswith(file.read(len(MODEL_MAGIC)))
+    return False

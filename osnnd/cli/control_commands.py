@@ -32,13 +32,13 @@ def reload(
     report(target.as_json, reply, _show_swap)
 
 
-def rollback(target: Target) -> None:
+def rollback(target: Target, discard: Discard = False) -> None:
     """Return to the model before the active one. Each call goes one further back.
 
     Example: osnnctl rollback
     """
     with target.connect() as control:
-        report(target.as_json, control.rollback(), _show_swap)
+        report(target.as_json, control.rollback(discard_edits=discard), _show_swap)
 
 
 def history(target: Target) -> None:

@@ -53,7 +53,7 @@ def describe_alarm(alarm: dict[str, Any]) -> str:
         "silence": f"Nothing came for {baseline:g} s",
     }[alarm["measure"]]
     where = "" if alarm["source"] is None else f" on source {alarm['source']}"
-    return f"{what}{where}, at {local_time(alarm['since'])}."
+    return f"{alarm['measure']}: {what}{where}, at {local_time(alarm['since'])}."
 
 
 def _watch(control: Control, first: dict[str, Any], as_json: bool) -> None:
@@ -101,6 +101,10 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
     embedder = f" from {status['embedder']}" if status["embedder"] else ""
     causes = f" ({counts(status['invalid_by_code'])})" if status["invalid"] else ""
     rule = f"{status['rule']} threshold {status['threshold']:.4f}"
+    if (gate := status["max_distance"]) is not None:
+        rule = f"{rule}, " * (len(status["classes"]) != 1) + f"maximum distance {gate:.6g}"
+    elif len(status["classes"]) == 1:
+        rule += "; it names nothing until it has a second class"
     edits = "; its live edits are not exported" if status["unsaved_edits"] else ""
     dim = f"{status['dim']:,}" if status["dim"] else "any number of"
     rows = [

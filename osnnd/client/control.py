@@ -12,7 +12,7 @@ import zmq
 from osnnd.client.connection import Connection, Keys, milliseconds, packed_vectors, plain
 from osnnd.config.places import find_control
 from osnnd.errors import Refused, Unanswered
-from osnnd.files import reading, replacing
+from osnnd.files import holds_other_data, reading, replacing
 from osnnd.wire.fields import Id, LateTruth, Truth
 from osnnd.wire.topics import DEFAULT_SOURCE
 
@@ -61,8 +61,8 @@ class Control(Connection):
         data = None if model is None else _bytes(model)
         return self.request("reload", data=data, force=force, discard_edits=discard_edits)
 
-    def rollback(self) -> dict[str, Any]:
-        return self.request("rollback")
+    def rollback(self, *, discard_edits: bool = False) -> dict[str, Any]:
+        return self.request("rollback", discard_edits=discard_edits)
 
     def shadow(self, model: ModelFile | None = None, *, force: bool = False) -> dict[str, Any]:
         return self.request("shadow", data=None if model is None else _bytes(model), force=force)
@@ -132,6 +132,8 @@ class Control(Connection):
 
     def export(self, path: str | PathLike[str]) -> dict[str, Any]:
         """Write the active model. Its edits count as saved only once it is on our disk."""
+        if holds_other_data(Path(path)):
+            raise Refused("unwritable", f"{path} is there, and is not a model. Name a new file.")
         reply = self.request("export", peek=True)
         try:
             with replacing(Path(path)) as file:

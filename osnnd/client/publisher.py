@@ -66,10 +66,11 @@ class Publisher(Connection):
         truth: Truth | int | None = None,
         meta: Any = None,
         ts: Any = None,
+        embedder: str | None = None,
     ) -> None:
         """Send one vector. `truth` is its class, or False if it is truly unknown."""
         self._send_vectors(
-            {"x": packed_vectors(x, 1), "id": id, "truth": truth, "meta": meta, "ts": ts}
+            {"x": packed_vectors(x, 1), "id": id, "truth": truth, "meta": meta, "ts": ts}, embedder
         )
 
     def send_batch(
@@ -80,20 +81,21 @@ class Publisher(Connection):
         truths: Iterable[Truth | int | None] | None = None,
         metas: Iterable[Any] | None = None,
         ts: Any = None,
+        embedder: str | None = None,
     ) -> None:
         """Send a row of `x` for each id."""
         columns = {"ids": ids, "truths": truths, "metas": metas}
         lists = {key: list(column) for key, column in columns.items() if column is not None}
         if any(len(column) != len(x) for column in lists.values()):  # type: ignore[arg-type]
             raise ValueError("ids, truths and metas must each have one entry for each row of x.")
-        self._send_vectors({"x": packed_vectors(x, 2), "ts": ts, **lists})
+        self._send_vectors({"x": packed_vectors(x, 2), "ts": ts, **lists}, embedder)
 
     def feedback(self, id: Id, truth: Truth | int) -> None:
         """Give the truth about an earlier vector. `Control.feedback` also says if it matched."""
         self._send({"id": id, "truth": truth})
 
-    def _send_vectors(self, body: dict[str, Any]) -> None:
-        self._send({**body, "seq": self._seq + 1, "embedder": self._embedder})
+    def _send_vectors(self, body: dict[str, Any], embedder: str | None) -> None:
+        self._send({**body, "seq": self._seq + 1, "embedder": embedder or self._embedder})
         self._seq += 1
 
     def _send(self, body: dict[str, Any]) -> None:

@@ -93,6 +93,7 @@ class Empty(Section):
     metric: Literal["euclidean", "cosine", "manhattan"] = "euclidean"
     threshold: float = Field(default=0.8, ge=0, le=1)
     embedder: str | None = Field(default=None, min_length=1)
+    max_distance: float | None = Field(default=None, ge=0, allow_inf_nan=False)
 
 
 class Metrics(Section):

@@ -45,7 +45,7 @@ def calibrate(
     if training.classes < 2 and wishes.max_distance is None:
         raise ValueError(
             "The rows have only 1 class, but the ratio compares two classes. "
-            "Add rows of another class, or set a maximum distance."
+            "Add rows of another class, or set a maximum distance (--max-distance auto)."
         )
     return _Calibrator(training, wishes, random, step, threads).run()
 

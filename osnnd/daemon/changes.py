@@ -4,16 +4,19 @@ The loop then swaps, announces and replies. A refusal at any step leaves everyth
 """
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from osnnd.config.schema import Config
 from osnnd.daemon.committer import Change, Committer
 from osnnd.daemon.edits import Edits
 from osnnd.engine import Lineup
 from osnnd.engine.groups import Picked
-from osnnd.errors import Refused
+from osnnd.errors import Refused, listing
 from osnnd.model import Model, load, load_bytes
 from osnnd.model.edits import is_blank
 from osnnd.model.erasure import require_nothing_erased
@@ -29,6 +32,8 @@ from osnnd.wire.requests import (
     Rollback,
     Shadow,
 )
+
+_REFIT = "Refit on the stream's vectors"
 
 
 class Changes:
@@ -70,7 +75,9 @@ class Changes:
         if model.id == lineup.active.id:
             self._committer.commit(request, state.saved(model.id))
             return Change.swap(lineup, lineup)
-        _require_same_input(lineup.active, model, request.force)
+        can_shadow = Lineup(lineup.active, model).shadow_has_own_input
+        remedy = "Change embedder by `osnnctl shadow` and `promote`" if can_shadow else _REFIT
+        _require_same_input(lineup.active, model, request.force, remedy)
         return self._replace(request, lineup, model, state)
 
     def _rollback(self, request: Rollback, lineup: Lineup) -> Change:
@@ -79,13 +86,20 @@ class Changes:
             raise Refused(
                 "no_previous", "No earlier model is kept. Load one with `osnnctl reload MODEL`."
             )
-        return self._committer.serve(request, lineup, self._store.load(state.active), state)
+        model = self._store.load(state.active)
+        steps = {(entry["previous"], entry["model"]) for entry in self._store.history}
+        skips_models = (model.id, lineup.active.id) not in steps  # as it does after an erasure
+        if skips_models and self._store.state.has_unsaved_edits and not request.discard_edits:
+            _require_one_edit(lineup.active, model)
+        return self._committer.serve(request, lineup, model, state)
 
     def _promote(self, request: Promote, lineup: Lineup) -> Change:
         if not (model := lineup.shadow):
             raise Refused("no_shadow", "There is no shadow. Start one with `osnnctl shadow MODEL`.")
         if not self._shadow_is_fed():  # if it is, the senders have shown that they are ready
-            _require_same_input(lineup.active, model, request.force)
+            remedy = f"First send it a vector with `embedder` set to {model.about.embedder!r}"
+            remedy = remedy if lineup.shadow_has_own_input else _REFIT
+            _require_same_input(lineup.active, model, request.force, remedy)
         return self._replace(request, lineup, model, self._store.state)
 
     def _shadow(self, request: Shadow, lineup: Lineup) -> Change:
@@ -134,12 +148,27 @@ class Changes:
         return load(Path(request.path) if request.path else self._config.model_file(), limit)
 
 
-def _require_same_input(active: Model, new: Model, force: bool) -> None:
+def _require_one_edit(active: Model, earlier: Model) -> None:
+    """A rollback is expected to undo one edit, and so to cost one class at most."""
+    now, then = (
+        Counter(dict(zip(model.about.classes, np.bincount(model.codes).tolist(), strict=True)))
+        for model in (active, earlier)
+    )
+    if len(losing := now - then) > 1:
+        raise Refused(
+            "unsaved_edits",
+            "The models in between went with an erased class, so this would also undo the edits "
+            f"to {listing(map(repr, losing))}. Save them with `osnnctl export FILE`, or give them "
+            "up with --discard-edits.",
+        )
+
+
+def _require_same_input(active: Model, new: Model, force: bool, remedy: str = _REFIT) -> None:
     if not (force or is_blank(active) or new.takes_input_of(active)):
         raise Refused(
             "incompatible",
             f"The model takes {_input_of(new)} but the active one takes {_input_of(active)}. "
-            "Refit on the stream's vectors, or use --force if the senders are changing too.",
+            f"{remedy}, or use --force if the senders are changing too.",
         )
 
 

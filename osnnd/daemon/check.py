@@ -11,7 +11,7 @@ from osnnd.model.edits import blank_model
 
 def configured_model(config: Config) -> Model:
     if config.model is None:
-        return blank_model(config.empty.metric, config.empty.threshold, config.empty.embedder)
+        return blank_model(**config.empty.model_dump())
     return load(config.model, config.limits.model_bytes)
 
 

@@ -60,6 +60,9 @@ class Edits:
         active, name = lineup.active, request.class_name
         dim = request.dim or (None if edits.is_blank(active) else active.about.dim)
         vectors = picked.vectors if picked else read_rows(request.x or b"", request.row_count, dim)
+        if edits.has_all(active, name, vectors):
+            nothing = {"class": name, "new": False, "added": 0, "effects": [], "conflicts": []}
+            return _with(Change.swap(lineup, lineup), **nothing, dry_run=request.dry_run)
         _require_size(active, self._max_bytes - 4 * vectors.size, "Raise limits.model_bytes.")
         model = edits.enrolled(active, name, vectors)
         _require_size(model, self._max_bytes, "Raise limits.model_bytes.")

@@ -21,7 +21,7 @@ from osnnd.model.space import are_usable
 from osnnd.wire.events import BadInput, Event, Notice, Results
 from osnnd.wire.fields import LateTruth
 
-_SHOWN_OF_A_MODEL = {"rule", "threshold", "metric", "classes", "expected"}
+_SHOWN_OF_A_MODEL = {"rule", "threshold", "max_distance", "metric", "classes", "expected"}
 
 
 class Engine:

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from osnnd.core.gallery import compact_copy
-from osnnd.core.types import Floats, Ints, Metric
+from osnnd.core.types import NONE, Floats, Ints, Metric
 from osnnd.errors import Refused, suggestion
+from osnnd.model.erasure import row_marks
 from osnnd.model.model import Model
 from osnnd.model.revision import empty_model, with_rows
 from osnnd.model.space import are_usable
@@ -14,9 +15,11 @@ from osnnd.model.space import are_usable
 _NO_DIM = 1  # a model must have a dimension, so a blank one has the least
 
 
-def blank_model(metric: Metric, threshold: float, embedder: str | None = None) -> Model:
+def blank_model(
+    metric: Metric, threshold: float, embedder: str | None = None, max_distance: float | None = None
+) -> Model:
     """What serves until the first enrolment, which gives it a dimension."""
-    return empty_model(_NO_DIM, metric, threshold, embedder)
+    return empty_model(_NO_DIM, metric, threshold, embedder, max_distance)
 
 
 def is_blank(model: Model) -> bool:
@@ -27,7 +30,9 @@ def enrolled(model: Model, name: str, vectors: Floats) -> Model:
     """With the vectors as the last rows, in a class that may be new."""
     about = model.about
     if is_blank(model):
-        model = empty_model(vectors.shape[1], about.metric, about.threshold, about.embedder)
+        model = empty_model(
+            vectors.shape[1], about.metric, about.threshold, about.embedder, about.max_distance
+        )
     if vectors.shape[1] != model.about.dim:
         raise Refused(
             "bad_dimension",
@@ -42,6 +47,17 @@ def enrolled(model: Model, name: str, vectors: Floats) -> Model:
     codes = np.concatenate([_recoded(model, classes), np.full(len(vectors), classes.index(name))])
     rows = np.concatenate([model.rows, vectors])
     return with_rows(model, rows, codes.astype(np.int32), classes)
+
+
+def has_all(model: Model, name: str, vectors: Floats) -> bool:
+    """Whether the class has these very vectors, as when an enrolment is sent again."""
+    own = model.rows[model.codes == model.code_of.get(name, NONE)]
+    if not len(own) or own.shape[1] != vectors.shape[1]:
+        return False
+    alike = own[
+        np.isin(row_marks(own), row_marks(vectors))
+    ]  # marks are of float32, so only a sieve
+    return set(map(tuple, alike.tolist())).issuperset(map(tuple, vectors.tolist()))
 
 
 def renamed(model: Model, old: str, new: str) -> Model:

@@ -17,13 +17,12 @@ from pydantic import ValidationError
 
 from osnnd.core.whitening import Whitening
 from osnnd.errors import Refused
-from osnnd.files import MemoryFile, reading, replacing
+from osnnd.files import MODEL_MAGIC, MemoryFile, reading, replacing
 from osnnd.model.description import Description
 from osnnd.model.model import Model
 from osnnd.model.scaling import Scaling, has_scaling
 
 FORMAT_VERSION = 1
-_MAGIC = b"\x89OSNN\r\n\x1a"  # a transfer in text mode would change it
 _PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, header bytes, time of fitting
 _CHECKSUM_BYTES = 32
 _MAX_HEADER_BYTES = 16 << 20
@@ -39,7 +38,7 @@ def save(model: Model, path: Path) -> None:
             "too_large",
             f"The class and feature names take over {_MAX_HEADER_BYTES:,} bytes. Shorten them.",
         )
-    preamble = _PREAMBLE.pack(_MAGIC, FORMAT_VERSION, len(header), model.fitted_at)
+    preamble = _PREAMBLE.pack(MODEL_MAGIC, FORMAT_VERSION, len(header), model.fitted_at)
     checksum = hashlib.sha256()
     with replacing(path) as file:
         for part in (memoryview(preamble + header), *(array.data for array in model.arrays())):
@@ -90,7 +89,7 @@ class _Reader:
 
     def _header(self) -> tuple[Description, int]:
         start = self._bytes(min(self._left, _PREAMBLE.size))
-        if not _MAGIC.startswith(start[: len(_MAGIC)]):
+        if not MODEL_MAGIC.startswith(start[: len(MODEL_MAGIC)]):
             raise Refused(
                 "bad_model", f"{self._name} is not an osnnd model. Make one with `osnnd fit`."
             )

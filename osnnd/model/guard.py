@@ -14,6 +14,7 @@ from osnnd.core.neighbours import Hidden, Neighbours
 from osnnd.core.sampling import evenly
 from osnnd.core.types import NONE, Ints, Mask
 from osnnd.errors import Refused, listing
+from osnnd.model.erasure import row_marks
 from osnnd.model.model import Model
 from osnnd.model.space import class_spread
 
@@ -104,7 +105,8 @@ class _Trial:
     def effect_on(self, code: int) -> Effect:
         before, after, found = self._before, self._after, self._found
         rows = np.flatnonzero(before.codes == code)
-        rows, has_mates = rows[evenly(len(rows), self._rows_a_class)], len(rows) > 1
+        has_mates = bool((before.rows[rows] != before.rows[rows[0]]).any())
+        rows = rows[evenly(len(rows), self._rows_a_class)]
         held = _held_out(before, rows)
         usual = self._usual_distance(code, held)
         extent = usual * (1 + 1 / len(rows) if len(rows) < _FEW_ROWS else 1)
@@ -141,10 +143,14 @@ class _Trial:
 
 
 def _held_out(model: Model, rows: Ints) -> Neighbours:
-    """Each row's neighbours, but for itself and its group."""
-    hidden = Hidden(rows, np.full(len(rows), NONE))
-    if model.groups is not None:
-        hidden = hidden._replace(group=model.groups[rows], groups=model.groups)
+    """Each row's neighbours, but for itself and its group, or else its copies in its class."""
+    if (groups := model.groups) is None:
+        groups = np.arange(len(model.rows))
+        mates = np.flatnonzero(np.isin(model.codes, model.codes[rows]))
+        marks = row_marks(model.rows[mates]) + model.codes[mates].astype(np.uint64)
+        _, firsts, copy_of = np.unique(marks, return_index=True, return_inverse=True)
+        groups[mates] = mates[firsts[copy_of]]
+    hidden = Hidden(rows, np.full(len(rows), NONE), groups[rows], groups)
     return model.rule.search(model.gallery, model.scaled(model.rows[rows]), hidden)
 
 

@@ -51,11 +51,17 @@ def with_threshold(model: Model, value: float) -> Model:
     return _tested(model, rule, threshold_source="given", target_aks=None, target_aus=None)
 
 
-def empty_model(dim: int, metric: Metric, threshold: float, embedder: str | None = None) -> Model:
+def empty_model(
+    dim: int,
+    metric: Metric,
+    threshold: float,
+    embedder: str | None = None,
+    max_distance: float | None = None,
+) -> Model:
     """A model of no class, to which every vector is unknown."""
     check_limits(dim, (), embedder)
     rows, codes = np.empty((0, dim), np.float32), np.empty(0, np.int32)
-    rule = Rule("ratio", float(threshold), rivalless=True)
+    rule = Rule("ratio", float(threshold), max_distance, rivalless=True)
     about = Description(
         **describe_rows(rows, ()),
         **describe_rule(rule, hold_out(Training(Gallery(rows, codes, metric)), rule)),

@@ -30,4 +30,6 @@ def class_spread(model: Model) -> float:
     if not len(pairs):
         return 0.0
     a, b = (points_of(model, model.rows[sample[pairs + side]]) for side in (0, 1))
-    return float(np.sort(measure(a, b, model.about.metric).as_floats())[len(pairs) // 2])
+    distances = np.sort(measure(a, b, model.about.metric).as_floats())
+    apart = distances[distances > 0]  # copies say nothing of the spread
+    return float(apart[len(apart) // 2]) if len(apart) else 0.0

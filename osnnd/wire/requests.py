@@ -46,6 +46,8 @@ class History(Request):
 class Rollback(Request):
     """Return to the model before the active one."""
 
+    discard_edits: bool = False
+
 
 class Promote(Request):
     """Make the shadow model the active one."""

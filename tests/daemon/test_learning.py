@@ -46,7 +46,9 @@ def test_a_door_camera_is_taught_from_nothing(new_daemon):
     np.savez(daemon.folder / "bob.npz", X=photos("bob", 3))
     daemon.ctl("enroll", "bob", "--data", daemon.folder / "bob.npz")
     assert daemon.ask("enroll", x=photos("cyd", 3).tobytes(), **{"class": "cyd"})["added"] == 3
+    assert daemon.ask("enroll", x=photos("cyd", 3).tobytes(), **{"class": "cyd"})["added"] == 0
     assert show(daemon, "ann", 1, seed=1)[-1]["label"] == "ann"
+    assert "not a model" in daemon.ctl("export", daemon.folder / "bob.npz", expect=1).stderr
 
     told = show(daemon, "dana", 6)
     (news,) = [body for body in told if body["topic"] == "group/"]
@@ -73,8 +75,10 @@ def test_a_door_camera_is_taught_from_nothing(new_daemon):
     daemon.stop(signal.SIGKILL)
     assert daemon.start().ask("status")["classes"] == ["ann", "cyd", "dana"]
     assert traces(daemon, photos("bob", 3)) == 0 < traces(daemon, photos("cyd", 3))
-    for name in ("ann", "cyd", "dana"):
-        assert daemon.ask("erase", **{"class": name})["ok"]
+    assert "'cyd', 'dana'" in daemon.ctl("rollback", expect=1).stderr  # it would go back to ann
+    daemon.ctl("rollback", "--discard-edits")
+    assert daemon.ask("status")["classes"] == ["ann"]
+    assert daemon.ask("erase", **{"class": "ann"})["ok"]
     assert show(daemon, "ann", 1)[-1]["label"] is None
 
 

@@ -125,3 +125,21 @@ def test_marks_tell_small_whole_numbers_apart():
 
     assert len(np.unique(row_marks(rows))) == len(rows)
     assert (row_marks(np.array([[0.1, -0.0]])) == row_marks(np.float32([[0.1, 0]]))).all()
+
+
+def test_copies_of_a_classs_rows_do_not_blind_the_guard():
+    photos = 6 * np.eye(3, 32)[:, None] + 0.2 * np.random.default_rng(0).normal(size=(3, 6, 32))
+    model = edits.blank_model("euclidean", 0.8)
+    for name, its in zip("abc", photos, strict=True):
+        model = edits.enrolled(model, name, np.tile(its[:3], (2, 1)))
+
+    assert [effect.name for effect in conflicts(model, "twin", photos[1, 3:])] == ["b"]
+    assert edits.has_all(model, "b", photos[1, :2])
+    assert not edits.has_all(model, "b", photos[1, :2] * (1 + 1e-12))
+    assert not edits.has_all(model, "a", photos[1, :2])
+
+
+def test_with_a_maximum_distance_one_person_is_taught_from_nothing():
+    model = edits.enrolled(edits.blank_model("euclidean", 0.8, None, 2.0), "me", np.zeros((1, 3)))
+
+    assert labels(model, [[0, 0, 2], [0, 0, 2.1]]) == ["me", None]

@@ -12,12 +12,13 @@ _SMALL_CELLS = 1 << 15  # any sketch of a gallery this small is fast
 _SAMPLE_ROWS, _SAMPLE_CELLS, _PROBES = 4_096, 1 << 22, 64
 _AXES_ROWS = 1_024
 _MOST_PROJECTED = 65_536  # features; the bound on a projection's rounding holds up to here
-_COMPONENTS = {BYTES: (32, 64, 128, 192), FLOATS: (8, 16, 32, 64)}
+_COMPONENTS = {BYTES: (16, 32, 64, 128, 192), FLOATS: (8, 12, 16, 32, 64)}
 
 # Rough costs in cycles. They only rank the plans; every plan gives the same answers.
 _PRODUCTS_A_CYCLE = {BYTES: 50, FLOATS: 14}
+_WIDENING = {BYTES: 16, FLOATS: 0}  # turning a row's sum into a score, as so many products
 _PROJECTED_A_CYCLE = 5
-_MEASURE_CYCLES, _MEASURE_CYCLES_A_FEATURE = 150, 1.8
+_MEASURE_CYCLES, _MEASURE_CYCLES_A_FEATURE = 250, 1.8
 _GROWTH = 0.35  # the rows measured grow about as this power of the gallery's size
 
 Trial = Callable[[Plan, Ints, Ints], float]
@@ -37,7 +38,8 @@ def choose_plan(points: Floats, centre: Floats, trial: Trial) -> Plan:
     def scan_cost(plan: Plan) -> float:
         width = dim if plan.axes is None else plan.axes.shape[1]
         projecting = 0 if plan.axes is None else dim * width / _PROJECTED_A_CYCLE
-        return float(count * width / _PRODUCTS_A_CYCLE[plan.mode] + projecting)
+        products = width + -width % (16 if plan.mode == BYTES else 4) + _WIDENING[plan.mode]
+        return float(count * products / _PRODUCTS_A_CYCLE[plan.mode] + projecting)
 
     best, least = Plan(FLOATS), np.inf
     for plan in sorted(_plans(points[sample[:_AXES_ROWS]] - centre), key=scan_cost):
@@ -51,7 +53,7 @@ def choose_plan(points: Floats, centre: Floats, trial: Trial) -> Plan:
 def _plans(centred: Floats) -> Iterator[Plan]:
     modes = [BYTES, FLOATS] if HAS_BYTES else [FLOATS]
     yield from map(Plan, modes)
-    most = min(centred.shape) // 2
+    most = min(len(centred) // 2, centred.shape[1] * 3 // 5)
     if centred.shape[1] > _MOST_PROJECTED or most < 8:
         return
     random = np.random.default_rng(0)
