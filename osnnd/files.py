@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +13,8 @@ from osnnd.errors import Refused
 
 PARTIAL_SUFFIX = ".partial"
 MODEL_MAGIC = b"\x89OSNN\r\n\x1a"  # a transfer in text mode would change it
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 @contextmanager
@@ -76,3 +79,19 @@ def holds_other_data(path: Path) -> bool:
             with path.open("rb") as file:
                 return not MODEL_MAGIC.startswith(file.read(len(MODEL_MAGIC)))
     return False
+
+
+def check_destination(output: Path, inputs: list[Path]) -> None:
+    """Before the slow part, not after it."""
+    present = filter(Path.exists, inputs)
+    if output.exists() and (not output.is_file() or any(map(output.samefile, present))):
+        raise Refused(
+            "unwritable", f"{output} is the data or the model, or not a file. Name a new file."
+        )
+    if not output.parent.is_dir():
+        raise Refused("unwritable", f"There is no folder {output.parent}. Make it first.")
+
+
+def as_cell(text: str) -> str:
+    """For a CSV file: text that a spreadsheet will not take for a formula."""
+    return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text

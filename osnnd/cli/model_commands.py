@@ -1,16 +1,13 @@
-"""`osnnd fit`, `inspect`, `predict` and `evaluate`: models without a daemon."""
+"""`osnnd inspect`, `predict` and `evaluate`: models without a daemon."""
 
 import csv
 import io
-import re
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import lru_cache
-from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -25,167 +22,14 @@ from osnnd.cli.terminal import (
     tell,
 )
 from osnnd.errors import Refused
+from osnnd.files import as_cell, check_destination
 
 if TYPE_CHECKING:
     from osnnd.core.neighbours import Neighbours
-    from osnnd.core.types import Floats
     from osnnd.data import Dataset
     from osnnd.model import Model
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file made by `osnnd fit`.")]
-
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-
-
-def _number_or_auto(text: str | None) -> str | None:
-    if text is None or text == "auto" or (_PLAIN_NUMBER.fullmatch(text) and 0 <= float(text) < inf):
-        return text
-    raise typer.BadParameter("give a number of at least 0, or auto.")
-
-
-def _share(value: float | None) -> float | None:
-    if value is not None and not 0 < value < 1:
-        raise typer.BadParameter("give a number above 0 and below 1.")
-    return value
-
-
-@reads_data
-def fit(
-    data: Data,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
-    ],
-    reading: Reading,
-    metric: Annotated[
-        Literal["euclidean", "cosine", "manhattan"],
-        typer.Option(help="Most embeddings want cosine."),
-    ] = "euclidean",
-    scale: Annotated[
-        Literal["none", "minmax", "standard", "whiten"],
-        typer.Option(help="Kept in the model, and applied to every later vector."),
-    ] = "none",
-    rule: Annotated[
-        Literal[
-            "ratio",
-            "auto",
-            "blend",
-            "relative",
-            "cv",
-            "maxmin",
-            "meanmin",
-            "medmin",
-            "max",
-            "mean",
-            "med",
-        ],
-        typer.Option(
-            metavar="NAME",
-            help="ratio (the paper's), blend, relative, or auto to choose among those; or one of "
-            "the paper's variants: cv, maxmin, meanmin, medmin, max, mean, med.",
-        ),
-    ] = "ratio",
-    threshold: Annotated[
-        str | None,
-        typer.Option(
-            metavar="T",
-            callback=_number_or_auto,
-            help="The largest score accepted. Default: search.",
-        ),
-    ] = None,
-    threshold_search: Annotated[
-        Literal["paper", "sweep"],
-        typer.Option(help="One random trial, or the exact best with every row held out in turn."),
-    ] = "paper",
-    known_weight: Annotated[
-        float,
-        typer.Option(callback=_share, help="The search's weight on AKS; higher rejects less."),
-    ] = 0.5,
-    target_aks: Annotated[
-        float | None,
-        typer.Option(metavar="SHARE", callback=_share, help="Name this share of known vectors."),
-    ] = None,
-    target_aus: Annotated[
-        float | None,
-        typer.Option(
-            metavar="SHARE", callback=_share, help="Reject this share of unknown vectors."
-        ),
-    ] = None,
-    unknowns: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Real unknown vectors, to guide the search.")
-    ] = None,
-    group: Annotated[
-        str | None,
-        typer.Option(
-            metavar="COL", help="A speaker, video or day: its rows are held out together."
-        ),
-    ] = None,
-    max_distance: Annotated[
-        str | None,
-        typer.Option(
-            metavar="D|auto",
-            callback=_number_or_auto,
-            help="Reject what is farther than this from every row. With it, one class is enough.",
-        ),
-    ] = None,
-    embedder: Annotated[
-        str | None, typer.Option(metavar="NAME", help="What made the vectors; the daemon checks.")
-    ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds the search.")] = 0,
-    as_json: Json = False,
-) -> None:
-    """Fit a model to labelled vectors.
-
-    Example: osnnd fit faces.npz -o faces.osnn --metric cosine --rule auto --target-aus 0.99
-    """
-    from osnnd import model as models
-
-    options = models.FitOptions(
-        threshold=None if threshold is None or threshold == "auto" else float(threshold),
-        metric=metric,
-        scale=scale,
-        known_weight=known_weight,
-        embedder=embedder,
-        seed=seed,
-        rule=rule,
-        threshold_search=threshold_search,
-        target_aks=target_aks,
-        target_aus=target_aus,
-        max_distance="auto"
-        if max_distance == "auto"
-        else float(max_distance)
-        if max_distance
-        else None,
-    )
-    try:
-        options.wishes()
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint="--threshold") from error
-    _check_destination(output, [data, *filter(None, [reading.labels, unknowns])])
-
-    keep = [group] if group else []
-    dataset = reading.read(data, keep=keep)
-    real = _read_unknowns(unknowns, reading, dataset, keep) if unknowns else None
-    with progress() as step:
-        model, warnings = models.fit(
-            dataset.vectors,
-            dataset.labels,
-            options,
-            dataset.features,
-            step,
-            dataset.index_base,
-            groups=dataset.kept[group] if group else None,
-            unknowns=real,
-        )
-    for warning in warnings:
-        tell(f"Warning: {warning}")
-    try:
-        models.save(model, output)
-    except OSError as error:
-        raise Refused(
-            "unwritable", f"Cannot write {output}: {error.strerror}. Choose another place."
-        ) from error
-    report(as_json, model.summary(), show_summary)
 
 
 def inspect(model: ModelPath, as_json: Json = False) -> None:
@@ -254,7 +98,7 @@ def evaluate(
     from osnnd.core.types import NONE
 
     if plot:
-        _check_destination(plot, [model, data, *filter(None, [reading.labels])])
+        check_destination(plot, [model, data, *filter(None, [reading.labels])])
     loaded, dataset, found = _classify(model, data, reading, needs_labels=True)
     if not loaded.about.classes:
         raise Refused("bad_model", f"{model} has no class to score. Enrol one first.")
@@ -271,17 +115,6 @@ def evaluate(
         draw(loaded.rule, found, truths, plot)
 
 
-def _read_unknowns(path: Path, reading: Reading, known: "Dataset", keep: list[str]) -> "Floats":
-    """The file may be laid out as the training data is, or hold the features alone."""
-    from osnnd.data import Shape
-
-    shape = Shape(known.vectors.shape[1], known.features, known.index_base)
-    alike = replace(reading, labels=None)
-    with suppress(Refused):
-        return alike.read(path, shape, needs_labels=False, keep=keep).vectors
-    return replace(alike, label=None, ignore=None).read(path, shape, needs_labels=False).vectors
-
-
 def _classify(
     model: Path, data: Path, reading: Reading, needs_labels: bool, keep: Sequence[str] = ()
 ) -> tuple["Model", "Dataset", "Neighbours"]:
@@ -295,17 +128,6 @@ def _classify(
     with progress() as step:
         found = loaded.search(dataset.vectors, step("Classifying"), usable_cores())
     return loaded, dataset, found
-
-
-def _check_destination(output: Path, inputs: list[Path]) -> None:
-    """Before the slow part, not after it."""
-    present = filter(Path.exists, inputs)
-    if output.exists() and (not output.is_file() or any(map(output.samefile, present))):
-        raise Refused(
-            "unwritable", f"{output} is the data or the model, or not a file. Name a new file."
-        )
-    if not output.parent.is_dir():
-        raise Refused("unwritable", f"There is no folder {output.parent}. Make it first.")
 
 
 def _result_columns(model: "Model", found: "Neighbours") -> dict[str, Iterable[Any]]:
@@ -329,6 +151,4 @@ def _result_columns(model: "Model", found: "Neighbours") -> dict[str, Iterable[A
 
 def _cell(name: str) -> str:
     """A class name or id that neither a spreadsheet nor a terminal will act on."""
-    if _FORMULA.match(name) and not _PLAIN_NUMBER.fullmatch(name):
-        name = "'" + name
-    return printable(name) if sys.stdout.isatty() else name
+    return printable(as_cell(name)) if sys.stdout.isatty() else as_cell(name)

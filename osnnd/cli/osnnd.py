@@ -1,6 +1,7 @@
 """The `osnnd` program."""
 
-from osnnd.cli.model_commands import evaluate, fit, inspect, predict
+from osnnd.cli.fit_command import fit
+from osnnd.cli.model_commands import evaluate, inspect, predict
 from osnnd.cli.sample_command import sample
 from osnnd.cli.service_commands import check, demo, run
 from osnnd.cli.study_command import study

@@ -1,8 +1,7 @@
 """`osnnd study`: the papers' experiments, on the user's own data."""
 
-import math
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -10,6 +9,7 @@ import typer
 
 from osnnd import __version__
 from osnnd.cli.data_options import Reading, reads_data
+from osnnd.cli.number_options import number_or_auto, share
 from osnnd.cli.terminal import Json, progress, say_json, tell
 from osnnd.errors import Refused
 
@@ -35,12 +35,6 @@ ExperimentName = Literal[
 ]
 
 _USUAL_UNKNOWN = "oos"
-
-
-def _share(value: float | None) -> float | None:
-    if value is not None and not 0 < value < 1:
-        raise typer.BadParameter("give a number above 0 and below 1.")
-    return value
 
 
 def _jobs(value: int) -> int:
@@ -88,10 +82,10 @@ def study(
         typer.Option(metavar="NAME", help="A label that is never known. Repeatable. Default: oos."),
     ] = None,
     target_aus: Annotated[
-        float | None, typer.Option(callback=_share, help="The AUS that the osnn methods aim for.")
+        float | None, typer.Option(callback=share, help="The AUS that the osnn methods aim for.")
     ] = None,
     target_aks: Annotated[
-        float | None, typer.Option(callback=_share, help="The AKS that the osnn methods aim for.")
+        float | None, typer.Option(callback=share, help="The AKS that the osnn methods aim for.")
     ] = None,
     max_distance: Annotated[
         str | None, typer.Option(metavar="D|auto", help="The osnn methods' gate on distance.")
@@ -126,7 +120,7 @@ def study(
     Example: osnnd study faces.npz --methods osnn,evm,pi-svm --draws 10 --out study
     """
     is_toy = experiment in ("regions", "surfaces")
-    counts, gate = _counts(known), _gate(max_distance)
+    counts, gate = _counts(known), number_or_auto(max_distance, "--max-distance")
     if not (data or is_toy):
         raise typer.BadParameter("give at least one file.", param_hint="DATA")
     if target_aus and target_aks:
@@ -222,15 +216,6 @@ def _counts(text: str | None) -> list[int]:
     if text is not None and not (words and all(w.isdecimal() and len(w) < 10 for w in words)):
         raise typer.BadParameter("give whole numbers, as in 3,6,9,12.", param_hint="--known")
     return list(map(int, words))
-
-
-def _gate(text: str | None) -> float | Literal["auto"] | None:
-    if text in (None, "auto"):
-        return "auto" if text else None
-    with suppress(ValueError):
-        if 0 <= (distance := float(str(text))) < math.inf:
-            return distance
-    raise typer.BadParameter("give a distance, or auto.", param_hint="--max-distance")
 
 
 def _read(

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from numbers import Number
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -19,6 +18,7 @@ from sklearn.utils.validation import (
 
 from osnnd.core.calibration import calibrate
 from osnnd.core.gallery import Gallery, compact_copy, require_finite
+from osnnd.core.labels import choose_unknown_label, with_unknown_last
 from osnnd.core.neighbours import Neighbours
 from osnnd.core.rules import RuleName
 from osnnd.core.threads import usable_cores
@@ -26,6 +26,8 @@ from osnnd.core.threshold import Search, ThresholdWarning
 from osnnd.core.training import Training, number_groups
 from osnnd.core.types import METRICS, Floats, Ints, Metric
 from osnnd.core.wishes import Wishes
+
+REMEDY = " Pass threshold= to choose."
 
 # Other types become float64. Finiteness is checked here instead, so that the row can be named.
 _INPUT: dict[str, Any] = {
@@ -136,7 +138,7 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             warnings.filterwarnings("ignore", "The number of unique classes")
             check_classification_targets(labels)
         classes, codes = np.unique(labels, return_inverse=True)
-        unknown_label = _choose_unknown_label(self.unknown_label, classes)
+        unknown_label = choose_unknown_label(self.unknown_label, classes)
         training = Training(
             Gallery(compact_copy(rows), codes, self.metric),
             None if groups is None else number_groups(groups, len(rows)),
@@ -146,7 +148,7 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         random = check_random_state(self.random_state)
         made = calibrate(training, wishes, random, threads=self._threads())
         for warning in made.warnings:
-            remedy = " Pass threshold= to choose." * (made.source == "default")
+            remedy = REMEDY * (made.source == "default")
             warnings.warn(warning + remedy, ThresholdWarning, stacklevel=2)
         self.classes_, self.unknown_label_ = classes, unknown_label
         self.threshold_, self.max_distance_ = made.rule.threshold, made.rule.max_distance
@@ -159,7 +161,7 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """A class, or `unknown_label_`, for each row of `X`."""
         answers = self._answers(self._search(X))
-        return _with_unknown_last(self.classes_, self.unknown_label_)[answers]
+        return with_unknown_last(self.classes_, self.unknown_label_)[answers]
 
     def ratio(self, X: ArrayLike) -> Floats:
         """d(nearest) / d(nearest of another class) for each row of `X`, in [0, 1]."""
@@ -214,22 +216,3 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _threads(self) -> int:
         wanted = self.n_jobs or 1
         return wanted if wanted > 0 else max(1, usable_cores() + 1 + wanted)
-
-
-def _choose_unknown_label(wanted: Any, classes: NDArray[Any]) -> Any:
-    names = classes.tolist()
-    if isinstance(wanted, str) and wanted == "auto":
-        wanted = -1 if isinstance(names[0], Number) else "unknown"
-    if wanted in names:
-        raise ValueError(
-            f"A class is named {wanted!r}, so a rejection could not be told from it. "
-            "Pass another unknown_label."
-        )
-    return wanted
-
-
-def _with_unknown_last(classes: NDArray[Any], unknown: Any) -> NDArray[Any]:
-    """The classes, then the unknown label (so `NONE` indexes it), in a type that alters neither."""
-    labels = [*classes.tolist(), unknown]
-    natural = np.array(labels)
-    return natural if natural.tolist() == labels else np.array(labels, dtype=object)

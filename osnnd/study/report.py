@@ -9,15 +9,14 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from osnnd.files import replacing
+from osnnd.files import as_cell, replacing
 from osnnd.study.findings import Findings, Section
 from osnnd.study.tables import Table
 
 RESULTS = "results.csv"
 PAGE = "report.html"
 
-_NO_PLOTS = 'Plots need matplotlib. In the checkout, run: pip install ".[plot]"'
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NO_PLOTS = 'Plots need matplotlib. Install it with: pip install "osnnd[plot]"'
 _HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -72,8 +71,7 @@ def _csv(records: list[dict[str, Any]]) -> bytes:
 
 
 def _inert(cell: Any) -> Any:
-    """So that a spreadsheet does not take text for a formula."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    return as_cell(cell) if isinstance(cell, str) else cell
 
 
 def _png(section: Section) -> bytes | None:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from osnnd.core.estimator import OSNN
+from osnnd.core.estimator import OSNN, REMEDY
 from osnnd.core.types import Floats, Ints
 from osnnd.study.draws import Draw, StudySet
 from osnnd.study.fitting import Training, describe
@@ -20,8 +20,6 @@ from osnnd.study.rivals.base import Rival, top_class
 from osnnd.study.rivals.calibrated import Thresholded, delta_from_openness
 from osnnd.study.rivals.neighbours import NN
 from osnnd.study.scoring import score_answers, score_detections
-
-_PYTHON_REMEDY = " Pass threshold= to choose."  # a study has no such option
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ class _Bench:
                 model = self.training.fit(entry, self._delta(self.unknown_counts[-1]))
             except ValueError as error:
                 return [Result(*c, trial.number, note=f"Cannot run. {error}") for c in cases]
-        notes = list(dict.fromkeys(str(w.message).removesuffix(_PYTHON_REMEDY) for w in caught))
+        notes = list(dict.fromkeys(str(w.message).removesuffix(REMEDY) for w in caught))
         if (rows := self.training.rows_for(entry)) < len(self.training.codes):
             notes.append(f"Learnt from only {rows:,} rows; --rival-rows raises that.")
         return [

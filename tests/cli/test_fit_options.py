@@ -10,7 +10,7 @@ import pytest
 from sklearn.datasets import load_digits
 from typer.testing import CliRunner
 
-from osnnd.cli import model_commands
+from osnnd.cli import fit_command
 from osnnd.cli.osnnd import app
 from osnnd.core import OSNN
 from osnnd.core.rules import RULES
@@ -67,7 +67,7 @@ def test_a_saved_model_answers_as_the_estimator_does(flags, parameters):
 
 
 def test_every_rule_can_be_named():
-    assert set(get_args(get_type_hints(model_commands.fit)["rule"])) == {*RULES, "auto"}
+    assert set(get_args(get_type_hints(fit_command.fit)["rule"])) == {*RULES, "auto"}
 
 
 @pytest.mark.parametrize(

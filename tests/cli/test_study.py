@@ -79,7 +79,7 @@ def test_json_has_the_means_of_the_raw_results_even_without_matplotlib(study, no
         assert results(printed)[0][measure] == pytest.approx(mean)
     assert "skipped 6 known classes" in printed.err
     assert "always unknown, by its label: oos" in printed.err
-    assert '".[plot]"' in printed.err
+    assert '"osnnd[plot]"' in printed.err
     assert "NA by known classes" in Page().text
 
 

@@ -18,7 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from osnnd.core.estimator import _choose_unknown_label, _with_unknown_last
+from osnnd.core.labels import choose_unknown_label, with_unknown_last
 from osnnd.core.types import METRICS, NONE, Floats, Ints, Mask, Metric
 from osnnd.study.rivals.sample import Fold, Queries, Sample, Space, comparable, folds
 from osnnd.study.search import as_codes, require_search
@@ -86,7 +86,7 @@ class Rival(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """`fit`, reusing whatever other rivals have worked out about the same sample."""
         require_search(self.search)
         self._require_rows(sample)
-        self.unknown_label_ = _choose_unknown_label(self.unknown_label, sample.classes)
+        self.unknown_label_ = choose_unknown_label(self.unknown_label, sample.classes)
         unchecked = config_context(assume_finite=True)  # or each fit would scan its kernel
         with unchecked, warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # the search judges the outcome
@@ -101,7 +101,7 @@ class Rival(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """A class, or `unknown_label_`, for each row of `X`."""
         scores = self.class_scores(X)
-        return _with_unknown_last(self.classes_, self.unknown_label_)[
+        return with_unknown_last(self.classes_, self.unknown_label_)[
             top_class(scores, self.threshold_)
         ]
 

@@ -1,0 +1,22 @@
+"""Checks for the numeric options that `fit` and `study` share."""
+
+import math
+from contextlib import suppress
+from typing import Literal
+
+import typer
+
+
+def share(value: float | None) -> float | None:
+    if value is not None and not 0 < value < 1:
+        raise typer.BadParameter("give a number above 0 and below 1.")
+    return value
+
+
+def number_or_auto(text: str | None, flag: str) -> float | Literal["auto"] | None:
+    if text is None or text == "auto":
+        return "auto" if text else None
+    with suppress(ValueError):
+        if 0 <= (number := float(text)) < math.inf:
+            return number
+    raise typer.BadParameter("give a number of at least 0, or auto.", param_hint=flag)
