@@ -163,7 +163,7 @@ def test_rows_of_one_group_leave_nothing_to_test_on(study):
         ("blobs.npz --known 3,x", 2, "whole numbers"),
         ("blobs.npz --target-aus 1", 2, "below 1"),
         ("blobs.npz --target-aus .9 --target-aks .9", 2, "only one"),
-        ("blobs.npz --max-distance nan", 2, "a distance"),
+        ("blobs.npz --max-distance nan", 2, "a number of at least 0"),
         ("blobs.npz --methods pisvm", 1, "Did you mean 'pi-svm'"),
         ("blobs.npz --known 1,6", 1, "smaller one with --known"),
         ("blobs.npz --known 5 --unknown-label d --unknown-label e", 1, "only 4 can be known"),

@@ -220,11 +220,16 @@ def needs(name):
     return {name}.union(*map(needs, direct))
 
 allowed = needs("scikit-learn") | {"osnnd"}
-for module, owners in metadata.packages_distributions().items():
-    if not allowed & set(map(normal, owners)) and module not in sys.modules:
-        sys.modules[module] = None  # makes its import fail
-assert sys.modules["zmq"] is sys.modules["msgpack"] is sys.modules["structlog"] is None
+owners = metadata.packages_distributions()
+absent = {module for module in owners if not allowed & set(map(normal, owners[module]))}
+assert {"zmq", "msgpack", "structlog"} <= absent
 
+class Absent:
+    def find_spec(self, name, *_):
+        if name in absent:
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, Absent())
 from osnnd.core import OSNN
 clf = OSNN().fit([[0], [1], [10], [11], [20], [21]], list("aabbcc"))
 print(*clf.predict([[0.5], [1000]]))

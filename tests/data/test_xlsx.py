@@ -47,5 +47,5 @@ def test_without_the_extra_the_message_gives_the_command(path, load, monkeypatch
     save(path, data=TABLE)
     monkeypatch.setitem(sys.modules, "python_calamine", None)
 
-    with pytest.raises(Refused, match=r'pip install "\.\[excel\]"'):
+    with pytest.raises(Refused, match=r'pip install "osnnd\[excel\]"'):
         load()
