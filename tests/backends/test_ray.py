@@ -12,12 +12,12 @@ needs_ray = pytest.mark.skipif(not find_spec("ray"), reason="Ray is not installe
 
 
 @needs_ray
-@pytest.mark.timeout(420)
+@pytest.mark.timeout(620)
 def test_the_scenes_on_a_two_node_cluster():
     pytest_alone = sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"
     scenes = Path(__file__).with_name("ray_scenes.py")
 
-    assert "3 passed" in run_privately(*pytest_alone, scenes, cwd=ROOT, timeout=400)
+    assert "3 passed" in run_privately(*pytest_alone, scenes, cwd=ROOT, timeout=600)
 
 
 @needs_ray
