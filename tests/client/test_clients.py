@@ -107,7 +107,11 @@ def test_an_unanswered_request_carried_a_deadline(folder):
         with Control(endpoint, timeout=0.5) as control, pytest.raises(Unanswered):
             control.rollback()
 
-        assert msgpack.unpackb(mute.recv_multipart()[-1]).keys() == {"cmd", "deadline", "discard_edits"}
+        assert msgpack.unpackb(mute.recv_multipart()[-1]).keys() == {
+            "cmd",
+            "deadline",
+            "discard_edits",
+        }
 
 
 def test_osnnctl_and_the_clients_load_nothing_heavy():
