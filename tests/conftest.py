@@ -1,3 +1,4 @@
+import compileall
 import os
 import shutil
 import tempfile
@@ -11,7 +12,7 @@ from osnnd.core import kernel
 from osnnd.daemon.rehearsal import rehearse
 
 pytest.register_assert_rewrite("tests.support")
-from tests.support import Daemon  # noqa: E402
+from tests.support import ROOT, Daemon  # noqa: E402
 
 _ALWAYS = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=200, derandomize=True, **_ALWAYS)
@@ -22,6 +23,7 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 def pytest_configure(config):
     """Compile once, before any test starts a process that would do it with a clock running."""
     if not hasattr(config, "workerinput"):
+        compileall.compile_dir(ROOT / "osnnd", quiet=1)
         kernel.warm_up()
         rehearse(Config())
 

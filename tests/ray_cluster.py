@@ -42,6 +42,7 @@ def local_cluster():
             "HOME": str(home),
             "RAY_TMPDIR": str(home),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_worker_niceness": "0",  # or other tests would starve the workers
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": f"http://127.0.0.1:{reports.server_port}",
         }

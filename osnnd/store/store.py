@@ -8,7 +8,7 @@ import fcntl
 import os
 import re
 import sqlite3
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -81,9 +81,9 @@ class Store:
         if state == self.state and model is None:
             return
         try:
-            with refusing(self._folder):
-                if model:
-                    self._keep(model)
+            with refusing(self._folder), ExitStack() as undo:
+                if model and self._keep(model) and model.id not in self.state.models:
+                    undo.callback(self._path(model.id).unlink)
                 with self._database.transaction() as db:
                     _write(db, state)
                     if model and model.id == state.active != self.state.active:
@@ -91,6 +91,7 @@ class Store:
                     if cause == "erase":
                         _forget_others(db)
                     committed = _read(db)
+                    undo.pop_all()  # should the commit fail, only the database knows if it held
             self.state, self.history = committed
         finally:
             self._just_loaded.clear()
@@ -110,14 +111,16 @@ class Store:
                 sync_folder(folder)
         return [str(path) for path in paths if os.path.lexists(path)]
 
-    def _keep(self, model: Model) -> None:
-        """A sound copy may be there already, as for a rollback, which then needs no space."""
+    def _keep(self, model: Model) -> bool:
+        """Returns whether it was written. A rollback finds a sound copy, and needs no space."""
         try:
             if model.id not in self._just_loaded:
                 self.load(model.id)
         except Refused:
             self._models.mkdir(mode=0o700, exist_ok=True)
             save(model, self._path(model.id))
+            return True
+        return False
 
     def _strays(self, state: State) -> list[Path]:
         ours = (path for path in self._models.iterdir() if _OUR_FILE.fullmatch(path.name))

@@ -61,9 +61,11 @@ def streaming(daemon, models):
 
     thread = threading.Thread(target=stream, daemon=True)
     thread.start()
-    yield
-    done = True
-    thread.join(PATIENCE)
+    try:
+        yield
+    finally:  # closing a socket that the thread still reads would abort, and hide the failure
+        done = True
+        thread.join(2 * PATIENCE)
     local = {model.id: list(zip(*model.answer(model.search(X)), strict=True)) for model in models}
     assert not thread.is_alive()
     assert answers == [(row[0], i, *local[row[0]][i % len(X)]) for i, row in enumerate(answers)]

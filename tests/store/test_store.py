@@ -115,3 +115,14 @@ def test_a_kill_at_any_line_of_a_swap_leaves_the_old_model_or_the_new(tmp_path):
     assert exit_code == 0
     assert survivors == [OLD.id] * before + [NEW.id] * after
     assert min(before, after) > 10
+
+
+def test_a_model_that_the_database_could_not_take_leaves_no_file(tmp_path):
+    with closing(Store(tmp_path, 10)) as store:
+        serve(store, OLD)
+        (tmp_path / "state.sqlite").write_bytes(b"junk" * 100)
+
+        with pytest.raises(Refused, match="Cannot keep state"):
+            serve(store, NEW)
+
+    assert stored_files(tmp_path) == [f"{OLD.id}.osnn"]
