@@ -131,7 +131,7 @@ def _classify(
 
 
 def _result_columns(model: "Model", found: "Neighbours") -> dict[str, Iterable[Any]]:
-    answers, grounds = model.answer(found), model.grounds(found)
+    answers = model.answer(found)
 
     def where_matched(values: list[Any]) -> Iterable[Any]:
         return (
@@ -143,9 +143,9 @@ def _result_columns(model: "Model", found: "Neighbours") -> dict[str, Iterable[A
         "nearest": answers.nearest,
         "ratio": answers.ratios,
         "distance": where_matched(answers.distances),
-        "score": where_matched(grounds.scores),
-        "reason": grounds.reasons,
-        "runner_up": grounds.runners_up,
+        "score": where_matched(answers.scores),
+        "reason": answers.reasons,
+        "runner_up": answers.runners_up,
     }
 
 

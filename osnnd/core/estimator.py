@@ -17,9 +17,10 @@ from sklearn.utils.validation import (
 )
 
 from osnnd.core.calibration import calibrate
-from osnnd.core.gallery import Gallery, compact_copy, require_finite
+from osnnd.core.gallery import Gallery
 from osnnd.core.labels import choose_unknown_label, with_unknown_last
 from osnnd.core.neighbours import Neighbours
+from osnnd.core.rows import compact_copy, require_finite
 from osnnd.core.rules import RuleName
 from osnnd.core.threads import usable_cores
 from osnnd.core.threshold import Search, ThresholdWarning

@@ -12,12 +12,10 @@ from numpy.typing import NDArray
 from osnnd.core.distance import unit_vectors
 from osnnd.core.neighbours import Hidden, Index, IndexKind, Neighbours
 from osnnd.core.rivalless import RivallessIndex
+from osnnd.core.rows import chunks, require_directions, require_finite
 from osnnd.core.screened_index import ScreenedIndex
 from osnnd.core.threads import in_threads
 from osnnd.core.types import Floats, Ints, Metric, Progress
-
-_CHUNK_CELLS = 1 << 18
-_LARGE_BYTES = 100e6
 
 # Work is counted in multiplications, of which the BLAS search does about 2e10 a second.
 _ROW_WORK = 32  # for each row, beside its features
@@ -100,19 +98,26 @@ class Gallery:
         index, count = self.expect(len(queries)), len(queries)
         threads = threads if count * self.work_a_query >= _WORTH_THREADS else 1
         if threads == 1 and 0 < count <= index.block_rows:
-            return self._search_block(index, queries, hidden)
+            return index.search(self._points_of(queries), hidden)
+
         rounds = math.ceil(count / (threads * index.block_rows))
         blocks = _even_slices(count, min(count, rounds * threads))
+        if rounds == 1:  # here, once: each step that a thread takes costs a wait for the GIL
+            queries = queries.astype(np.float64, copy=False)
 
         def search_block(block: slice) -> Neighbours:
-            return self._search_block(index, queries[block], hidden and hidden.take(block))
+            return index.search(self._points_of(queries[block]), hidden and hidden.take(block))
 
-        found = Neighbours.unmatched(count)
+        parts = []
         for block, part in zip(blocks, in_threads(search_block, blocks, threads), strict=True):
-            found.put(block, part)
+            parts.append(part)
             if progress:
                 progress(block.stop, count)
-        return found
+        return Neighbours.joined(parts) if parts else Neighbours.unmatched(0)
+
+    def _points_of(self, queries: NDArray[Any]) -> Floats:
+        points: Floats = queries.astype(np.float64, copy=False)
+        return unit_vectors(points) if self.metric == "cosine" else points
 
     def _indexed(self, kind: IndexKind) -> Index:
         if len(self.class_sizes) < 2:
@@ -129,47 +134,9 @@ class Gallery:
             return True  # so that `expect` settles on what there is
         return self._work >= _WORTH_COMPILING or is_ready()
 
-    def _search_block(
-        self, index: Index, queries: NDArray[Any], hidden: Hidden | None
-    ) -> Neighbours:
-        points: Floats = queries.astype(np.float64, copy=False)
-        if self.metric == "cosine":
-            points = unit_vectors(points)
-        if np.count_nonzero(finite := np.isfinite(points)) == points.size:
-            return index.search(points, hidden)
-        found = Neighbours.unmatched(len(points))
-        if len(usable := np.flatnonzero(finite.all(axis=1))):
-            found.put(usable, index.search(points[usable], hidden and hidden.take(usable)))
-        return found
-
-
-def compact_copy(rows: NDArray[Any]) -> Floats:
-    """The same numbers in float32 if that loses nothing, otherwise in float64.
-
-    An array of over 100 MB that is already so is returned as it is, not copied.
-    """
-    with np.errstate(over="ignore", under="ignore"):
-        fits = np.can_cast(rows.dtype, np.float32) or all(
-            np.array_equal(rows[part].astype(np.float32), rows[part]) for part in chunks(rows)
-        )
-        kind = np.float32 if fits else np.float64
-        return rows.astype(kind, order="C", copy=rows.nbytes <= _LARGE_BYTES)
-
 
 def _even_slices(count: int, parts: int) -> list[slice]:
     return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
-
-
-def require_finite(rows: NDArray[Any]) -> None:
-    for part in chunks(rows):
-        with np.errstate(over="ignore"):
-            finite = np.isfinite(rows[part].astype(np.float64, copy=False))
-        if not finite.all():
-            row, column = np.argwhere(~finite)[0]
-            raise ValueError(
-                f"Feature {column} of row {part.start + row} (counting from 0) is NaN or "
-                "infinity. Remove the row or fill in the value."
-            )
 
 
 def _stored_points(rows: Floats, metric: Metric) -> Floats:
@@ -178,14 +145,5 @@ def _stored_points(rows: Floats, metric: Metric) -> Floats:
     points = np.empty(rows.shape)
     for part in chunks(rows):
         points[part] = unit_vectors(rows[part])
-    if len(zero := np.flatnonzero(np.isnan(points[:, 0]))):
-        raise ValueError(
-            f"The zero vector in row {zero[0]} (counting from 0) has no direction for the cosine "
-            "metric. Remove the row or choose another metric."
-        )
+    require_directions(points)
     return points
-
-
-def chunks(rows: NDArray[Any]) -> list[slice]:
-    step = max(1, _CHUNK_CELLS // rows.shape[1])
-    return [slice(start, start + step) for start in range(0, len(rows), step)]

@@ -1,7 +1,7 @@
 """What a neighbour search is asked and what it answers: the seam behind which searches vary."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -37,17 +37,15 @@ class Neighbours:
 
     @staticmethod
     def joined(parts: Sequence["Neighbours"]) -> "Neighbours":
-        kind = type(parts[0])
-        return kind(
-            *(np.concatenate([getattr(p, field.name) for p in parts]) for field in fields(kind))
-        )
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return type(parts[0])(*map(np.concatenate, columns))
 
     def take(self, positions: Ints | Mask | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[positions] for field in fields(self)))
+        return type(self)(*(column[positions] for column in vars(self).values()))
 
     def put(self, positions: Ints | slice, found: Self) -> None:
-        for field in fields(self):
-            getattr(self, field.name)[positions] = getattr(found, field.name)
+        for name, column in vars(self).items():
+            column[positions] = getattr(found, name)
 
 
 @dataclass
@@ -89,7 +87,7 @@ class Index(Protocol):
         """How many queries one call may take without using much memory."""
 
     def search(self, points: Floats, hidden: Hidden | None = None) -> Neighbours:
-        """The neighbours of finite points. It is slow for one that sees only one class."""
+        """A point that is not finite finds none. It is slow for one that sees only one class."""
 
 
 IndexKind: TypeAlias = Callable[[Floats, Ints, Metric], Index]

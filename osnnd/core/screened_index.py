@@ -37,6 +37,14 @@ class ScreenedIndex:
         self._run_slack = np.maximum.reduceat(self._screen.row_slack(), self._run_starts)
 
     def search(self, points: Floats, hidden: Hidden | None = None) -> Neighbours:
+        if (finite := np.isfinite(points)).all():
+            return self._search_finite(points, hidden)
+        found = Neighbours.unmatched(len(points))
+        if len(usable := np.flatnonzero(finite.all(axis=1))):
+            found.put(usable, self._search_finite(points[usable], hidden and hidden.take(usable)))
+        return found
+
+    def _search_finite(self, points: Floats, hidden: Hidden | None) -> Neighbours:
         scores, query_slack = self._screen.score(points)
         if hidden is not None:
             hiding = np.flatnonzero(hidden.row != NONE)

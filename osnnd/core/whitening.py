@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.core.distance import unit_vectors
-from osnnd.core.gallery import chunks
+from osnnd.core.rows import chunks
 from osnnd.core.sampling import evenly
 from osnnd.core.screens import centre_and_spread
 from osnnd.core.types import Floats, Ints, Metric

@@ -11,8 +11,8 @@ from osnnd.engine.throttle import Throttle
 from osnnd.limits import MAX_BLOCK_ROWS
 from osnnd.wire.events import Event
 
-_SHARE = 0.15  # under a fifth, with room for what was saved up
-_MOST_CREDIT = 0.2  # seconds, so that a short burst is grouped whole
+_SHARE_OF_WORK, _SHARE_OF_REST = 0.05, 0.15  # under a fifth, with room for what was saved up
+_MOST_CREDIT = 0.25  # seconds, so that a short burst is grouped whole
 _REVIEW_WORK = 1e8  # multiplications a step: a few milliseconds
 
 
@@ -53,10 +53,12 @@ class Grouper:
         self._has_time()
 
     def earn(self) -> None:
-        """Under a flood, the loop's time is only what it got of the processor."""
+        """Answers come first, so a busy loop gives less. While input waits, no time is rest."""
         now, worked = time.monotonic(), time.thread_time()
-        passed = worked - self._charged_until if self._backlog else now - self._earned_until
-        self._credit = min(_MOST_CREDIT, self._credit + _SHARE * passed)
+        work = worked - self._charged_until
+        rest = 0.0 if self._backlog else now - self._earned_until - work
+        earned = _SHARE_OF_WORK * work + _SHARE_OF_REST * rest
+        self._credit = min(_MOST_CREDIT, self._credit + earned)
         self._earned_until, self._charged_until = now, worked
 
     def _has_time(self) -> bool:

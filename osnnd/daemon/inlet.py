@@ -15,6 +15,8 @@ from osnnd.daemon.sockets import DONTWAIT, Socket, Sockets
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 _RECEIVE_MARK = 64  # ZeroMQ counts its queue in messages of any size, so ours does the queueing
+# Finding the socket empty is slow. So once a message came alone, the next few are taken to as well.
+_LONE_READS = 7
 _MOST_FRAMES = 3  # enough to see that there are too many
 
 
@@ -47,26 +49,37 @@ class Inlet:
         return socket
 
 
-def waiting_messages(socket: Socket, seconds: float, room: float) -> Iterator[list[bytes]]:
-    """The messages that have already arrived, until the time or the room in bytes is used up."""
-    until, receive, in_a_row = time.monotonic() + seconds, socket.recv, 0
-    while room > 0 and time.monotonic() < until:
-        try:
-            # As a Frame, which knows if more follow; asking the socket costs three times as much.
-            frame: Any = receive(DONTWAIT, False)
-        except zmq.Again:
-            # If ZeroMQ's short queue was full, more are behind it. Left there they would be lost
-            # uncounted, newest first, so give its thread a moment to fetch them.
-            if in_a_row < _RECEIVE_MARK // 2 or not socket.poll(1):
+class Drain:
+    """Takes the messages that have already arrived."""
+
+    def __init__(self) -> None:
+        self._lone_reads = 0
+
+    def messages(self, socket: Socket, seconds: float, room: float) -> Iterator[list[bytes]]:
+        """Until there is none, or the time or the room in bytes is used up."""
+        until, receive = time.monotonic() + seconds, socket.recv
+        taken = in_a_row = 0
+        while room > 0 and time.monotonic() < until:
+            try:
+                # As a Frame, which knows if more follow; asking the socket costs more.
+                frame: Any = receive(DONTWAIT, False)
+            except zmq.Again:
+                # If ZeroMQ's short queue was full, more are behind it. Left there they would be
+                # lost uncounted, newest first, so give its thread a moment to fetch them.
+                if in_a_row < _RECEIVE_MARK // 2 or not socket.poll(1):
+                    self._lone_reads = _LONE_READS * (taken == 1)
+                    return
+                in_a_row = 0
+                continue
+            frames = [frame.bytes]
+            while frame.more:
+                frame = receive(DONTWAIT, False)
+                frames[_MOST_FRAMES - 1 :] = [frame.bytes]
+            room, taken, in_a_row = room - len(frames[-1]), taken + 1, in_a_row + 1
+            yield frames
+            if self._lone_reads:
+                self._lone_reads -= 1
                 return
-            in_a_row = 0
-            continue
-        frames = [frame.bytes]
-        while frame.more:
-            frame = receive(DONTWAIT, False)
-            frames[_MOST_FRAMES - 1 :] = [frame.bytes]
-        room, in_a_row = room - len(frames[-1]), in_a_row + 1
-        yield frames
 
 
 class _Link:

@@ -8,7 +8,7 @@ from osnnd.core.neighbours import Neighbours
 from osnnd.daemon.committer import Change
 from osnnd.daemon.flights import Flights
 from osnnd.daemon.grouper import Grouper
-from osnnd.daemon.inlet import waiting_messages
+from osnnd.daemon.inlet import Drain
 from osnnd.daemon.keeper import Keeper
 from osnnd.daemon.logs import log
 from osnnd.daemon.metrics import Latency
@@ -47,6 +47,7 @@ class Stream:
         self._backend = backend
         self._outlet = outlet
         self._grouper = Grouper(engine, backend)
+        self._drain = Drain()
         self._message_bytes = message_bytes
         self._flights = Flights(backend, wake) if isinstance(backend, RemoteBackend) else None
         self._block_seconds = _FLIGHT_SECONDS if self._flights else _BLOCK_SECONDS
@@ -76,7 +77,7 @@ class Stream:
         """Take what has already arrived; never wait to fill a block."""
         intake, now = self._engine.intake, time.time()
         for socket in sockets:
-            arrivals = waiting_messages(socket, _READ_SECONDS / len(sockets), intake.room)
+            arrivals = self._drain.messages(socket, _READ_SECONDS / len(sockets), intake.room)
             for message in decode_all(arrivals, self._message_bytes):
                 intake.admit(message, now)
 

@@ -97,10 +97,13 @@ class Part:
 class Block:
     lineup: Lineup
     live: Part = field(default_factory=Part)
-    shadow_only: Part = field(default_factory=Part)
     errors: list[BadInput] = field(default_factory=list)
     arrivals: list[tuple[float, int]] = field(default_factory=list)  # a time, and its live rows
     rows: int = 0  # taken from the backlog; bad ones and feedback too
+
+    @cached_property
+    def shadow_only(self) -> Part:
+        return Part()
 
     @property
     def for_shadow(self) -> Part:

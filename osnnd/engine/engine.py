@@ -60,7 +60,7 @@ class Engine:
             answers = model.answer(found)
             labels = answers.labels
             self.counts.classified += len(part)
-            columns = *answers, *model.grounds(found), part.stamps, part.metas
+            columns = *answers, part.stamps, part.metas
             events.append(results := Results(model.id, part.ids, part.stretches, *columns))
             if unknown := labels.count(None):
                 self.counts.unknown += unknown

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from osnnd.core.gallery import compact_copy
+from osnnd.core.rows import compact_copy
 from osnnd.core.types import NONE, Floats, Ints, Metric
 from osnnd.errors import Refused, suggestion
 from osnnd.model.erasure import row_marks

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.core.calibration import Calibration, calibrate
-from osnnd.core.gallery import Gallery, compact_copy
+from osnnd.core.gallery import Gallery
 from osnnd.core.holdout import hold_out
+from osnnd.core.rows import compact_copy
 from osnnd.core.rules import RuleName
 from osnnd.core.threads import usable_cores
 from osnnd.core.threshold import Search

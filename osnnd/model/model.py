@@ -21,17 +21,12 @@ from osnnd.model.scaling import Scaling
 
 
 class Answers(NamedTuple):
-    """One entry a vector. `label` is None for unknown, and the others for want of a neighbour."""
+    """One entry a vector. A figure is None for want of a neighbour."""
 
-    labels: list[str | None]
+    labels: list[str | None]  # None for unknown
     nearest: list[str | None]
-    ratios: list[Any]
-    distances: list[Any]
-
-
-class Grounds(NamedTuple):
-    """Why each vector got its answer."""
-
+    ratios: list[float | None]
+    distances: list[float | None]
     scores: list[float | None]  # what the threshold is applied to
     reasons: list[str | None]  # for an unknown, "ambiguous" or "far"
     runners_up: list[str | None]  # for an ambiguous one, the second class
@@ -116,22 +111,20 @@ class Model:
         return self.rule.answers(found)
 
     def answer(self, found: Neighbours) -> Answers:
+        names, answers = self._names.take, self.decide(found)
+        labels, scores = names(answers).tolist(), self.rule.scores(found).tolist()
         ratios, distances = found.ratio.tolist(), found.distance.tolist()
+        nothing: list[Any] = [None] * len(labels)
         if self.rule.rivalless:
-            ratios, distances = [None] * len(ratios), _or_none(distances)
-        labels = self._names.take(self.decide(found)).tolist()
-        return Answers(labels, self._names.take(found.code).tolist(), ratios, distances)
-
-    def grounds(self, found: Neighbours) -> Grounds:
-        scores, answers = self.rule.scores(found).tolist(), self.decide(found)
-        if self.rule.rivalless:
-            scores = _or_none(scores)
-        if NONE not in answers.tolist():
-            return Grounds(scores, [None] * len(scores), [None] * len(scores))
+            ratios, distances, scores = nothing, _or_none(distances), _or_none(scores)
+        if None not in labels:
+            return Answers(labels, labels, ratios, distances, scores, nothing, nothing)
         reasons = self.rule.reasons(found, answers)
-        rivals, ambiguous = np.full(len(scores), NONE), reasons == "ambiguous"
-        rivals[ambiguous] = self.codes[found.other_row[ambiguous]]
-        return Grounds(scores, reasons.tolist(), self._names.take(rivals).tolist())
+        nearest, runners_up = names(found.code).tolist(), nothing
+        if "ambiguous" in (told := reasons.tolist()):
+            rivals = np.where(reasons == "ambiguous", self.codes[found.other_row], NONE)
+            runners_up = names(rivals).tolist()
+        return Answers(labels, nearest, ratios, distances, scores, told, runners_up)
 
     def why_unmatched(self, vector: Floats) -> Refused:
         """Why `search` found no neighbour for this vector."""

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from osnnd.core.gallery import Gallery, compact_copy
+from osnnd.core.gallery import Gallery
 from osnnd.core.holdout import MOST_SAMPLES, hold_out
 from osnnd.core.reach import far_distance
+from osnnd.core.rows import compact_copy
 from osnnd.core.rules import Rule, check_threshold
 from osnnd.core.training import Training
 from osnnd.core.types import Floats, Ints, Mask, Metric

@@ -22,6 +22,7 @@ _SMALL_BYTES = 1 << 15  # unpacked whole, this stays small, and within every lim
 _SHORT_NAME = MAX_NAME_BYTES // 4  # in characters, of at most 4 bytes each
 _MOST_ROWS = 256
 _ROW_OVERHEAD_BYTES = 200
+_DTYPES = {name: np.dtype(name) for name in ("<f4", "<f8")}
 _pack = msgpack.Packer().pack
 _DEFAULT_TOPIC = DEFAULT_SOURCE.encode()
 
@@ -73,8 +74,8 @@ class _Burst:
         self.rows = [row]
 
     def vectors(self) -> Vectors:
-        dtype, row_bytes, embedder = self.kind
-        count = len(self.rows)
+        type_name, row_bytes, embedder = self.kind
+        count, dtype = len(self.rows), _DTYPES[type_name]
         x, ids, truths, stamps, metas = map(list, zip(*self.rows, strict=True))
         return Vectors(
             self.source,
@@ -84,7 +85,7 @@ class _Burst:
             Listed(ids),
             merged=count,
             embedder=embedder,
-            x=Matrix(np.ndarray((count, row_bytes // int(dtype[2])), dtype, b"".join(x))),
+            x=Matrix(np.ndarray((count, row_bytes // dtype.itemsize), dtype, b"".join(x))),
             truths=Listed(truths),
             stamps=Listed(stamps),
             metas=Listed(metas),
@@ -105,9 +106,9 @@ def _plain_vector(body: bytes) -> tuple[_Kind, int | None, _Row] | None:
         x, dtype = fields["x"], "<f4"
         if type(x) is list:
             x, dtype = struct.pack(f"<{len(x)}d", *x), "<f8"
-        elif type(x) is dict and len(x) == 5 and (dtype := x[b"type"]) in ("<f4", "<f8"):
+        elif type(x) is dict and len(x) == 5 and (dtype := x[b"type"]) in _DTYPES:
             (dim,), x = x[b"shape"], x[b"data"]
-            if type(dim) is not int or len(x) != dim * int(dtype[2]):
+            if type(dim) is not int or len(x) != dim * _DTYPES[dtype].itemsize:
                 return None
     except (ValueError, TypeError, KeyError, struct.error, msgpack.UnpackException):
         return None

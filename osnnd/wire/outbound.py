@@ -91,6 +91,7 @@ class Encoder:
         """This runs for each vector, so it fills one map again and again."""
         ids, nearest, stamps, metas = results.ids, results.nearest, results.stamps, results.metas
         ratios, distances, scores = results.ratios, results.distances, results.scores
+        pack, echoes = self._packer.pack, any(stamps[rows]) or any(metas[rows])
         for row, label in enumerate(results.labels[rows], rows.start):
             body["id"], body["label"], body["nearest"] = ids[row], label, nearest[row]
             body["ratio"], body["distance"] = ratios[row], distances[row]
@@ -101,7 +102,8 @@ class Encoder:
             labels.seq += 1
             if labels.wanted:
                 told["seq"] = labels.seq
-                messages.append((labels.name, self._pack(told, stamps[row], metas[row])))
+                packed = self._pack(told, stamps[row], metas[row]) if echoes else pack(told)
+                messages.append((labels.name, packed))
             if label is None and alerts.count(1):
                 told["seq"], told["group"] = alerts.seq, results.groups and results.groups[row]
                 messages.append((alerts.name, self._pack(told, stamps[row], metas[row])))

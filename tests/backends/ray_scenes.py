@@ -66,7 +66,9 @@ def streaming(daemon, models):
     finally:  # closing a socket that the thread still reads would abort, and hide the failure
         done = True
         thread.join(2 * PATIENCE)
-    local = {model.id: list(zip(*model.answer(model.search(X)), strict=True)) for model in models}
+    local = {
+        model.id: list(zip(*model.answer(model.search(X))[:4], strict=True)) for model in models
+    }
     assert not thread.is_alive()
     assert answers == [(row[0], i, *local[row[0]][i % len(X)]) for i, row in enumerate(answers)]
     assert {row[0] for row in answers} == set(local)

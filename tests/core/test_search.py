@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from osnnd.core import OSNN
-from osnnd.core.gallery import Gallery, compact_copy
+from osnnd.core.gallery import Gallery
 from osnnd.core.kernel import KernelIndex
 from osnnd.core.kernel.sketch import Plan
 from osnnd.core.kernel.tiles import BYTES, FLOATS, HAS_BYTES
 from osnnd.core.neighbours import Hidden
+from osnnd.core.rows import compact_copy
 from osnnd.core.screened_index import ScreenedIndex
 from osnnd.core.types import METRICS, NONE
 

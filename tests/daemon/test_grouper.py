@@ -7,7 +7,7 @@ from tests.engine.rig import Rig
 from tests.support import FAR
 
 
-def test_grouping_gets_under_a_fifth_of_a_flood_and_all_of_a_trickle(monkeypatch):
+def test_grouping_gets_under_a_tenth_of_a_flood_and_all_of_a_trickle(monkeypatch):
     """By a made-up clock: grouping costs ten times as much as answering, on a third of a core."""
     rig, clock = Rig(), SimpleNamespace(answering=0.0, idle=0.0)
     engine, kept = rig.engine, rig.engine.kept
@@ -28,7 +28,7 @@ def test_grouping_gets_under_a_fifth_of_a_flood_and_all_of_a_trickle(monkeypatch
     send(100_000)
     for _ in range(100):
         answer(1_000)
-    assert 0.1 < 1 - clock.answering / clock.thread_time() < 0.2
+    assert 0.04 < 1 - clock.answering / clock.thread_time() < 0.1
 
     skipped = kept.skipped
     for _ in range(20):

@@ -129,6 +129,6 @@ def test_any_options_on_any_rows_give_a_sound_model_or_a_remedy(
         loaded, advice = load(tmp_path / "m.osnn"), None
         found = loaded.search(X)
         assert loaded.answer(found) == model.answer(model.search(X))
-        json.dumps([loaded.summary(), loaded.answer(found), loaded.grounds(found)], allow_nan=False)
+        json.dumps([loaded.summary(), loaded.answer(found)], allow_nan=False)
 
     assert advice is None or re.search(r"\. (Add|Ask|Give|Name|Remove) ", advice)

@@ -13,7 +13,7 @@ LABELS = [str(label) for label in Y]
 
 def results(model, queries):
     found = model.search(queries)
-    return model.answer(found), model.grounds(found)
+    return model.answer(found)
 
 
 def reloaded(model, tmp_path):

@@ -31,7 +31,7 @@ def store_models(folder):
         model, _ = fit(X, labels, options, features=list("xyz"), groups=groups)
         save(model, folder / f"{name}.osnn")
         found = model.search(queries)
-        told[name] = {"id": model.id, "results": [*model.answer(found), *model.grounds(found)]}
+        told[name] = {"id": model.id, "results": list(model.answer(found))}
     return {"queries": queries.tolist(), "models": told}
 
 

@@ -22,7 +22,7 @@ def test_a_model_keeps_its_id_and_its_answers(stored):
 
         found = model.search(np.array(expected["queries"]))
 
-        assert {"id": model.id, "results": [*model.answer(found), *model.grounds(found)]} == told
+        assert {"id": model.id, "results": list(model.answer(found))} == told
 
 
 @each_version

@@ -14,7 +14,7 @@ from tests.network import can_be_private, is_private, privately
 from tests.ray_cluster import local_cluster
 from tests.support import saved
 from tools.benchmarks.common import configured_daemon, machine, parser
-from tools.benchmarks.search import least_seconds
+from tools.benchmarks.search import median_seconds
 from tools.benchmarks.stream import subscribed
 
 DIM, BLOCK = 128, 1_024
@@ -49,14 +49,14 @@ def seconds_each(links, queries, right, batches, ahead):
         name: lambda link=link: classify(link, queries, right, batches, ahead)
         for name, link in links.items()
     }
-    return {name: seconds / batches for name, seconds in least_seconds(calls).items()}
+    return {name: seconds / batches for name, seconds in median_seconds(calls).items()}
 
 
 def merging(model, queries):
     """The front daemon's own work for each shard that answers a vector."""
     shards = [Shard(Cut.of(model.gallery, model.rule, first, 50)) for first in range(50)]
     parts = [shard.search(queries) for shard in shards]
-    seconds = least_seconds({0: lambda: merge(parts, model.codes, model.rule, len(queries))})[0]
+    seconds = median_seconds({0: lambda: merge(parts, model.codes, model.rule, len(queries))})[0]
     print(f"Merging 50 shards: {1e6 * seconds / 50 / len(queries):.2f} us a vector and shard")
 
 

@@ -3,6 +3,7 @@
 import argparse
 import platform
 import re
+import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -59,6 +60,20 @@ def plain_answers(model, queries):
             (model.about.classes[code] if ratio <= model.about.threshold else None, ratio)
         )
     return answers
+
+
+def median_seconds(calls, rounds=9):
+    """The usual time of each call. They take turns, so that a busy spell hurts all alike.
+
+    The least time would favour the shorter call, which more often fits into a quiet spell.
+    """
+    times = {name: [] for name in calls}
+    for _ in range(rounds):
+        for name, call in calls.items():
+            began = time.perf_counter()
+            call()
+            times[name].append(time.perf_counter() - began)
+    return {name: np.median(seconds) for name, seconds in times.items()}
 
 
 def machine():

@@ -9,8 +9,7 @@ import numpy as np
 from osnnd.core.gallery import Gallery
 from osnnd.model import load
 from tests.support import large_model, program
-from tools.benchmarks.common import configured_daemon, peak_mb, plain_answers
-from tools.benchmarks.search import least_seconds
+from tools.benchmarks.common import configured_daemon, median_seconds, peak_mb, plain_answers
 
 DIM = 128
 
@@ -59,7 +58,7 @@ def main(_):
 
     sizes = (125_000, 250_000, 500_000, 1_000_000)
     galleries = {rows: Gallery(X[:rows], y[:rows], "euclidean") for rows in sizes}
-    seconds = least_seconds(
+    seconds = median_seconds(
         {rows: lambda g=g: g.search(queries) for rows, g in galleries.items()}, 3
     )
     print(

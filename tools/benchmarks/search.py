@@ -1,7 +1,5 @@
 """`OSNN.predict` beside faiss, scikit-learn and numpy. Part of `speed`."""
 
-import time
-
 import faiss
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
@@ -10,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from osnnd.backends.local import LocalBackend
 from osnnd.core import OSNN
 from osnnd.model import FitOptions, fit
-from tools.benchmarks.common import dataset, plain_answers
+from tools.benchmarks.common import dataset, median_seconds, plain_answers
 
 GALLERY_ROWS = {
     "letter": 10_000,
@@ -37,17 +35,6 @@ def problem(folder, name):
         X, y = data["X"][order], data["y"][order]
     X = X.astype(np.float32)
     return X[:rows], y[:rows].astype(str), np.resize(X[rows:], (QUERIES, X.shape[1]))
-
-
-def least_seconds(calls, rounds=5):
-    """The best time of each call. They take turns, so that a busy spell hurts all alike."""
-    times = {name: [] for name in calls}
-    for _ in range(rounds):
-        for name, call in calls.items():
-            began = time.perf_counter()
-            call()
-            times[name].append(time.perf_counter() - began)
-    return {name: min(seconds) for name, seconds in times.items()}
 
 
 def numpy_peer(X, y):
@@ -79,7 +66,7 @@ def compare(name, X, y, queries):
     right = [ratio for _, ratio in plain_answers(model, queries[:100])]
     assert clf.ratio(queries)[:100].tolist() == right, "an answer differs from the definition"
 
-    seconds = least_seconds(
+    seconds = median_seconds(
         {
             "osnnd": lambda: clf.predict(queries),
             "faiss": lambda: flat.search(queries, 1),
@@ -89,7 +76,7 @@ def compare(name, X, y, queries):
     )
     singles = np.split(queries[:100], 100)
     doubles = [query.astype(float) for query in singles]
-    lone = least_seconds(
+    lone = median_seconds(
         {
             "osnnd": lambda: [backend.search(model, query) for query in doubles],
             "faiss": lambda: [flat.search(query, 1) for query in singles],
@@ -111,10 +98,10 @@ def compare_threads(name, model, queries):
             flat.search(block, 1)
 
     one, two = LocalBackend(1), LocalBackend(2)
-    ours = least_seconds(
-        {1: lambda: one.search(model, block), 2: lambda: two.search(model, block)}, 15
+    ours = median_seconds(
+        {1: lambda: one.search(model, block), 2: lambda: two.search(model, block)}, 45
     )
-    theirs = least_seconds({1: lambda: with_faiss(1), 2: lambda: with_faiss(2)})
+    theirs = median_seconds({1: lambda: with_faiss(1), 2: lambda: with_faiss(2)})
     return f"{name} {ours[1] / ours[2]:.2f}x (faiss {theirs[1] / theirs[2]:.2f}x)"
 
 

@@ -11,8 +11,8 @@ import zmq
 
 from osnnd.core import OSNN
 from osnnd.model import FitOptions, fit
-from tools.benchmarks.common import configured_daemon
-from tools.benchmarks.search import least_seconds, problem
+from tools.benchmarks.common import configured_daemon, median_seconds
+from tools.benchmarks.search import problem
 
 MORE = int(zmq.SNDMORE)
 
@@ -56,19 +56,19 @@ def relay_beside(daemon):
 
 def lone_vectors(daemon, queries, right):
     bodies = [
-        msgpack.packb({"id": i, "x": queries[i % len(queries)].tobytes()}) for i in range(40_000)
+        msgpack.packb({"id": i, "x": queries[i % len(queries)].tobytes()}) for i in range(100_000)
     ]
     ours = daemon.sender().socket, subscribed(daemon, "label/")
     answers = [msgpack.unpackb(body)["ratio"] for body in pump(*ours, bodies[: len(right)], 500)]
     assert answers == right, "the daemon's answers differ from predict's"
     with relay_beside(daemon) as theirs:
         flat_out, one_at_a_time = (
-            least_seconds(
+            median_seconds(
                 {
                     "osnnd": lambda some=some, ahead=ahead: pump(*ours, some, ahead),
                     "relay": lambda some=some, ahead=ahead: pump(*theirs, some, ahead),
                 },
-                rounds=7,
+                rounds=15,
             )
             for some, ahead in ((bodies, 4_000), (bodies[:1_000], 1))
         )
@@ -84,7 +84,7 @@ def lone_vectors(daemon, queries, right):
 
 
 def batches(name, daemon, clf, queries, right):
-    repeats = 40 if name == "letter" else 5
+    repeats = 200 if name == "letter" else 25  # some seconds, to outlast what grouping saved up
     blocks = np.split(np.tile(queries, (repeats, 1)), 2 * repeats)
     bodies = [
         msgpack.packb({"ids": list(range(n * len(x), (n + 1) * len(x))), "x": x.tobytes()})
@@ -105,7 +105,7 @@ def batches(name, daemon, clf, queries, right):
                 ratios += msgpack.unpackb(listener.recv_multipart()[1])["ratios"]
         assert ratios == right * repeats, "the daemon's answers differ from predict's"
 
-    seconds = least_seconds(
+    seconds = median_seconds(
         {"daemon": through_the_daemon, "predict": lambda: clf.predict(everything)}, 7
     )
     print(

@@ -9,8 +9,8 @@ from osnnd.backends.cluster.shards import merge
 from osnnd.backends.cluster.supply import Supply
 from osnnd.backends.local import LocalBackend
 from osnnd.config.schema import Compute
-from osnnd.core.gallery import compact_copy
 from osnnd.core.neighbours import Neighbours
+from osnnd.core.rows import compact_copy
 from osnnd.core.types import Floats
 from osnnd.model import Model
 

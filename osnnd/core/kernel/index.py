@@ -15,6 +15,7 @@ from osnnd.core.types import NONE, Floats, Ints, Metric
 
 _BLOCK_CELLS = 1 << 18
 _SMALLEST, _LARGEST = 2.0**-200, 2.0**200
+_NOT_PROJECTED = np.empty((0, 0))
 _NOTHING_HIDDEN = np.empty((0, 0), np.int64), np.empty(0, np.int64)
 
 
@@ -37,13 +38,14 @@ class KernelIndex:
             for kind in (np.float32, np.float64)
         )
         layout = sketch.cells, sketch.norms, sketch.rows, sketch.codes, sketch.tile_codes
-        self._stored = tuple(Stored(singles, doubles, summing_order(points.shape[1]), *layout))
+        parts = summing_order(points.shape[1])
+        self._stored = tuple(Stored(singles, doubles, parts, centre, *layout))
         self._bounds = tuple(sketch.bounds)
 
     def search(self, points: Floats, hidden: Hidden | None = None) -> Neighbours:
         found, extreme, _ = self._scan(points, hidden)
         if extreme:
-            at = np.flatnonzero(found.code == NONE)
+            at = np.flatnonzero((found.code == NONE) & np.isfinite(points).all(axis=1))
             gallery = self._points, self._codes, self._metric
             found.put(at, search_plainly(*gallery, points[at], hidden and hidden.take(at)))
         return found
@@ -55,9 +57,9 @@ class KernelIndex:
     def _scan(self, points: Floats, hidden: Hidden | None) -> tuple[Neighbours, int, int]:
         rows, lengths = np.empty((3, len(points)), np.int64), np.empty((3, len(points)))
         exact = points.astype(np.float64, order="C", copy=not points.flags.writeable)
-        queries = exact, *self._sketch.coordinates(exact)
+        projected = _NOT_PROJECTED if self.plan.axes is None else self._sketch.coordinates(exact)[0]
         unseen, groups = _as_arrays(hidden) if hidden else _NOTHING_HIDDEN
-        counts = scan(self._stored, self._bounds, *queries, unseen, groups, rows, lengths)
+        counts = scan(self._stored, self._bounds, exact, projected, unseen, groups, rows, lengths)
         return Neighbours(rows[0], rows[1], lengths[0], rows[2], lengths[1], lengths[2]), *counts
 
     def _trial(self, plan: Plan, sample: Ints, probes: Ints) -> float:

@@ -51,6 +51,7 @@ class Stored(NamedTuple):
     singles: Any
     doubles: Any
     parts: Any
+    centre: Any
     cells: Any
     norms: Any
     rows: Any
@@ -83,8 +84,7 @@ def scan(
     gallery: Any,
     arithmetic: Any,
     points: Any,
-    coordinates: Any,
-    centred: Any,
+    projected: Any,
     hidden: Any,
     groups: Any,
     rows: Any,
@@ -95,6 +95,7 @@ def scan(
     many rows were measured.
 
     The first two arguments are a `Stored` and a `Bounds` as plain tuples, which pass faster.
+    `projected` is empty if the sketch has no axes.
     """
     stored, bounds = Stored(*gallery), Bounds(*arithmetic)
     count, words = min(len(points), _QUERIES), stored.cells.shape[1]
@@ -110,7 +111,11 @@ def scan(
         np.empty((count, _MOST_WAITING), np.float32),
         np.empty(64),
     )
-    queries = Queries(points, coordinates, centred, hidden, groups)
+    centred = np.empty(points.shape)
+    for query in range(len(points)):
+        for j in range(points.shape[1]):
+            centred[query, j] = points[query, j] - stored.centre[j]
+    queries = Queries(points, projected if len(projected) else centred, centred, hidden, groups)
     states, extreme, measured = np.empty(count, _STATE), 0, 0
     for start in range(0, len(points), _QUERIES):
         block = states[: min(count, len(points) - start)]

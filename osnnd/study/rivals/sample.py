@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import pairwise_distances
 
 from osnnd.core.distance import unit_vectors
+from osnnd.core.rows import require_directions
 from osnnd.core.types import NONE, Floats, Ints, Mask, Metric
 from osnnd.core.whitening import Whitening
 from osnnd.study.splits import Search, Split, closed_set_splits, open_set_splits
@@ -124,11 +125,7 @@ class Sample:
     @classmethod
     def of(cls, rows: Floats, labels: NDArray[Any], space: Space, groups: Ints | None) -> Self:
         points = space.place(rows)
-        if len(zero := np.flatnonzero(np.isnan(points[:, 0]))):
-            raise ValueError(
-                f"The zero vector in row {zero[0]} (counting from 0) has no direction for the "
-                "cosine metric. Remove the row or choose another metric."
-            )
+        require_directions(points)
         if not comparable(points).all():
             raise ValueError("Some features are too large to square. Scale them first.")
         space = replace(space, centre=points.mean(axis=0))

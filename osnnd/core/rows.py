@@ -1,0 +1,50 @@
+"""Copy and check large arrays of rows, a chunk at a time so that it takes little memory."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from osnnd.core.types import Floats
+
+_CHUNK_CELLS = 1 << 18
+_LARGE_BYTES = 100e6
+
+
+def compact_copy(rows: NDArray[Any]) -> Floats:
+    """The same numbers in float32 if that loses nothing, otherwise in float64.
+
+    An array of over 100 MB that is already so is returned as it is, not copied.
+    """
+    with np.errstate(over="ignore", under="ignore"):
+        fits = np.can_cast(rows.dtype, np.float32) or all(
+            np.array_equal(rows[part].astype(np.float32), rows[part]) for part in chunks(rows)
+        )
+        kind = np.float32 if fits else np.float64
+        return rows.astype(kind, order="C", copy=rows.nbytes <= _LARGE_BYTES)
+
+
+def require_finite(rows: NDArray[Any]) -> None:
+    for part in chunks(rows):
+        with np.errstate(over="ignore"):
+            finite = np.isfinite(rows[part].astype(np.float64, copy=False))
+        if not finite.all():
+            row, column = np.argwhere(~finite)[0]
+            raise ValueError(
+                f"Feature {column} of row {part.start + row} (counting from 0) is NaN or "
+                "infinity. Remove the row or fill in the value."
+            )
+
+
+def chunks(rows: NDArray[Any]) -> list[slice]:
+    step = max(1, _CHUNK_CELLS // rows.shape[1])
+    return [slice(start, start + step) for start in range(0, len(rows), step)]
+
+
+def require_directions(units: Floats) -> None:
+    """`units` are what `unit_vectors` made of some rows."""
+    if len(zero := np.flatnonzero(np.isnan(units[:, 0]))):
+        raise ValueError(
+            f"The zero vector in row {zero[0]} (counting from 0) has no direction for the cosine "
+            "metric. Remove the row or choose another metric."
+        )
