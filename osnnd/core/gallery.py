@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -24,6 +25,7 @@ _WORTH_A_SKETCH = 2e7
 _WORTH_LOADING = 2e9
 _WORTH_COMPILING = 3e10
 _WORTH_THREADS = 1e8
+_LEAST_BLOCK = 32
 _PLANNED_ROWS, _PLANNED_WIDTH, _PLAN_PASSES = 4_096, 512, 20  # roughly what choosing a sketch takes
 
 
@@ -100,19 +102,16 @@ class Gallery:
         if threads == 1 and 0 < count <= index.block_rows:
             return index.search(self._points_of(queries), hidden)
 
-        rounds = math.ceil(count / (threads * index.block_rows))
-        blocks = _even_slices(count, min(count, rounds * threads))
-        if rounds == 1:  # here, once: each step that a thread takes costs a wait for the GIL
+        if count <= threads * index.block_rows:  # in a thread, each step costs a wait for the GIL
             queries = queries.astype(np.float64, copy=False)
 
         def search_block(block: slice) -> Neighbours:
-            return index.search(self._points_of(queries[block]), hidden and hidden.take(block))
-
-        parts = []
-        for block, part in zip(blocks, in_threads(search_block, blocks, threads), strict=True):
-            parts.append(part)
+            found = index.search(self._points_of(queries[block]), hidden and hidden.take(block))
             if progress:
                 progress(block.stop, count)
+            return found
+
+        parts = in_threads(search_block, list(_blocks(count, index.block_rows, threads)), threads)
         return Neighbours.joined(parts) if parts else Neighbours.unmatched(0)
 
     def _points_of(self, queries: NDArray[Any]) -> Floats:
@@ -135,8 +134,13 @@ class Gallery:
         return self._work >= _WORTH_COMPILING or is_ready()
 
 
-def _even_slices(count: int, parts: int) -> list[slice]:
-    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+def _blocks(count: int, most: int, threads: int) -> Iterator[slice]:
+    """For several threads they shrink, so that all finish together though some run slower."""
+    least = most if threads == 1 else min(_LEAST_BLOCK, math.ceil(count / threads))
+    start = 0
+    while start < count:
+        size = min(most, max(least, (count - start) // (threads + 1)))
+        yield slice(start, start := min(count, start + size))
 
 
 def _stored_points(rows: Floats, metric: Metric) -> Floats:

@@ -14,13 +14,24 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> Iterator[R]:
-    """The results in order. The caller's thread takes a share, as it is already awake."""
-    for start in range(0, len(items), threads):
-        own, *others = items[start : start + threads]
-        results = [_helpers(threads - 1).submit(work, item) for item in others]
-        yield work(own)
-        yield from (result.result() for result in results)
+def in_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
+    """The results in order. Each thread takes the next item when it is free, the caller's too."""
+    results: dict[int, R] = {}
+    places = iter(range(len(items)))
+
+    def take_turns() -> None:
+        for place in places:
+            results[place] = work(items[place])
+
+    helpers = [_helpers(threads - 1).submit(take_turns) for _ in range(threads - 1)]
+    try:
+        take_turns()
+    finally:
+        list(places)  # after Ctrl-C or an error, the helpers find nothing left
+    for helper in helpers:
+        if not helper.cancel():  # one that has not woken yet is not waited for
+            helper.result()
+    return [results[place] for place in range(len(items))]
 
 
 @cache

@@ -14,7 +14,7 @@ Metric: TypeAlias = Literal["euclidean", "cosine", "manhattan"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
 
 Progress: TypeAlias = Callable[[int, int], None]
-"""Told how many rows are done, and of how many."""
+"""Told how many rows are done, and of how many. Any thread may tell it."""
 
 Step: TypeAlias = Callable[[str], Progress | None]
 """Told each slow step as it begins."""
