@@ -28,6 +28,13 @@ class Unanswered(OsnndError):
     """The message was sent but no answer came, so the outcome is unknown."""
 
 
+def missing_extra(purpose: str, extra: str) -> Refused:
+    return Refused(
+        "no_extra",
+        f'{purpose} needs the {extra} extra. Install it with: pip install "osnnd[{extra}]"',
+    )
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to a mistyped one, or lists a few."""
     names = list(known)

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from osnnd.backends.backend import Backend, RemoteBackend
 from osnnd.config.schema import Compute
-from osnnd.errors import Refused
+from osnnd.errors import missing_extra
 
 __all__ = ["Backend", "RemoteBackend", "open_backend", "require_ray"]
 
@@ -23,4 +23,4 @@ def open_backend(settings: Compute) -> Backend:
 
 def require_ray() -> None:
     if not find_spec("ray"):
-        raise Refused("no_extra", 'A cluster needs Ray. Install it with: pip install "osnnd[ray]"')
+        raise missing_extra("A cluster", "ray")

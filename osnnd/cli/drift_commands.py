@@ -89,7 +89,7 @@ def drift(
 def _show_feedback(reply: dict[str, Any]) -> None:
     say(f"{reply['matched']:,} matched, {reply['unmatched']:,} unmatched.")
     if reply["unmatched"]:
-        tell("Unmatched: no result of that source and id waits for truth. Check --source.")
+        tell("Unmatched: the result has had its truth, is too old, or is of another --source.")
 
 
 def _show_explanation(reply: dict[str, Any]) -> None:

@@ -8,14 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from osnnd.cli.data_options import Data, Reading, reads_data
+from osnnd.cli.fit_options import Metric, Rule, Scale, number_or_auto, share
 from osnnd.cli.model_report import show_summary
-from osnnd.cli.number_options import number_or_auto, share
-from osnnd.cli.terminal import (
-    Json,
-    progress,
-    report,
-    tell,
-)
+from osnnd.cli.terminal import Json, progress, report, tell
 from osnnd.errors import Refused
 from osnnd.files import check_destination
 
@@ -31,28 +26,12 @@ def fit(
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
     ],
     reading: Reading,
-    metric: Annotated[
-        Literal["euclidean", "cosine", "manhattan"],
-        typer.Option(help="Most embeddings want cosine."),
-    ] = "euclidean",
+    metric: Annotated[Metric, typer.Option(help="Most embeddings want cosine.")] = "euclidean",
     scale: Annotated[
-        Literal["none", "minmax", "standard", "whiten"],
-        typer.Option(help="Kept in the model, and applied to every later vector."),
+        Scale, typer.Option(help="Kept in the model, and applied to every later vector.")
     ] = "none",
     rule: Annotated[
-        Literal[
-            "ratio",
-            "auto",
-            "blend",
-            "relative",
-            "cv",
-            "maxmin",
-            "meanmin",
-            "medmin",
-            "max",
-            "mean",
-            "med",
-        ],
+        Rule,
         typer.Option(
             metavar="NAME",
             help="ratio (the paper's), blend, relative, or auto to choose among those; or one of "
@@ -60,11 +39,7 @@ def fit(
         ),
     ] = "ratio",
     threshold: Annotated[
-        str | None,
-        typer.Option(
-            metavar="T",
-            help="The largest score accepted. Default: search.",
-        ),
+        str | None, typer.Option(metavar="T", help="The largest score accepted. Default: search.")
     ] = None,
     threshold_search: Annotated[
         Literal["paper", "sweep"],

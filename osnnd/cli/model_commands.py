@@ -13,14 +13,7 @@ import typer
 
 from osnnd.cli.data_options import Data, Reading, reads_data
 from osnnd.cli.model_report import show_measures, show_summary
-from osnnd.cli.terminal import (
-    Json,
-    printable,
-    progress,
-    report,
-    say_json,
-    tell,
-)
+from osnnd.cli.terminal import Json, printable, progress, report, say_json, tell
 from osnnd.errors import Refused
 from osnnd.files import as_cell, check_destination
 

@@ -4,10 +4,11 @@ from osnnd.cli.control_commands import history, promote, reload, rollback, shado
 from osnnd.cli.drift_commands import drift, explain, feedback
 from osnnd.cli.edit_commands import enroll, erase, export, merge, rename, threshold
 from osnnd.cli.group_commands import groups
+from osnnd.cli.keygen_command import keygen
+from osnnd.cli.program import Version, new_app, run_app
 from osnnd.cli.status import status
-from osnnd.cli.stream_commands import keygen, send, tail
+from osnnd.cli.stream_commands import send, tail
 from osnnd.cli.target import Target, targeted
-from osnnd.cli.terminal import Version, new_app, run_app
 
 app = new_app()
 for command in (

@@ -3,16 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from osnnd.errors import Refused
+from osnnd.errors import Refused, missing_extra
 
 
 def new_figure(width: float, height: float) -> Any:
     try:
         from matplotlib.figure import Figure
     except ImportError as error:
-        raise Refused(
-            "no_extra", 'Plots need matplotlib. Install it with: pip install "osnnd[plot]"'
-        ) from error
+        raise missing_extra("Plotting", "plot") from error
     return Figure(figsize=(width, height), layout="constrained")
 
 

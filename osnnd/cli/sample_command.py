@@ -28,7 +28,5 @@ def sample(
     """
     package = Path(__file__).parent.parent
     in_wheel = package / "samples"
-    print(
-        (in_wheel if in_wheel.is_dir() else package.parent).joinpath(_FILES[which]).read_text(),
-        end="",
-    )
+    folder = in_wheel if in_wheel.is_dir() else package.parent
+    print((folder / _FILES[which]).read_text(), end="")

@@ -1,9 +1,8 @@
-"""The `osnnctl` commands that use the data sockets, and the keys that open them."""
+"""The `osnnctl` commands that use the data sockets."""
 
 import sys
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -118,21 +117,6 @@ def tail(
         for message in islice(subscriber, count):
             _show_message(message, target.as_json)
             sys.stdout.flush()
-
-
-def keygen(
-    target: Target,
-    name: Annotated[Path, typer.Argument(metavar="NAME", help="The files' path, without ending.")],
-) -> None:
-    """Make a CURVE key pair: NAME.key to hand out, and NAME.key_secret to keep.
-
-    Example: osnnctl keygen keys/camera-1
-    """
-    from osnnd.config.keys import generate
-
-    public, secret = generate(name)
-    reply = {"ok": True, "public_key_file": str(public), "secret_key_file": str(secret)}
-    report(target.as_json, reply, lambda _: say(f"Wrote {public}, and {secret} to keep private."))
 
 
 def _locate(target: Target) -> tuple[dict[str, Any], Keys | None]:

@@ -9,13 +9,11 @@ import typer
 
 from osnnd import __version__
 from osnnd.cli.data_options import Reading, reads_data
-from osnnd.cli.number_options import number_or_auto, share
+from osnnd.cli.fit_options import Metric, Scale, number_or_auto, share
 from osnnd.cli.terminal import Json, progress, say_json, tell
 from osnnd.errors import Refused
 
 if TYPE_CHECKING:
-    from osnnd.core.types import Metric
-    from osnnd.model.scaling import Scale
     from osnnd.study.draws import StudySet
     from osnnd.study.experiments import Experiment
     from osnnd.study.findings import Findings
@@ -63,13 +61,9 @@ def study(
     search: Annotated[
         Literal["open", "closed", "both"], typer.Option(help="How the rivals are tuned.")
     ] = "open",
-    scale: Annotated[
-        Literal["none", "minmax", "standard", "whiten"],
-        typer.Option(help="The same for every method."),
-    ] = "minmax",
+    scale: Annotated[Scale, typer.Option(help="The same for every method.")] = "minmax",
     metric: Annotated[
-        Literal["euclidean", "cosine", "manhattan"],
-        typer.Option(help="Most embeddings want cosine, with --scale none."),
+        Metric, typer.Option(help="Most embeddings want cosine, with --scale none.")
     ] = "euclidean",
     split: Annotated[
         str | None, typer.Option(metavar="COL", help="A column that marks rows train or test.")
@@ -221,8 +215,8 @@ def _counts(text: str | None) -> list[int]:
 def _read(
     paths: Sequence[Path],
     reading: Reading,
-    scale: "Scale",
-    metric: "Metric",
+    scale: Scale,
+    metric: Metric,
     split: str | None,
     group: str | None,
     unknown_labels: list[str] | None,

@@ -1,9 +1,7 @@
 """How the commands talk: results on stdout, all else on stderr, and users' text stays text."""
 
-import io
 import json
 import math
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,55 +10,9 @@ from typing import Annotated, Any
 
 import typer
 
-from osnnd import __version__
-from osnnd.errors import OsnndError, Refused, Unanswered, Unreachable
+from osnnd.errors import OsnndError, Refused
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
-
-_EXIT_CODES = {Refused: 1, Unreachable: 3, Unanswered: 4}
-
-
-def new_app() -> typer.Typer:
-    return typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-
-
-def run_app(app: typer.Typer, name: str) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
-    try:
-        app(prog_name=name)
-    except OsnndError as error:
-        tell(f"{name}: {error}")
-        sys.exit(_EXIT_CODES[type(error)])
-    except UnicodeEncodeError as error:
-        tell(f"{name}: {error.object[:60]!r} is not valid text. Give it in UTF-8.")
-        sys.exit(1)
-    except MemoryError:
-        tell(f"{name}: Out of memory. Use fewer rows, or a machine with more.")
-        sys.exit(1)
-    finally:
-        try:
-            sys.stdout.flush()
-        except BrokenPipeError:  # the reader has had enough, as `head` does
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(__version__)
-        raise typer.Exit
-
-
-Version = Annotated[
-    bool,
-    typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version."),
-]
 
 
 def printable(text: str) -> str:

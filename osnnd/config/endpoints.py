@@ -30,6 +30,12 @@ def checked_address(address: str) -> str:
     return address
 
 
+def checked_cluster(address: str) -> str:
+    if address in ("", "local"):  # Ray would start one
+        raise ValueError('it must name a running cluster, as "host:port" or "auto"')
+    return address
+
+
 def ipc_path(endpoint: str) -> Path | None:
     """The socket's file. An abstract socket (`ipc://@name`) has none, and so no permissions."""
     scheme, _, rest = endpoint.partition("://")

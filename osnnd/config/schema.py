@@ -103,15 +103,9 @@ class Metrics(Section):
 class Compute(Section):
     threads: int = Field(default=0, ge=0, le=1_024)
     backend: Literal["local", "ray"] = "local"
-    address: str = "auto"
+    address: Annotated[str, AfterValidator(endpoints.checked_cluster)] = "auto"
     shards: int = Field(default=1, ge=1, le=1_024)
     replicas: int = Field(default=1, ge=1, le=64)
-
-    @model_validator(mode="after")
-    def _names_a_cluster(self) -> Self:
-        if self.address in ("", "local"):  # Ray would start one
-            raise ValueError('address must name a running cluster, as "host:port" or "auto"')
-        return self
 
 
 class Limits(Section):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osnnd.core.types import Floats, Ints, Metric
+from osnnd.core.types import METRICS, Floats, Ints, Metric
 
 SMALLEST_SAFE = 2.0**-450  # below this, squares that matter to the sum may have underflowed
 _PAIR_CELLS = 1 << 17  # coordinate differences held at once
@@ -35,6 +35,11 @@ class Distances(NamedTuple):
         with np.errstate(invalid="ignore", under="ignore"):
             ratio = np.ldexp(self.fraction / farther.fraction, self.exponent - farther.exponent)
         return np.where(farther.fraction == 0, 1.0, ratio)
+
+
+def require_metric(metric: object) -> None:
+    if metric not in METRICS:
+        raise ValueError(f"metric must be one of {METRICS}; got {metric!r}.")
 
 
 def measure(a: Floats, b: Floats, metric: Metric) -> Distances:

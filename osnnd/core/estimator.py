@@ -17,6 +17,7 @@ from sklearn.utils.validation import (
 )
 
 from osnnd.core.calibration import calibrate
+from osnnd.core.distance import require_metric
 from osnnd.core.gallery import Gallery
 from osnnd.core.labels import choose_unknown_label, with_unknown_last
 from osnnd.core.neighbours import Neighbours
@@ -25,7 +26,7 @@ from osnnd.core.rules import RuleName
 from osnnd.core.threads import usable_cores
 from osnnd.core.threshold import Search, ThresholdWarning
 from osnnd.core.training import Training, number_groups
-from osnnd.core.types import METRICS, Floats, Ints, Metric
+from osnnd.core.types import Floats, Ints, Metric
 from osnnd.core.wishes import Wishes
 
 REMEDY = " Pass threshold= to choose."
@@ -200,8 +201,7 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return queries
 
     def _wishes(self) -> Wishes:
-        if self.metric not in METRICS:
-            raise ValueError(f"metric must be one of {METRICS}; got {self.metric!r}.")
+        require_metric(self.metric)
         if self.threshold is None:
             raise ValueError("threshold must be 'auto' or a number; got None.")
         return Wishes(

@@ -14,6 +14,15 @@ def evenly(count: int, most: int) -> Ints:
     return np.sort(np.argpartition(np.arange(count) * _GOLDEN % 1, most)[:most])
 
 
+def places_in_class(codes: Ints, order: Ints) -> Ints:
+    """Each row's number from 0 within its class, when the rows are taken in this order."""
+    by_class = order[np.argsort(codes[order], kind="stable")]
+    ordered = codes[by_class]
+    places = np.empty(len(codes), np.intp)
+    places[by_class] = np.arange(len(codes)) - np.searchsorted(ordered, ordered)
+    return places
+
+
 def deal(codes: Ints, groups: Ints | None, folds: int) -> Ints:
     """Each row's fold. A group stays whole, and each class is spread over the folds."""
     if groups is None:

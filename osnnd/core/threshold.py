@@ -7,6 +7,7 @@ import numpy as np
 
 from osnnd.core.gallery import Gallery
 from osnnd.core.neighbours import Neighbours
+from osnnd.core.sampling import places_in_class
 from osnnd.core.types import NONE, Floats, Ints, Mask, Progress
 
 Search: TypeAlias = Literal["paper", "sweep"]
@@ -75,11 +76,8 @@ def _draw(codes: Ints, random: np.random.RandomState, in_order: bool = False) ->
         chosen[-1] = drawn[np.argmax(sizes[drawn] >= 2)]
     known = np.isin(np.arange(len(sizes)), chosen)
 
-    shuffled = np.arange(len(codes)) if in_order else random.permutation(len(codes))
-    by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
-    place_in_class = np.empty(len(codes), np.intp)
-    place_in_class[by_class] = np.arange(len(codes)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return known, known[codes] & (place_in_class < (sizes[codes] + 1) // 2)
+    order = np.arange(len(codes)) if in_order else random.permutation(len(codes))
+    return known, known[codes] & (places_in_class(codes, order) < (sizes[codes] + 1) // 2)
 
 
 def normalised_accuracy(

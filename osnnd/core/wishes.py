@@ -6,12 +6,7 @@ from numbers import Real
 from typing import Any, Literal
 
 from osnnd.core.measures import require_weight
-from osnnd.core.rules import (
-    LARGEST,
-    RULES,
-    RuleName,
-    check_threshold,
-)
+from osnnd.core.rules import LARGEST, RULES, RuleName, check_threshold
 from osnnd.core.threshold import Search
 
 

@@ -1,4 +1,4 @@
-"""Live edits, as functions from a model to a new one. Erasure has a module of its own."""
+"""Live edits, as functions from a model to a new one."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from osnnd.core.rows import compact_copy
 from osnnd.core.types import NONE, Floats, Ints, Metric
 from osnnd.errors import Refused, suggestion
-from osnnd.model.erasure import row_marks
+from osnnd.model.marks import row_marks
 from osnnd.model.model import Model
 from osnnd.model.revision import empty_model, with_rows
 from osnnd.model.space import are_usable
@@ -54,9 +54,7 @@ def has_all(model: Model, name: str, vectors: Floats) -> bool:
     own = model.rows[model.codes == model.code_of.get(name, NONE)]
     if not len(own) or own.shape[1] != vectors.shape[1]:
         return False
-    alike = own[
-        np.isin(row_marks(own), row_marks(vectors))
-    ]  # marks are of float32, so only a sieve
+    alike = own[np.isin(row_marks(own), row_marks(vectors))]  # only a sieve: marks are of float32
     return set(map(tuple, alike.tolist())).issuperset(map(tuple, vectors.tolist()))
 
 

@@ -1,28 +1,22 @@
 """Find an erased class wherever it is, and know it again later, without keeping any of it.
 
 Classes are renamed and merged, so a class is found by its vectors as well as by its name. Both are
-compared as marks: 64-bit hashes, from which neither can be read back.
+compared by their marks.
 """
 
-import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from osnnd.core.types import NONE, Floats, Ints
+from osnnd.core.types import NONE, Ints
 from osnnd.errors import Refused, listing
+from osnnd.model.marks import MARK, Marks, name_marks, row_marks
 from osnnd.model.model import Model
 
-Marks: TypeAlias = NDArray[np.uint64]
-
-_MARK = np.dtype("<u8")
 _ROWS_REMEMBERED = 16  # of each erased class
 _MOST_REMEMBERED = 200_000  # marks in all: those of the last 10,000 erasures or more
-_CHUNK_CELLS = 1 << 16
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,22 +67,22 @@ def trace(name: str, active: Outline, others: Sequence[Outline]) -> Erasure | No
     clean = [m.id for m in models if name not in m.classes and not m.holders(rows)]
     names = {name, *(former for model in others for former in model.holders(rows, share=0.5))}
     copies_in = [other for other in active.holders(rows) if other != name]
-    remembered = np.concatenate([_name_marks(sorted(names)), rows[:_ROWS_REMEMBERED]])
+    remembered = np.concatenate([name_marks(sorted(names)), rows[:_ROWS_REMEMBERED]])
     return Erasure(name, rows, frozenset(clean), copies_in, remembered)
 
 
 def remember(erased: bytes, erasure: Erasure) -> bytes:
-    marks = erased + erasure.to_remember.astype(_MARK).tobytes()
-    return marks[-_MOST_REMEMBERED * _MARK.itemsize :]
+    marks = erased + erasure.to_remember.astype(MARK).tobytes()
+    return marks[-_MOST_REMEMBERED * MARK.itemsize :]
 
 
 def require_nothing_erased(erased: bytes, model: Model, active: Model | None) -> None:
     """Refuse a model that would bring back what was erased, unless that is back already."""
-    if not (marks := np.frombuffer(erased, _MARK)).size:
+    if not (marks := np.frombuffer(erased, MARK)).size:
         return
     if active:
-        marks = np.setdiff1d(marks, np.r_[row_marks(active.rows), _name_marks(active.code_of)])
-    named = np.isin(_name_marks(model.about.classes), marks)
+        marks = np.setdiff1d(marks, np.r_[row_marks(active.rows), name_marks(active.code_of)])
+    named = np.isin(name_marks(model.about.classes), marks)
     back = {*np.array(model.about.classes, object)[named], *Outline.of(model).holders(marks)}
     if back:
         raise Refused(
@@ -96,23 +90,3 @@ def require_nothing_erased(erased: bytes, model: Model, active: Model | None) ->
             f"The model has {listing(map(repr, sorted(back)))}, which was erased here. "
             "Fit it without that, or use --force to bring it back.",
         )
-
-
-@np.errstate(over="ignore", under="ignore")
-def row_marks(rows: Floats) -> Marks:
-    """The same for a vector whether it came as float32 or float64."""
-    marks, step = np.empty(len(rows), np.uint64), max(1, _CHUNK_CELLS // rows.shape[1])
-    columns = np.arange(1, rows.shape[1] + 1, dtype=np.uint64) << np.uint64(32)
-    for start in range(0, len(rows), step):
-        narrow = rows[start : start + step].astype(np.float32) + np.float32(0)  # -0 becomes 0
-        cells = narrow.view(np.uint32) | columns
-        for _ in range(2):
-            cells *= _ODD
-            cells ^= cells >> np.uint64(29)
-        marks[start : start + step] = cells.sum(axis=1)
-    return marks
-
-
-def _name_marks(names: Iterable[str]) -> Marks:
-    digests = (hashlib.sha256(name.encode()).digest()[: _MARK.itemsize] for name in names)
-    return np.frombuffer(b"".join(digests), _MARK)

@@ -14,7 +14,7 @@ from osnnd.core.neighbours import Hidden, Neighbours
 from osnnd.core.sampling import evenly
 from osnnd.core.types import NONE, Ints, Mask
 from osnnd.errors import Refused, listing
-from osnnd.model.erasure import row_marks
+from osnnd.model.marks import row_marks
 from osnnd.model.model import Model
 from osnnd.model.space import class_spread
 

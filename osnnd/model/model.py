@@ -69,11 +69,6 @@ class Model:
             rivalless=len(about.classes) < 2,
         )
 
-    @property
-    def acceptance(self) -> tuple[float, float]:
-        """The shares of held-out known rows and of held-out unknown rows that get a class."""
-        return self.about.ratios.accepted
-
     @cached_property
     def code_of(self) -> dict[str, int]:
         return {name: code for code, name in enumerate(self.about.classes)}

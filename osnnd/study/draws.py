@@ -13,11 +13,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from osnnd.core.types import NONE, Floats, Ints, Mask
+from osnnd.core.sampling import places_in_class
+from osnnd.core.types import Floats, Ints, Mask
 from osnnd.errors import Refused, listing
 from osnnd.model.scaling import Scaling
 from osnnd.study.search import as_codes
-from osnnd.study.splits import Split, halve, places_in_class
+from osnnd.study.splits import Split, codes_among, halve
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +80,8 @@ class StudySet:
         test_rows: int | None = None,
     ) -> Draw:
         """The two limits are on the rows of each class."""
-        of_classes, of_rows, of_methods = np.random.default_rng([seed, known_count, number]).spawn(
-            3
-        )
+        random = np.random.default_rng([seed, known_count, number])
+        of_classes, of_rows, of_methods = random.spawn(3)
         order = of_classes.permutation(self.knowable)
         known = np.sort(order[:known_count])
         never_known = np.setdiff1d(np.arange(len(self.classes)), self.knowable)
@@ -101,8 +101,7 @@ class StudySet:
 
     def truth(self, rows: Ints, known: Ints) -> Ints:
         """Each row's place among the known classes, or `NONE`."""
-        codes = self.codes[rows]
-        return np.where(np.isin(codes, known), np.searchsorted(known, codes), NONE)
+        return codes_among(self.codes[rows], known)
 
     def summary(self) -> str:
         rows, dim = self.vectors.shape
@@ -121,7 +120,9 @@ class StudySet:
 
     def _thinned(self, rows: Ints, most: int | None, random: np.random.Generator) -> Ints:
         """At most so many of the rows of each class."""
-        return rows if most is None else rows[places_in_class(self.codes[rows], random) < most]
+        if most is None:
+            return rows
+        return rows[places_in_class(self.codes[rows], random.permutation(len(rows))) < most]
 
 
 def _coded(texts: Sequence[str]) -> Ints:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from osnnd.core.estimator import OSNN
+from osnnd.core.sampling import places_in_class
 from osnnd.core.types import Floats, Ints
 from osnnd.core.whitening import Whitening
 from osnnd.study.methods import OSNN_METHODS, RIVALS, Entry, Options
@@ -14,11 +15,10 @@ from osnnd.study.rivals.base import Rival
 from osnnd.study.rivals.calibrated import Thresholded
 from osnnd.study.rivals.sample import Sample, Space
 from osnnd.study.simulation import threshold_with_unknowns
-from osnnd.study.splits import places_in_class
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class Fitter:
     """Estimators learn class codes, so no class name can be taken for their unknown label."""
 
     rows: Floats
@@ -64,7 +64,8 @@ class Training:
     @cached_property
     def _rival_rows(self) -> Ints:
         """Within the limit, taken from the classes in turn, and never fewer than one of each."""
-        places = places_in_class(self.codes, np.random.default_rng(self.seed))
+        order = np.random.default_rng(self.seed).permutation(len(self.codes))
+        places = places_in_class(self.codes, order)
         most = max(self.options.rival_rows, len(self.names))
         return np.sort(np.argsort(places, kind="stable")[:most])
 

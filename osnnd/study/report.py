@@ -9,6 +9,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from osnnd.errors import missing_extra
 from osnnd.files import as_cell, replacing
 from osnnd.study.findings import Findings, Section
 from osnnd.study.tables import Table
@@ -16,7 +17,6 @@ from osnnd.study.tables import Table
 RESULTS = "results.csv"
 PAGE = "report.html"
 
-_NO_PLOTS = 'Plots need matplotlib. Install it with: pip install "osnnd[plot]"'
 _HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -51,7 +51,10 @@ def write_report(folder: Path, findings: Findings, facts: Mapping[str, str]) -> 
     try:
         images, advice = [_png(section) for section in findings.sections], []
     except ImportError:
-        images, advice = [None] * len(findings.sections), [_NO_PLOTS]
+        images, advice = (
+            [None] * len(findings.sections),
+            [missing_extra("Plotting", "plot").message],
+        )
     for old in folder.glob("plot-*.png"):
         if re.fullmatch(r"plot-\d+", old.stem):  # of an earlier study
             old.unlink()

@@ -5,7 +5,7 @@ import numpy as np
 from osnnd.core.gallery import Gallery
 from osnnd.core.threshold import normalised_accuracy, refine
 from osnnd.core.types import NONE, Floats, Ints, Metric
-from osnnd.study.splits import CannotRun, halve
+from osnnd.study.splits import CannotRun, codes_among, halve
 
 
 def threshold_with_unknowns(
@@ -15,7 +15,7 @@ def threshold_with_unknowns(
     random = np.random.default_rng(seed)
     known = np.sort(random.permutation(int(codes.max()) + 1)[unknowns:])
     learning, judging = halve(codes, known, groups, random, round_up=True)
-    truth = np.where(np.isin(codes, known), np.searchsorted(known, codes), NONE)
+    truth = codes_among(codes, known)
     found = Gallery(rows[learning], truth[learning], metric).search(rows[judging])
     is_unknown = truth[judging] == NONE
     if is_unknown.all():

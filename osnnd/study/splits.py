@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-from osnnd.core.types import Ints, Mask
+from osnnd.core.sampling import places_in_class
+from osnnd.core.types import NONE, Ints, Mask
 
 Search: TypeAlias = Literal["open", "closed"]
 
@@ -35,20 +36,16 @@ def halve(
     is_known = np.isin(codes, known)
     if groups is None:
         halves = (np.bincount(codes) + round_up) // 2
-        learning = is_known & (places_in_class(codes, random) < halves[codes])
+        places = places_in_class(codes, random.permutation(len(codes)))
+        learning = is_known & (places < halves[codes])
         return Split(np.flatnonzero(learning), np.flatnonzero(~learning))
     taken = np.isin(groups, _half_of_groups(codes[is_known], groups[is_known], random, round_up))
     return Split(np.flatnonzero(is_known & taken), np.flatnonzero(~taken))
 
 
-def places_in_class(codes: Ints, random: np.random.Generator) -> Ints:
-    """Each row's number from 0 within its class, in a random order."""
-    shuffled = random.permutation(len(codes))
-    by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
-    ordered = codes[by_class]
-    places = np.empty(len(codes), np.intp)
-    places[by_class] = np.arange(len(codes)) - np.searchsorted(ordered, ordered)
-    return places
+def codes_among(codes: Ints, known: Ints) -> Ints:
+    """Each code's place among the sorted `known` ones, or `NONE`."""
+    return np.where(np.isin(codes, known), np.searchsorted(known, codes), NONE)
 
 
 def open_set_splits(codes: Ints, groups: Ints | None, seed: int | None) -> list[Split]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from osnnd.core.types import NONE, Floats, Ints
 from osnnd.study.findings import Findings, Section
-from osnnd.study.fitting import Training, describe
+from osnnd.study.fitting import Fitter, describe
 from osnnd.study.methods import Entry, Options
 from osnnd.study.results import Result
 from osnnd.study.rivals.base import Rival
@@ -52,8 +52,8 @@ def regions(entries: Sequence[Entry], options: Options) -> Findings:
     queries, truth = np.vstack([near, far]), np.concatenate([truth, np.full(_FAR_ROWS, NONE)])
 
     options = replace(options, rival_rows=len(rows))
-    training = Training(rows, codes, None, list("ABCD"), options, options.seed)
-    models = {entry: training.fit(entry) for entry in entries}
+    fitter = Fitter(rows, codes, None, list("ABCD"), options, options.seed)
+    models = {entry: fitter.fit(entry) for entry in entries}
     results = _results("four Gaussians", models, len(rows), queries, truth)
     table = Table(
         "Four Gaussians",

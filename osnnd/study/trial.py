@@ -13,7 +13,7 @@ import numpy as np
 from osnnd.core.estimator import OSNN, REMEDY
 from osnnd.core.types import Floats, Ints
 from osnnd.study.draws import Draw, StudySet
-from osnnd.study.fitting import Training, describe
+from osnnd.study.fitting import Fitter, describe
 from osnnd.study.methods import Entry, Options
 from osnnd.study.results import Result, Scores
 from osnnd.study.rivals.base import Rival, top_class
@@ -57,7 +57,7 @@ class _Bench:
             options.seed, trial.known_count, trial.number, options.train_rows, options.test_rows
         )
         rows = self.draw.training
-        self.training = Training(
+        self.fitter = Fitter(
             rows=data.scaled(rows),
             codes=data.truth(rows, self.draw.known),
             groups=None if data.groups is None else data.groups[rows],
@@ -76,11 +76,11 @@ class _Bench:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
             try:
-                model = self.training.fit(entry, self._delta(self.unknown_counts[-1]))
+                model = self.fitter.fit(entry, self._delta(self.unknown_counts[-1]))
             except ValueError as error:
                 return [Result(*c, trial.number, note=f"Cannot run. {error}") for c in cases]
         notes = list(dict.fromkeys(str(w.message).removesuffix(REMEDY) for w in caught))
-        if (rows := self.training.rows_for(entry)) < len(self.training.codes):
+        if (rows := self.fitter.rows_for(entry)) < len(self.fitter.codes):
             notes.append(f"Learnt from only {rows:,} rows; --rival-rows raises that.")
         return [
             Result(*case, trial.number, scores, rows, tested, describe(model), " ".join(notes))

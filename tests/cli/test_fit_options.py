@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import get_args, get_type_hints
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,12 @@ import pytest
 from sklearn.datasets import load_digits
 from typer.testing import CliRunner
 
-from osnnd.cli import fit_command
+from osnnd.cli import fit_options
 from osnnd.cli.osnnd import app
 from osnnd.core import OSNN
 from osnnd.core.rules import RULES
+from osnnd.core.types import METRICS
+from osnnd.model.scaling import Scale
 
 X, Y = (part[:500] for part in load_digits(return_X_y=True))
 KNOWN, WRITERS = Y < 6, np.arange(500) // 50
@@ -66,10 +68,6 @@ def test_a_saved_model_answers_as_the_estimator_does(flags, parameters):
         assert (row["runner_up"] not in (None, row["nearest"])) == (row["reason"] == "ambiguous")
 
 
-def test_every_rule_can_be_named():
-    assert set(get_args(get_type_hints(fit_command.fit)["rule"])) == {*RULES, "auto"}
-
-
 @pytest.mark.parametrize(
     "fit",
     ["me.npz --max-distance auto", "me.npz --max-distance 0", "all.npz", "all.npz --rule blend"],
@@ -95,3 +93,9 @@ def test_any_model_can_be_shown_and_plotted(fit):
 )
 def test_options_that_make_no_sense_are_a_usage_error_before_any_reading(flags):
     assert osnnd(f"fit absent.csv -o m.osnn {flags}").exit_code == 2
+
+
+def test_the_command_line_offers_every_name_that_the_core_has():
+    assert get_args(fit_options.Metric) == METRICS
+    assert get_args(fit_options.Scale) == get_args(Scale)
+    assert set(get_args(fit_options.Rule)) == {*RULES, "auto"}

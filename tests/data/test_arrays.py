@@ -99,3 +99,10 @@ def test_npy_alone_asks_for_labels_only_if_they_are_needed(with_labels, load):
     assert len(load(needs_labels=False).vectors) == 3
     with pytest.raises(Refused, match="--labels FILE"):
         load()
+
+
+def test_one_vector_alone_is_a_row_where_no_label_is_needed(path, load):
+    with path.open("wb") as file:
+        np.save(file, [1.0, 2.0, 3.0])
+
+    assert load(needs_labels=False).vectors.tolist() == [[1, 2, 3]]

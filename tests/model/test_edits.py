@@ -3,7 +3,8 @@ import pytest
 
 from osnnd.errors import Refused
 from osnnd.model import FitOptions, edits, fit, guard
-from osnnd.model.erasure import Outline, remember, require_nothing_erased, row_marks, trace
+from osnnd.model.erasure import Outline, remember, require_nothing_erased, trace
+from osnnd.model.marks import row_marks
 from tests.engine.world import draw, world_model
 from tests.support import CENTRES, small_model
 

@@ -57,7 +57,7 @@ def test_with_fewer_than_two_classes_everything_is_unknown(tmp_path):
     two = with_rows(one, np.array([[0, 0], [15, 20]]), np.array([0, 1]), ["a", "b"])
     query = np.array([[3.0, 4.0]])
 
-    assert results(empty, query) == (([None], [None], [None], [None]), ([None], ["far"], [None]))
+    assert results(empty, query) == ([None], [None], [None], [None], [None], ["far"], [None])
     assert results(one, query) == (([None], ["a"], [None], [5]), ([5], ["far"], [None]))
     assert results(two, query) == ((["a"], ["a"], [0.25], [5]), ([0.25], [None], [None]))
     assert results(with_threshold(two, 0.2), query)[1] == ([0.25], ["ambiguous"], ["b"])
@@ -68,7 +68,7 @@ def test_a_new_threshold_refreshes_what_is_expected_and_must_suit_the_rule():
 
     loose = with_threshold(model, 1)
 
-    assert (loose.about.expected.aus, loose.acceptance) == (0, (1, 1))
+    assert (loose.about.expected.aus, loose.about.ratios.accepted) == (0, (1, 1))
     assert (loose.about.threshold_source, loose.about.target_aus) == ("given", None)
     assert with_threshold(fit(X, LABELS, FitOptions(rule="blend"))[0], 7).about.threshold == 7
     with pytest.raises(Refused, match="from 0 to 1"):

@@ -13,8 +13,7 @@ from osnnd.model import FitOptions, fit
 from tests.network import can_be_private, is_private, privately
 from tests.ray_cluster import local_cluster
 from tests.support import saved
-from tools.benchmarks.common import configured_daemon, machine, parser
-from tools.benchmarks.search import median_seconds
+from tools.benchmarks.common import configured_daemon, machine, median_seconds, parser
 from tools.benchmarks.stream import subscribed
 
 DIM, BLOCK = 128, 1_024

@@ -31,6 +31,17 @@ def pump(sender, listener, bodies, ahead):
     return results
 
 
+def round_trips(sender, listener, bodies):
+    times = [time.perf_counter()]
+    for body in bodies:
+        sender.send(b"cam", MORE)
+        sender.send(body)
+        listener.recv()
+        listener.recv()
+        times.append(time.perf_counter())
+    return np.diff(times)
+
+
 def subscribed(daemon, prefix):
     socket = daemon.listener(prefix).socket
     socket.unsubscribe("heartbeat/")
@@ -62,25 +73,25 @@ def lone_vectors(daemon, queries, right):
     answers = [msgpack.unpackb(body)["ratio"] for body in pump(*ours, bodies[: len(right)], 500)]
     assert answers == right, "the daemon's answers differ from predict's"
     with relay_beside(daemon) as theirs:
-        flat_out, one_at_a_time = (
-            median_seconds(
-                {
-                    "osnnd": lambda some=some, ahead=ahead: pump(*ours, some, ahead),
-                    "relay": lambda some=some, ahead=ahead: pump(*theirs, some, ahead),
-                },
-                rounds=15,
-            )
-            for some, ahead in ((bodies, 4_000), (bodies[:1_000], 1))
+        flat_out = median_seconds(
+            {
+                "osnnd": lambda: pump(*ours, bodies, 4_000),
+                "relay": lambda: pump(*theirs, bodies, 4_000),
+            },
+            rounds=15,
+        )
+        trips = np.hstack(
+            [[round_trips(*way, bodies[:1_000]) for way in (ours, theirs)] for _ in range(25)]
         )
     ours[1].close()
     print(
         f"One vector a message: {len(bodies) / flat_out['osnnd']:,.0f} a second, "
         f"{flat_out['relay'] / flat_out['osnnd']:.2f} of the relay's rate"
     )
-    print(
-        f"A lone round trip: {1_000 * one_at_a_time['osnnd']:.0f} us, "
-        f"{one_at_a_time['osnnd'] / one_at_a_time['relay']:.1f} times the relay's"
-    )
+    for average in np.median, np.mean:
+        own, relays = average(trips, axis=1)
+        figures = f"{1e6 * own:.0f} us, {own / relays:.1f} times the relay's"
+        print(f"A lone round trip, {average.__name__}: {figures}")
 
 
 def batches(name, daemon, clf, queries, right):
@@ -128,5 +139,7 @@ def main(folder):
             daemon.start()
             print(f"Warm start with {name}: {time.perf_counter() - began:.1f} s")
             if name == "letter":
+                asking = median_seconds({"status": lambda: daemon.ctl("status")}, 21)
+                print(f"osnnctl status: {asking['status']:.2f} s")
                 lone_vectors(daemon, queries, right)
             batches(name, daemon, clf, queries, right)

@@ -28,7 +28,9 @@ _PLACE = "row {} (from 0)"
 def read_npy(file: IO[bytes], selection: Selection) -> Table:
     if selection.needs_labels and not selection.label_file:
         raise Refused("bad_data", "An .npy file holds no labels. Give them with --labels FILE.")
-    return _table("X", load_array(file, "X", size_of(file)), {}, None)
+    vectors = load_array(file, "X", size_of(file))
+    is_lone = vectors.ndim == 1 and not selection.needs_labels
+    return _table("X", vectors[None] if is_lone else vectors, {}, None)
 
 
 def read_npz(file: IO[bytes], selection: Selection) -> Table:

@@ -11,7 +11,7 @@ from osnnd.data.layout import Row, find_layout
 from osnnd.data.limits import MAX_DOCUMENT_BYTES, check_size
 from osnnd.data.notation import is_list, is_number
 from osnnd.data.table import Job, Table, Wanted, spell_all, text_block, text_columns
-from osnnd.errors import Refused, listing, suggestion
+from osnnd.errors import Refused, listing, missing_extra, suggestion
 
 _MAX_CELLS = 50_000_000
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})([0-9]{1,10})"[^>]*(?<!/)>')
@@ -64,10 +64,7 @@ def _sheets(file: IO[bytes]) -> dict[str, list[Row]]:
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError as error:
-        raise Refused(
-            "missing_extra",
-            'Reading xlsx needs the excel extra. Install it with: pip install "osnnd[excel]"',
-        ) from error
+        raise missing_extra("Reading xlsx", "excel") from error
     file.seek(0)
     try:
         book = CalamineWorkbook.from_filelike(file)

@@ -31,7 +31,7 @@ class UnknownShare:
                 for p in _POWERS
             ]
         )
-        self._known_pass, self._unknown_pass = model.acceptance
+        self._known_pass, self._unknown_pass = model.about.ratios.accepted
 
     @property
     def follows_rejections(self) -> bool:

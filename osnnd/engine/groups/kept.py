@@ -17,7 +17,8 @@ from osnnd.engine.groups.pool import LOOSE, Member
 from osnnd.engine.groups.recent_vectors import RecentVectors
 from osnnd.model import Model
 from osnnd.model.edits import is_blank
-from osnnd.model.erasure import Erasure, row_marks
+from osnnd.model.erasure import Erasure
+from osnnd.model.marks import row_marks
 from osnnd.wire.events import Event, Results
 from osnnd.wire.requests import Enroll
 

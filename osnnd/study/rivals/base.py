@@ -18,8 +18,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from osnnd.core.distance import require_metric
 from osnnd.core.labels import choose_unknown_label, with_unknown_last
-from osnnd.core.types import METRICS, NONE, Floats, Ints, Mask, Metric
+from osnnd.core.types import NONE, Floats, Ints, Mask, Metric
 from osnnd.study.rivals.sample import Fold, Queries, Sample, Space, comparable, folds
 from osnnd.study.search import as_codes, require_search
 from osnnd.study.splits import CannotRun, Search
@@ -74,8 +75,7 @@ class Rival(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Search and learn. The search holds the rows of a group out together."""
-        if self.metric not in METRICS:
-            raise ValueError(f"metric must be one of {METRICS}; got {self.metric!r}.")
+        require_metric(self.metric)
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         check_consistent_length(labels, groups)

@@ -1,10 +1,16 @@
-"""Checks for the numeric options that `fit` and `study` share."""
+"""The options that `fit` and `study` share. The names repeat the core's, to spare its import."""
 
 import math
 from contextlib import suppress
 from typing import Literal
 
 import typer
+
+Metric = Literal["euclidean", "cosine", "manhattan"]
+Scale = Literal["none", "minmax", "standard", "whiten"]
+Rule = Literal[
+    "ratio", "auto", "blend", "relative", "cv", "maxmin", "meanmin", "medmin", "max", "mean", "med"
+]
 
 
 def share(value: float | None) -> float | None:
