@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from osnnd.core import OSNN
 from osnnd.core.gallery import Gallery
 from osnnd.core.kernel import KernelIndex, warm_up
 from osnnd.core.kernel.tiles import BYTES, FLOATS, HAS_BYTES
+from osnnd.core.threads import in_threads
 
 RANDOM = np.random.default_rng(0)
 CODES = np.arange(6_200) % 50
@@ -140,3 +142,18 @@ def test_the_cache_is_used_and_a_full_damaged_or_missing_one_is_not_fatal(tmp_pa
     assert [run(), run()] == [[4, 0], [4, 1]]
     (tmp_path / "__pycache__").touch()
     assert run(cache="/dev/null/none") == [4, 0]
+
+
+def test_an_error_in_a_thread_is_raised_and_a_held_up_thread_delays_only_its_own_item():
+    last_is_done = threading.Event()
+
+    def work(item):
+        if item == 0:
+            assert last_is_done.wait(60)
+        elif item == 9:
+            last_is_done.set()
+        return 1 / (10 - item)
+
+    assert in_threads(work, range(10), 2) == [1 / n for n in range(10, 0, -1)]
+    with pytest.raises(ZeroDivisionError):
+        in_threads(work, range(11), 2)

@@ -227,3 +227,20 @@ def test_many_queries_are_searched_in_blocks():
     tracemalloc.stop()
 
     assert peak < 200e6  # all the scores at once would take 3.6 GB
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("classes", [1, 3])
+def test_a_query_that_is_not_finite_finds_nothing_and_harms_no_other(gallery_of, metric, classes):
+    rows = np.random.default_rng(0).normal(size=(45, 4))
+    gallery = gallery_of(rows[:40], np.arange(40) % classes, metric)
+    queries = rows[40:].copy()
+    queries[[0, 2, 4], [0, 1, 3]] = np.nan, np.inf, -np.inf
+
+    found, sound = gallery.search(queries), gallery.search(queries[1::2])
+
+    assert found.row.tolist() == [NONE, sound.row[0], NONE, sound.row[1], NONE]
+    assert found.ratio.tolist() == [1, sound.ratio[0], 1, sound.ratio[1], 1]
+    assert (found.code[::2] == NONE).all()
+    assert np.isnan(found.distance[::2]).all()

@@ -58,9 +58,9 @@ def test_with_fewer_than_two_classes_everything_is_unknown(tmp_path):
     query = np.array([[3.0, 4.0]])
 
     assert results(empty, query) == ([None], [None], [None], [None], [None], ["far"], [None])
-    assert results(one, query) == (([None], ["a"], [None], [5]), ([5], ["far"], [None]))
-    assert results(two, query) == ((["a"], ["a"], [0.25], [5]), ([0.25], [None], [None]))
-    assert results(with_threshold(two, 0.2), query)[1] == ([0.25], ["ambiguous"], ["b"])
+    assert results(one, query) == ([None], ["a"], [None], [5], [5], ["far"], [None])
+    assert results(two, query) == (["a"], ["a"], [0.25], [5], [0.25], [None], [None])
+    assert results(with_threshold(two, 0.2), query)[4:] == ([0.25], ["ambiguous"], ["b"])
 
 
 def test_a_new_threshold_refreshes_what_is_expected_and_must_suit_the_rule():
