@@ -28,6 +28,7 @@ _FLIGHT_SECONDS = 1.0  # a remote block holds up only a swap, and a large one wa
 
 _FEWEST_ROWS = 16
 _MOST_UNWATCHED = 256  # rows; fewer are followed for drift once the input pauses
+_MOST_UNSORTED = 16  # blocks with an unknown; more at once would hold up the next vector
 _MOST_SOURCES_LOGGED = 20  # the journal splits longer lines
 
 
@@ -154,6 +155,8 @@ class Stream:
             self._pace(block.rows, time.monotonic() - began)
         if self._engine.unwatched_rows >= _MOST_UNWATCHED:
             self.catch_up()
+        elif len(self._engine.kept.unsorted) >= _MOST_UNSORTED:
+            self.emit(self._grouper.sort())
 
     def _note(self, notice: Notice) -> None:
         if notice.kind == "drift":

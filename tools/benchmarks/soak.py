@@ -85,7 +85,7 @@ class Soak:
             if model is self.large:
                 self.loads.append((asked, time.time()))
             time.sleep(max(0, began + 1 - time.monotonic()))
-            if swap in (10, 500):
+            if swap in (10, 50, 500):
                 self.memory.setdefault(swap, resident_mb(daemon))
         daemon.process.terminate()
 
