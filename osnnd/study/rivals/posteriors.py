@@ -59,7 +59,9 @@ class Logistic(Thresholded):
         return {"C": self.C}
 
     def _learn(self, sample: Sample, **setting: Any) -> Scorer:
-        model = LogisticRegression(C=setting["C"], max_iter=500)
+        model, cost = LogisticRegression(max_iter=500), setting["C"]
+        has_alpha = hasattr(model, "alpha")  # from scikit-learn 1.10, in place of C
+        model.set_params(**{"alpha": 1 / cost} if has_alpha else {"C": cost})
         return _Regression(model.fit(sample.points, sample.codes))
 
 
