@@ -15,7 +15,6 @@ from osnnd.daemon.sockets import DONTWAIT, Socket, Sockets
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 _RECEIVE_MARK = 64  # ZeroMQ counts its queue in messages of any size, so ours does the queueing
-# Finding the socket empty is slow. So once a message came alone, the next few are taken to as well.
 _LONE_READS = 7
 _MOST_FRAMES = 3  # enough to see that there are too many
 
@@ -50,9 +49,15 @@ class Inlet:
 
 
 class Drain:
-    """Takes the messages that have already arrived."""
+    """Takes the messages that have already arrived.
+
+    Finding a socket empty is slow, so once a message has come alone, the next few reads take one.
+    """
 
     def __init__(self) -> None:
+        self._lone_reads = 0
+
+    def take_all_next_time(self) -> None:
         self._lone_reads = 0
 
     def messages(self, socket: Socket, seconds: float, room: float) -> Iterator[list[bytes]]:

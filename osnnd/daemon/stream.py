@@ -77,6 +77,8 @@ class Stream:
     def read(self, sockets: Sequence[Socket]) -> None:
         """Take what has already arrived; never wait to fill a block."""
         intake, now = self._engine.intake, time.time()
+        if intake.backlog:  # reads are then far apart, and ZeroMQ's queue could overflow
+            self._drain.take_all_next_time()
         for socket in sockets:
             arrivals = self._drain.messages(socket, _READ_SECONDS / len(sockets), intake.room)
             for message in decode_all(arrivals, self._message_bytes):
