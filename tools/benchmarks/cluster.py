@@ -48,7 +48,7 @@ def seconds_each(links, queries, right, batches, ahead):
         name: lambda link=link: classify(link, queries, right, batches, ahead)
         for name, link in links.items()
     }
-    return {name: seconds / batches for name, seconds in median_seconds(calls).items()}
+    return {name: seconds / batches for name, seconds in median_seconds(calls, 5).items()}
 
 
 def merging(model, queries):
