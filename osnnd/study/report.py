@@ -51,10 +51,8 @@ def write_report(folder: Path, findings: Findings, facts: Mapping[str, str]) -> 
     try:
         images, advice = [_png(section) for section in findings.sections], []
     except ImportError:
-        images, advice = (
-            [None] * len(findings.sections),
-            [missing_extra("Plotting", "plot").message],
-        )
+        images = [None] * len(findings.sections)
+        advice = [missing_extra("Plotting", "plot").message]
     for old in folder.glob("plot-*.png"):
         if re.fullmatch(r"plot-\d+", old.stem):  # of an earlier study
             old.unlink()

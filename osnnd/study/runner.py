@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from joblib import Parallel, delayed, effective_n_jobs
+from threadpoolctl import threadpool_limits
 
 from osnnd.core.types import Progress
 from osnnd.study.journal import Journal
@@ -63,4 +64,5 @@ def _in_parallel(trials: dict[int, Trial], jobs: int | None) -> Iterator[tuple[i
 
 
 def _run(place: int, trial: Trial) -> tuple[int, _Found]:
-    return place, trial.run()
+    with threadpool_limits(1):  # BLAS rounds by its number of threads, and that breaks ties
+        return place, trial.run()

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from joblib import parallel_config
 from joblib.parallel import BACKENDS
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import f1_score
+from threadpoolctl import threadpool_limits
 
 from osnnd.core import OSNN, evaluate
 from osnnd.model.scaling import Scaling
@@ -130,6 +131,19 @@ def test_trials_sent_to_any_back_end_give_the_same_results(streams):
         parallel = run_trials(pickle.loads(pickle.dumps(trials("nn", draws=9))), jobs=2)
 
     assert parallel == run_trials(trials("nn", draws=9))
+
+
+def test_ties_fall_the_same_way_however_many_threads_blas_has():
+    images, digits = (part[:500] for part in load_digits(return_X_y=True))
+    coarse = images // 6
+    scaling = Scaling.learn(coarse, "minmax", "euclidean")
+    tied = StudySet.of("digits", coarse, list(map(str, digits)), scaling)
+
+    def results(threads):
+        with threadpool_limits(threads):
+            return [run_trials(trials("nn", data=tied, draws=3, known=known)) for known in (3, 6)]
+
+    assert results(1) == results(2)
 
 
 def test_unknown_classes_join_one_at_a_time_and_set_delta(monkeypatch):
