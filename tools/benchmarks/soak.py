@@ -1,6 +1,6 @@
 """Mixed good and bad traffic, a swap each second, and restarts by SIGTERM; every answer checked.
 
-The first process lives for 510 swaps, to show its memory; later ones for a minute each.
+The first process lives for ten minutes, to show its memory; later ones for a minute each.
 """
 
 import subprocess
@@ -130,7 +130,7 @@ def main():
     arguments = parser(__doc__)
     arguments.add_argument("--minutes", type=float, default=15)
     seconds, soak = 60 * arguments.parse_args().minutes, Soak()
-    end, life = time.monotonic() + seconds, min(0.6 * seconds, 520)
+    end, life = time.monotonic() + seconds, min(0.7 * seconds, 600)
     # Few pending results, so that their bounded growth is over before memory is first read.
     with configured_daemon(soak.small[-1], feedback__max_pending=2_000) as daemon:
         while (left := end - time.monotonic()) > 5:
