@@ -6,6 +6,7 @@ MAX_CLASS_BYTES = 1_024
 MAX_META_BYTES = 65_536  # as packed; also for `ts`
 MAX_META_LEVELS = 32
 MAX_SOURCES = 10_000
+MAX_CONNECTS = 1_000  # endpoints in input.connect
 MAX_WATCHED_SOURCES = 100  # with figures and alarms of their own
 MAX_FEEDBACK_ITEMS = 50_000  # in one control request
 MAX_BLOCK_ROWS = 1_024

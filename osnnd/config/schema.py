@@ -16,7 +16,7 @@ from pydantic import (
 from osnnd.config import endpoints
 from osnnd.config.places import DEFAULT_INPUT, DEFAULT_OUTPUT, default_state_dir
 from osnnd.errors import Refused
-from osnnd.limits import DEFAULT_MESSAGE_BYTES, DEFAULT_MODEL_BYTES, MAX_SOURCES
+from osnnd.limits import DEFAULT_MESSAGE_BYTES, DEFAULT_MODEL_BYTES, MAX_CONNECTS, MAX_SOURCES
 
 
 def _base(info: ValidationInfo) -> Path:
@@ -45,7 +45,7 @@ class Section(BaseModel):
 
 class Input(Section):
     bind: Endpoints = [DEFAULT_INPUT]
-    connect: Endpoints = []
+    connect: Endpoints = Field(default=[], max_length=MAX_CONNECTS)
     sources: list[str] = []
     socket: Literal["sub", "pull"] = "sub"
     queue_bytes: int = Field(default=64 << 20, ge=1 << 10)
@@ -119,6 +119,7 @@ class State(Section):
 
 class Security(Section):
     insecure: bool = False
+    local_users: Literal["own", "any"] = "own"
     secret_key_file: Location | None = None
     data_keys_dir: Location | None = None
     control_keys_dir: Location | None = None
