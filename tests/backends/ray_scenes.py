@@ -77,7 +77,7 @@ def streaming(daemon, models):
 
 
 def after(daemon, kind, more=5):
-    """The cluster's figures, once it has had some more blocks of this kind."""
+    """The cluster's figures, once it has had some more blocks of a kind that keeps coming."""
     goal = daemon.ask("status")["compute"][kind] + more
     return compute_when(daemon, lambda compute: compute[kind] >= goal)
 
@@ -117,7 +117,7 @@ def test_swaps_and_a_killed_actor_change_no_answer_and_actors_end_with_the_daemo
         assert "2 of 2 workers" in daemon.ctl("status").stdout
 
         actors()[0].kill()
-        after(daemon, "retried", 1)
+        compute_when(daemon, lambda compute: compute["retried"] > healthy["retried"])
         after(daemon, "remote_blocks")  # by the restarted actor, which began with no model
         assert daemon.ask("rollback")["model"] == FIRST.id
         after(daemon, "remote_blocks")
@@ -145,8 +145,10 @@ def test_losing_a_node_and_then_the_head_loses_no_vector(on_ray, cluster):
         frozen.resume()
         with_workers(daemon, 2)
 
+        # Whether a block was on its way to that node is chance, so wait for its actor's successor.
+        before = set(actors())
         cluster.remove_node(cluster.second)
-        after(daemon, "retried", 1)
+        compute_when(daemon, lambda compute: set(actors()) - before and compute["workers"] == 2)
         after(daemon, "remote_blocks")
 
         cluster.remove_node(cluster.head)
