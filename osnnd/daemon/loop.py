@@ -154,6 +154,8 @@ class Loop:
         self._stream.emit(self._engine.report())
 
     def _each_second(self) -> None:
+        if self._stopping:
+            systemd.still_stopping()
         self._ports.inlet.mend_links()
         model, counts = self._engine.lineup.active.id, self._engine.counts
         blocked = self._ports.outlet.unsent

@@ -40,6 +40,20 @@ def test_readiness_status_watchdog_and_stop_are_told(new_daemon, manager):
     assert daemon.wait() == 0
 
 
+def test_a_stop_that_still_delivers_results_asks_for_more_time(new_daemon, manager):
+    daemon = new_daemon(input__socket="pull", output__when_full="wait", output__queue=4).start()
+    labels = daemon.listener("label/", rcvhwm=4)
+    daemon.sender().send(ids=list(range(100)), x=bytes(800), ts="t" * 50_000)
+    daemon.status_when(lambda status: status["blocked"])
+
+    daemon.process.terminate()
+
+    while not manager.recv(999).startswith(b"EXTEND_TIMEOUT_USEC=60000000"):
+        pass
+    assert [result["id"] for result in labels.take(100)] == list(range(100))
+    assert daemon.wait() == 0
+
+
 SLOW_WARM_UP = """
 import signal, sys
 from osnnd.backends.local import LocalBackend
