@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import numpy as np
 import pytest
 import zmq
 
+from osnnd.errors import Unreachable
 from osnnd.model import FitOptions, fit, save
 
 ROOT = Path(__file__).parent.parent
@@ -62,6 +64,8 @@ def program(name):
 def run(name, *arguments, expect=0, **options):
     command = [program(name), *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True, timeout=150, **options)
+    if result.returncode == 3 != expect:
+        raise Unreachable(result.stderr)
     assert result.returncode == expect, result.stderr
     assert "Traceback" not in result.stderr
     return result
@@ -69,6 +73,14 @@ def run(name, *arguments, expect=0, **options):
 
 def run_json(name, *arguments, **options):
     return json.loads(run(name, *arguments, "--json", **options).stdout)
+
+
+def once_connected(request):
+    """For a request with a short timeout, which a busy machine may use up in connecting."""
+    for _ in range(PATIENCE):
+        with suppress(Unreachable):
+            return request()
+    return request()
 
 
 def toml(settings):

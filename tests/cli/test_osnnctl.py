@@ -8,8 +8,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zmq
+from typer.testing import CliRunner
 
-from tests.support import FAR, program, run, run_json, saved, shared_file, small_model
+from osnnd.cli.osnnctl import app
+from tests.support import (
+    FAR,
+    once_connected,
+    program,
+    run,
+    run_json,
+    saved,
+    shared_file,
+    small_model,
+)
 
 SECOND = small_model("ant bee cat dog")
 
@@ -58,7 +69,7 @@ def test_exit_codes_tell_refused_usage_unreachable_and_unanswered_apart(daemon):
     )
 
     daemon.socket(zmq.ROUTER).bind(nowhere)
-    run("osnnctl", "reload", "--control", nowhere, "--timeout", 1, expect=4)
+    once_connected(lambda: run("osnnctl", "reload", "--control", nowhere, "--timeout", 1, expect=4))
 
 
 @pytest.mark.parametrize("socket", ["sub", "pull"])
@@ -80,14 +91,14 @@ def test_send_gets_every_row_answered_through_a_small_queue(new_daemon, socket):
 
 def test_send_keeps_to_its_rate_and_reports_refused_rows(new_daemon):
     daemon = new_daemon(small_model("bee cat", metric="cosine")).start()
-    labels = daemon.listener("label/")
     np.savez(daemon.folder / "rows.npz", X=[[1, 0]] * 20 + [[0, 0]])
+    command = ["--control", daemon.control, "send", str(daemon.folder / "rows.npz"), "--rate", "10"]
+    began = time.monotonic()
 
-    result = daemon.ctl("send", daemon.folder / "rows.npz", "--rate", 20, expect=1)
-    finished = time.time()
+    refusal = CliRunner().invoke(app, command).exception
 
-    assert "refused 1 of 21 rows. Row 20" in result.stderr
-    assert finished - labels.next()["time"] > 0.3  # the last row was held back for a second
+    assert "refused 1 of 21 rows. Row 20" in str(refusal)
+    assert time.monotonic() - began >= 2  # over the second that connecting may take
 
 
 @pytest.mark.parametrize("as_json", [False, True])

@@ -8,7 +8,7 @@ import pytest
 import zmq
 
 from osnnd.client import Control, Publisher, Refused, Subscriber, Unanswered, Unreachable
-from tests.support import FAR, saved, small_model
+from tests.support import FAR, once_connected, saved, small_model
 
 
 @pytest.mark.parametrize("socket", ["sub", "pull"])
@@ -105,7 +105,7 @@ def test_an_unanswered_request_carried_a_deadline(folder):
     with zmq.Context() as context, context.socket(zmq.ROUTER) as mute:
         mute.bind(endpoint := f"ipc://{folder}/mute")
         with Control(endpoint, timeout=0.5) as control, pytest.raises(Unanswered):
-            control.rollback()
+            once_connected(control.rollback)
 
         assert msgpack.unpackb(mute.recv_multipart()[-1]).keys() == {
             "cmd",

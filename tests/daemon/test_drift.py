@@ -10,6 +10,7 @@ import subprocess
 import time
 import urllib.request
 from contextlib import closing, suppress
+from functools import partial
 
 import numpy as np
 import pytest
@@ -126,9 +127,11 @@ def test_a_damaged_pending_file_costs_only_the_pending_results(daemon):
 def test_silence_is_published(new_daemon):
     daemon = new_daemon(drift__expect_sources=["door"], drift__silence_seconds=0.2).start()
     assert daemon.logged("alarm")["source"] == "door"
-    notices = daemon.listener("drift/")
+    notices, sender = daemon.listener("drift/"), daemon.sender()
 
-    daemon.sender().send("door", x=FAR)
+    # One vector would do, unless a busy machine let it grow old before the daemon looked.
+    while daemon.ask("status")["drift"]["alarms"]:
+        sender.send("door", x=[0, 0])
 
     assert [notice["kind"] for notice in notices.take(2)] == ["clear", "alarm"]
 
@@ -136,7 +139,7 @@ def test_silence_is_published(new_daemon):
 def test_past_windows_are_kept_listed_and_drawn(new_daemon):
     daemon = new_daemon(world_model(), drift__interval_seconds=0.05).start()
     raise_alarm(daemon)
-    daemon.logged("drift")
+    daemon.logged("drift", known_truths=1_000)
     daemon.reload(world_model(0.81))
     daemon.stop()
     windows = daemon.start().ask("drift")["windows"]
@@ -150,7 +153,8 @@ def test_past_windows_are_kept_listed_and_drawn(new_daemon):
 
 def test_watch_shows_changes_as_they_come(daemon):
     command = [program("osnnctl"), "--control", daemon.control, "status", "--watch"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed) as watch:
         assert any("0 classified" in line for line in watch.stdout)
         daemon.sender().send(x=FAR)
         assert any("1 classified" in line and "a second" in line for line in watch.stdout)

@@ -66,9 +66,10 @@ def stalled(new_daemon):
     ).start()
     labels, sender = daemon.listener("label/", rcvhwm=10), daemon.sender(sndhwm=10)
     sent = 0
-    while sender.socket.poll(300, zmq.POLLOUT) or not daemon.ask("status")["blocked"]:
-        sender.socket.send(msgpack.packb({"id": sent, "x": [0, 0], "meta": bytes(500)}))
-        sent += 1
+    while (room := sender.socket.poll(300, zmq.POLLOUT)) or not daemon.ask("status")["blocked"]:
+        if room:  # a send without it would wait for good, were the daemon about to block
+            sender.socket.send(msgpack.packb({"id": sent, "x": [0, 0], "meta": bytes(500)}))
+            sent += 1
     return daemon, labels, sent
 
 

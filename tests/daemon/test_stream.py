@@ -90,7 +90,10 @@ def test_accuracy_is_logged_published_and_shown(new_daemon):
     daemon.sender().send(ids=[1, 2, 3], x=[[0, 0], FAR, FAR], truths=["ant", "ant", False])
 
     figures = {"aks": 0.5, "aus": 1, "na": 0.75, "known_truths": 2, "unknown_truths": 1}
-    for report in (reports.next(), daemon.logged("drift"), daemon.ask("status")["drift"]):
+    # A report may fall between the vectors' arrival and their answers.
+    published = next(report for report in iter(reports.next, None) if report["known_truths"])
+    logged = daemon.logged("drift", known_truths=2)
+    for report in (published, logged, daemon.ask("status")["drift"]):
         assert figures.items() <= report.items()
 
 

@@ -31,9 +31,10 @@ def test_readiness_status_watchdog_and_stop_are_told(new_daemon, manager):
 
     assert manager.recv(999) == b"READY=1"
     assert (daemon.folder / "control.sock").is_socket()
-    told = b"".join(manager.recv(999) for _ in range(5)).decode()
+    told = ""
+    while "STATUS=" not in told or told.count("WATCHDOG=1") < 2:
+        told += manager.recv(999).decode()
     assert f"STATUS=Model {small_model().id}" in told
-    assert told.count("WATCHDOG=1") >= 2
     daemon.process.terminate()
     while manager.recv(999) != b"STOPPING=1":
         pass
@@ -55,14 +56,14 @@ def test_a_stop_that_still_delivers_results_asks_for_more_time(new_daemon, manag
 
 
 SLOW_WARM_UP = """
-import signal, sys
+import sys, time
 from osnnd.backends.local import LocalBackend
 from osnnd.cli.osnnd import main
 
 def prepare(*_):
     print('{"event": "warming"}', file=sys.stderr, flush=True)
     while True:
-        signal.pause()
+        time.sleep(0.05)  # signal.pause would miss a signal that came just before it
 
 LocalBackend.prepare = prepare
 main()
