@@ -12,6 +12,7 @@ from osnnd.cli.data_options import Reading, reads_data
 from osnnd.cli.fit_options import Metric, Scale, number_or_auto, share
 from osnnd.cli.terminal import Json, progress, say_json, tell
 from osnnd.errors import Refused
+from osnnd.names import normal_name
 
 if TYPE_CHECKING:
     from osnnd.study.draws import StudySet
@@ -62,6 +63,12 @@ def study(
         Literal["open", "closed", "both"], typer.Option(help="How the rivals are tuned.")
     ] = "open",
     scale: Annotated[Scale, typer.Option(help="The same for every method.")] = "minmax",
+    paper_scaling: Annotated[
+        bool,
+        typer.Option(
+            "--paper-scaling", help="Learn the scaling from test rows too, as the OSNN paper does."
+        ),
+    ] = False,
     metric: Annotated[
         Metric, typer.Option(help="Most embeddings want cosine, with --scale none.")
     ] = "euclidean",
@@ -130,6 +137,7 @@ def study(
     options = Options(
         seed=seed,
         metric=metric,
+        scale="none" if paper_scaling else scale,
         whiten=scale == "whiten",
         max_distance=gate,
         target_aus=target_aus,
@@ -151,7 +159,8 @@ def study(
         is_regions = experiment == "regions"
         findings = toys.regions(entries, options) if is_regions else toys.surfaces(seed)
     else:
-        sets = _read(data or [], reading, scale, metric, split, group, unknown_label)
+        of_whole_set: Scale = scale if paper_scaling else "none"
+        sets = _read(data or [], reading, of_whole_set, metric, split, group, unknown_label)
         trials, notes = plan(EXPERIMENTS[experiment], sets, entries, counts, draws, options)
         study_output.prepare(out, data or [])
         with nullcontext() if ray is None else joblib_on_ray(ray):
@@ -159,6 +168,7 @@ def study(
         facts |= {
             "draws": draws,
             "scale": scale,
+            "scaling learnt from": "all rows" if paper_scaling else "training rows",
             "metric": metric,
             "split column": split,
             "group column": group,
@@ -226,6 +236,7 @@ def _read(
 
     sets = []
     paths = list({path.resolve(): path for path in paths}.values())
+    unknown_labels = unknown_labels and list(map(normal_name, unknown_labels))
     stems = [path.stem for path in paths]
     for path in paths:
         found = reading.read(path, keep=list(dict.fromkeys(filter(None, [split, group]))))

@@ -34,7 +34,7 @@ class Draw:
 class StudySet:
     name: str
     vectors: NDArray[Any]
-    scaling: Scaling | None
+    scaling: Scaling | None  # one for all draws, as in the OSNN paper; it has seen the test rows
     classes: list[str]
     codes: Ints
     knowable: Ints  # the classes that may be drawn as known
@@ -95,9 +95,9 @@ class StudySet:
             seed=int(of_methods.integers(2**31)),
         )
 
-    def scaled(self, rows: Ints) -> Floats:
-        chosen = self.vectors[rows]
-        return chosen if self.scaling is None else self.scaling.apply(chosen)
+    def scaled(self, rows: Ints, of_draw: Scaling | None = None) -> Floats:
+        chosen, scaling = self.vectors[rows], self.scaling or of_draw
+        return chosen if scaling is None else scaling.apply(chosen)
 
     def truth(self, rows: Ints, known: Ints) -> Ints:
         """Each row's place among the known classes, or `NONE`."""

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from osnnd.core.rules import RULES
 from osnnd.core.types import Metric
+from osnnd.model.scaling import Scale
 from osnnd.study.rivals.base import Rival
 from osnnd.study.rivals.calibrated import MAS, PIOSVM, PISVM, WSVM
 from osnnd.study.rivals.evm import EVM
@@ -56,6 +57,7 @@ class Options:
 
     seed: int = 0
     metric: Metric = "euclidean"
+    scale: Scale = "none"  # learnt from each draw's training rows, unless the set has a scaling
     whiten: bool = False
     max_distance: float | Literal["auto"] | None = None
     target_aus: float | None = None

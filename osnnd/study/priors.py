@@ -7,6 +7,7 @@ from string import ascii_lowercase
 
 from osnnd.errors import Refused
 from osnnd.files import reading
+from osnnd.names import normal_name
 
 # Percent of the letters in English text, from a to z.
 _ENGLISH = (
@@ -22,7 +23,7 @@ def read_priors(source: str) -> dict[str, float]:
         return {name: share for letter, share in pairs for name in (letter, letter.upper())}
     with reading(Path(source)) as file:
         try:
-            priors = {name: float(value) for name, value in json.load(file).items()}
+            priors = {normal_name(name): float(value) for name, value in json.load(file).items()}
         except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
             priors = {}
     if not priors or not all(0 < value < math.inf for value in priors.values()):

@@ -12,6 +12,7 @@ import numpy as np
 
 from osnnd.core.estimator import OSNN, REMEDY
 from osnnd.core.types import Floats, Ints
+from osnnd.model.scaling import Scaling
 from osnnd.study.draws import Draw, StudySet
 from osnnd.study.fitting import Fitter, describe
 from osnnd.study.methods import Entry, Options
@@ -57,8 +58,9 @@ class _Bench:
             options.seed, trial.known_count, trial.number, options.train_rows, options.test_rows
         )
         rows = self.draw.training
+        self.scaling = Scaling.learn(data.vectors[rows], options.scale, options.metric)
         self.fitter = Fitter(
-            rows=data.scaled(rows),
+            rows=data.scaled(rows, self.scaling),
             codes=data.truth(rows, self.draw.known),
             groups=None if data.groups is None else data.groups[rows],
             names=[data.classes[code] for code in self.draw.known],
@@ -118,4 +120,4 @@ class _Bench:
 
     @cached_property
     def _queries(self) -> Floats:
-        return self.trial.data.scaled(self.draw.testing)
+        return self.trial.data.scaled(self.draw.testing, self.scaling)

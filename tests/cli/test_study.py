@@ -184,3 +184,15 @@ def test_letter_lands_near_the_published_figures(study):
 
     assert evm["na"] == pytest.approx(0.889, abs=0.04)
     assert osnn["aus"] > 0.85
+
+
+def test_the_scaling_sees_no_test_row_unless_the_papers_protocol_is_asked_for(study):
+    part = np.resize(["train", "test"], 120)
+    np.savez("plain.npz", X=X, y=y, part=part)
+    np.savez("wild.npz", X=np.r_[X, [[1e6, 0, 0]]], y=[*y, "oos"], part=[*part, "test"])
+
+    def aks(name, *flags):
+        printed = study(f"{name}.npz --split part --methods nn --known 5 --json", *flags)
+        return results(printed)[0]["aks"]
+
+    assert aks("wild") == aks("plain") > aks("wild", "--paper-scaling")

@@ -104,6 +104,7 @@ def test_a_resumed_study_runs_only_what_is_missing(tmp_path, fresh):
     [
         {"seed": 1},
         {"metric": "manhattan"},
+        {"scale": "standard"},
         {"target_aks": 0.5},
         {"train_rows": 9},
         {"known": 3},

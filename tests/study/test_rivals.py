@@ -67,7 +67,7 @@ def test_scores_match_the_definitions_worked_with_plain_sklearn_and_scipy():
 
     for rival, expected in [
         (OneVsAllSVM(**RBF), binary.decision_function(QUERIES)),
-        (OneClassSVMs(gamma=2.0, nu=0.5), gate.decision_function(QUERIES)),
+        (OneClassSVMs(gamma=2.0), gate.decision_function(QUERIES)),
         (PISVM(**RBF, delta=0.1), p_in),
         (PIOSVM(gamma=2.0, nu=0.5, delta=0.1), p_gate),
         (MAS(**RBF, delta=0.1), p_out),

@@ -45,6 +45,7 @@ def study(name, data, out, jobs):
         letter, files = dataset(data, "letter"), [out / f"{STRETCHED}.npz"]
         out.mkdir(parents=True, exist_ok=True)
         np.savez(files[0], X=minmax_scale(letter["X"].astype(float), (0, 4)), y=letter["y"])
+    options += " --paper-scaling"
     print("\n$ osnnd study", *(file.name for file in files), options, flush=True)
     command = [program("osnnd"), "study", *files, *options.split()]
     if code := subprocess.run([*command, "--out", out / name, "--jobs", jobs]).returncode:

@@ -37,7 +37,7 @@ DRAWS = 10
 
 
 def study(folder, name, flags):
-    words = [*flags.split(), "--draws", str(DRAWS)]
+    words = [*flags.split(), "--draws", str(DRAWS), "--paper-scaling"]
     print(f"  osnnd study {name}.npz", *words, flush=True)
     command = [program("osnnd"), "study", folder / f"{name}.npz", *words, "--jobs", "1", "--json"]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["results"]

@@ -7,7 +7,7 @@ import numpy as np
 
 from osnnd.core.types import Floats
 from osnnd.study.rivals.base import Choices, PerClassRival, Rival, Scorer
-from osnnd.study.rivals.machines import COSTS, GAMMAS, NUS, one_class, one_vs_all
+from osnnd.study.rivals.machines import COSTS, GAMMAS, one_class, one_vs_all
 from osnnd.study.rivals.sample import Queries, Sample
 
 
@@ -39,7 +39,7 @@ class OneVsAllSVM(RbfRival, PerClassRival):
 class OneClassSVMs(PerClassRival):
     """A one-class RBF machine for each class (Pritsos and Stamatatos, 2013)."""
 
-    nu: Choices = NUS
+    nu: Choices = 0.5  # the published figures were made with this one value
     gamma: Choices = GAMMAS
 
     def _grid(self, sample: Sample) -> dict[str, Any]:
