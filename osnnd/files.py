@@ -4,7 +4,7 @@ import io
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,7 +13,8 @@ from osnnd.errors import Refused
 
 PARTIAL_SUFFIX = ".partial"
 MODEL_MAGIC = b"\x89OSNN\r\n\x1a"  # a transfer in text mode would change it
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_FORMULA = re.compile(r"[\s\0]*[=+\-@]|[\t\r\n]")  # some spreadsheets drop spaces and NULs
+_NEEDS_QUOTES = re.compile(r'[,;"\t-\r\x1c-\x1e\x85\u2028\u2029]')
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -93,5 +94,13 @@ def check_destination(output: Path, inputs: list[Path]) -> None:
 
 
 def as_cell(text: str) -> str:
-    """For a CSV file: text that a spreadsheet will not take for a formula."""
-    return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
+    """For a CSV file: text that stays in one cell, and that no spreadsheet takes for a formula."""
+    if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text):
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def csv_line(cells: Iterable[object], text: Callable[[str], str] = as_cell) -> str:
+    """Every CSV is written with this, since Python 3.11's writer leaves a lone CR unquoted."""
+    spelled = (text(c) if isinstance(c, str) else "" if c is None else str(c) for c in cells)
+    return ",".join(spelled) + "\n"

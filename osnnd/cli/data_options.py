@@ -64,6 +64,12 @@ class Reading:
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="COL", help="A column to leave out. Repeatable.")
     ] = None
+    forced: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--keep", metavar="COL", help="A feature, though it looks like an id. Repeatable."
+        ),
+    ] = None
     skip_incomplete: Annotated[
         bool, typer.Option("--skip-incomplete", help="Drop rows with a missing or infinite cell.")
     ] = False
@@ -96,6 +102,7 @@ class Reading:
         *,
         needs_labels: bool = True,
         keep: Sequence[str] = (),
+        only_class: str | None = None,
     ) -> "Dataset":
         """Read with progress, and tell the user what was guessed. `keep` names columns of text."""
         from osnnd.data import Form, Selection, read
@@ -108,6 +115,8 @@ class Reading:
             keep=keep,
             label_file=self.labels,
             skip_incomplete=self.skip_incomplete,
+            forced=self.forced or (),
+            only_class=only_class,
             form=Form(
                 self.delimiter,
                 self.decimal,

@@ -32,8 +32,12 @@ def enroll(
         list[str] | None, typer.Option("--ids", metavar="ID", help="Recent vectors, by their ids.")
     ] = None,
     data: Annotated[
-        Path | None, typer.Option("--data", metavar="FILE", help="Every row of a file.")
+        Path | None,
+        typer.Option("--data", metavar="FILE", help="A file's rows; if labelled, those of CLASS."),
     ] = None,
+    all_rows: Annotated[
+        bool, typer.Option("--all-rows", help="Every row of --data, whatever its label.")
+    ] = False,
     source: Annotated[
         str | None, typer.Option(metavar="NAME", help="Whose ids they are. Default: any source's.")
     ] = None,
@@ -61,7 +65,8 @@ def enroll(
 
             status = control.status()
             shape = status["dim"] and Shape(status["dim"], status["features"], status["index_base"])
-            x = reading.read(data, shape, needs_labels=False).vectors
+            only = None if all_rows else name
+            x = reading.read(data, shape, needs_labels=False, only_class=only).vectors
         reply = control.enroll(
             name,
             x=x,

@@ -138,4 +138,5 @@ def _read_unknowns(path: Path, reading: Reading, known: "Dataset", keep: list[st
     alike = replace(reading, labels=None)
     with suppress(Refused):
         return alike.read(path, shape, needs_labels=False, keep=keep).vectors
-    return replace(alike, label=None, ignore=None).read(path, shape, needs_labels=False).vectors
+    bare = replace(alike, label=None, ignore=None, forced=None)
+    return bare.read(path, shape, needs_labels=False).vectors

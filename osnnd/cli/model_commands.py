@@ -1,6 +1,5 @@
 """`osnnd inspect`, `predict` and `evaluate`: models without a daemon."""
 
-import csv
 import io
 import sys
 from collections.abc import Iterable, Sequence
@@ -15,7 +14,7 @@ from osnnd.cli.data_options import Data, Reading, reads_data
 from osnnd.cli.model_report import show_measures, show_summary
 from osnnd.cli.terminal import Json, printable, progress, report, say_json, tell
 from osnnd.errors import Refused
-from osnnd.files import as_cell, check_destination
+from osnnd.files import as_cell, check_destination, csv_line
 
 if TYPE_CHECKING:
     from osnnd.core.neighbours import Neighbours
@@ -64,10 +63,9 @@ def predict(
         return
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # a file's content must not depend on the locale
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(columns)
+    sys.stdout.write(csv_line(columns))
     as_text = lru_cache(len(loaded.about.classes) + 1_000)(_cell)
-    writer.writerows([as_text(c) if isinstance(c, str) else c for c in row] for row in rows)
+    sys.stdout.writelines(csv_line(row, as_text) for row in rows)
 
 
 @reads_data

@@ -11,6 +11,7 @@ import msgpack
 
 from osnnd.errors import Refused
 from osnnd.files import reading
+from osnnd.names import normal_name
 from osnnd.wire.fields import LateTruth, read_id, read_text, read_truth
 
 _TRUTH_NAMES = ("truth", "class", "label")
@@ -29,7 +30,7 @@ def read_truths(path: Path, source: str, classes: Container[str]) -> tuple[list[
             name = next((name for name in _TRUTH_NAMES if name in row), None)
             if name is None or row.get("id") in (None, ""):
                 raise ValueError("each row needs an `id` and a `truth`")
-            truth = row[name]
+            truth = normal_name(row[name]) if isinstance(row[name], str) else row[name]
             if not is_json and truth.lower() == "false" and truth not in classes:
                 truth = False
             checked = read_truth(msgpack.packb(truth)) if truth != "" else None

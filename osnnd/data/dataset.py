@@ -44,13 +44,23 @@ class Selection:
     keep: Sequence[str] = ()  # columns to return as text, such as an id or a split
     label_file: Path | None = None
     skip_incomplete: bool = False
+    forced: Sequence[str] = ()  # columns that are features, whatever they look like
+    only_class: str | None = None  # if the rows have labels, those of other classes are left out
     form: Form = field(default_factory=Form)
+
+    @property
+    def reads_labels(self) -> bool:
+        return self.needs_labels or self.only_class is not None
+
+    @property
+    def reads_label_column(self) -> bool:
+        return self.reads_labels and not self.label_file
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     vectors: NDArray[Any]  # finite floats, a row for each sample
-    labels: list[str]  # empty unless they were needed
+    labels: list[str]  # empty unless they were read
     rows: NDArray[np.intp]  # each sample's number from 0; skipped rows leave gaps
     kept: dict[str, list[str]]  # by the entries of `Selection.keep`
     features: tuple[str, ...] | None

@@ -1,9 +1,10 @@
 """Split lines of text into cells, and tell which delimiter does that best."""
 
-import csv
 import re
 from collections.abc import Iterator, Sequence
+from importlib.util import find_spec, module_from_spec
 from itertools import islice
+from types import ModuleType
 
 from osnnd.data.layout import Row, usual_width
 from osnnd.data.limits import MAX_LINE_BYTES
@@ -16,7 +17,20 @@ _TRIAL_ROWS = 150
 _TRIAL_CHARACTERS = 100_000
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 
-csv.field_size_limit(MAX_LINE_BYTES)  # a cell may hold a whole vector
+
+def _own_csv() -> ModuleType:
+    """A cell may hold a whole vector. Each instance of the parser's module has its own limit on
+    that, so this one leaves the `csv` of the program around us as it was.
+    """
+    spec = find_spec("_csv")
+    assert spec
+    assert spec.loader
+    spec.loader.exec_module(module := module_from_spec(spec))
+    module.field_size_limit(MAX_LINE_BYTES)
+    return module
+
+
+csv = _own_csv()
 
 
 def split_rows(lines: Sequence[str], first_line: int, delimiter: str) -> Iterator[Row]:

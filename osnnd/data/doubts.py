@@ -1,7 +1,6 @@
 """Warn of a reading that is valid but probably not what the user meant."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,46 +8,35 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from osnnd.data.table import Column
+from osnnd.data.bookkeeping import FEWEST_ROWS, ROWS_LOOKED_AT, swamps
+from osnnd.data.columns import Roles
+from osnnd.data.table import Column, as_names
 from osnnd.errors import listing
 
-_ROWS_LOOKED_AT = 2_000
-_FEWEST_ROWS = 10  # in fewer, any column may count up or follow the label by chance
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?id([\W_].*)?|idx|index|row|key|no\.?|nr|#)|.*[a-z]I[dD]")
-_OCCASION_NAME = re.compile(r"year|date|time|timestamp|fold|split|batch", re.IGNORECASE)
+_TIME_NAME = re.compile(r"year|time", re.IGNORECASE)
 _SUMMARY_NAME = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
-_SWAMPS = 100  # times the range of the usual column
 
 
-def doubtful_features(
-    columns: Sequence[Column], vectors: NDArray[Any], labels: Sequence[str]
-) -> Iterator[str]:
-    stride = len(vectors) // _ROWS_LOOKED_AT + 1
-    sample = vectors[::stride]
-    classes, codes = np.unique(np.array(labels[::stride], object), return_inverse=True)
-    with np.errstate(over="ignore"):
-        ranges = np.ptp(sample, axis=0).astype(np.float64)
-    usual_range = np.median(ranges[1:]) if len(columns) > 1 else np.inf
+def doubtful_features(roles: Roles, vectors: NDArray[Any]) -> Iterator[str]:
+    """Those that may as well be measurements, and so are not left out."""
+    sample = vectors[:: len(vectors) // ROWS_LOOKED_AT + 1]
+    varies = sample.min(axis=0) < sample.max(axis=0)
     reasons: dict[str, list[Column]] = {}
-    for place in np.flatnonzero((sample == np.round(sample)).all(axis=0) & (ranges > 0)):
-        column, values = columns[int(place)], sample[:, place]
-        if _follows_label(values, codes, len(classes)):
-            reason = "the label as a number, which gives the answer away"
-        elif _ID_NAME.fullmatch(column.name or "") or _numbers_rows(
-            values, len(vectors), swamps=place == 0 and ranges[0] / _SWAMPS > usual_range
-        ):
-            reason = "an id rather than a feature"
-        elif _OCCASION_NAME.fullmatch(column.name or ""):
-            reason = "a date or a batch rather than a feature"
-        else:
+    for place in np.flatnonzero((sample == np.round(sample)).all(axis=0) & varies).tolist():
+        if (column := roles.features[place]) in roles.forced:
             continue
-        reasons.setdefault(reason, []).append(column)
+        if _TIME_NAME.fullmatch(column.name or ""):
+            reasons.setdefault("a date", []).append(column)
+        elif _may_number_rows(sample, place):
+            reasons.setdefault("an id", []).append(column)
     for reason, found in reasons.items():
         for column in found[:3]:
-            flag = f"--ignore {shlex.quote(column.name or column.key)}"
-            yield f"Warning: {column} looks like {reason}. Leave it out with {flag}."
+            yield (
+                f"Warning: {column} may be {reason} rather than a feature. "
+                f"If so, leave it out with --ignore {column.argument}."
+            )
         if found[3:]:
-            yield f"Warning: so do {listing(map(str, found[3:]))}."
+            yield f"Warning: so may {listing(map(str, found[3:]))}."
 
 
 def doubtful_labels(column: Column | None, labels: Sequence[str], fitting: bool) -> Iterator[str]:
@@ -56,7 +44,7 @@ def doubtful_labels(column: Column | None, labels: Sequence[str], fitting: bool)
     lone = sum(count == 1 for count in counts.values())
     if labels and counts[labels[-1]] == 1 and _SUMMARY_NAME.fullmatch(labels[-1]):
         yield f"Warning: the last row is labelled {labels[-1]!r}. Delete it if it is a summary."
-    if not fitting or len(labels) < _FEWEST_ROWS:
+    if not fitting or len(labels) < FEWEST_ROWS:
         return
     if lone > 0.9 * len(labels):
         yield (
@@ -70,23 +58,15 @@ def doubtful_labels(column: Column | None, labels: Sequence[str], fitting: bool)
             f"Classes with a single row: {lone:,} of {len(counts):,}. They can be recognised, but "
             "not tested on held-out rows."
         )
-    if column and (unused := [repr(name) for name in column.classes if name not in counts]):
+    declared = as_names(list(column.classes)) if column else []
+    if unused := [repr(name) for name in declared if name not in counts]:
         yield f"No row has these declared classes, so the model lacks them: {listing(unused)}."
 
 
-def _follows_label(values: NDArray[Any], codes: NDArray[np.intp], class_count: int) -> bool:
-    if len(codes) < max(_FEWEST_ROWS, 1.5 * class_count):
+def _may_number_rows(sample: NDArray[Any], place: int) -> bool:
+    values = sample[:, place]
+    if len(values) < FEWEST_ROWS:
         return False
-    of_class = np.empty(class_count, values.dtype)
-    of_class[codes] = values
-    return bool((of_class[codes] == values).all()) and len(np.unique(of_class)) == class_count
-
-
-def _numbers_rows(values: NDArray[Any], row_count: int, swamps: bool) -> bool:
-    if len(values) < _FEWEST_ROWS:
-        return False
-    distinct = len(np.unique(values))
-    if distinct < len(values):
-        return swamps and distinct > 0.8 * len(values)  # an id repeats when a case is seen twice
-    is_dense = float(values.max()) - float(values.min()) < 1.1 * row_count
-    return swamps or is_dense or bool((values[1:] > values[:-1]).all())
+    if place == 0 and len(np.unique(values)) > 0.8 * len(values) and swamps(sample, place):
+        return True
+    return bool((values[1:] > values[:-1]).all())

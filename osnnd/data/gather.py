@@ -15,7 +15,7 @@ from osnnd.data.columns import Roles
 from osnnd.data.dataset import Progress, Selection
 from osnnd.data.gaps import Gaps
 from osnnd.data.stack import Stack
-from osnnd.data.table import Column, Job, Table, spelled
+from osnnd.data.table import Column, Job, Table, as_names, spelled
 from osnnd.data.vectors import Converter, Part
 from osnnd.errors import Refused
 
@@ -30,6 +30,11 @@ class Gathered:
     kept: dict[str, list[str]]
     row_count: int  # with those that were dropped
 
+    def where(self, taken: NDArray[np.bool_]) -> "Gathered":
+        labels = list(compress(self.labels, taken))
+        kept = {name: list(compress(cells, taken)) for name, cells in self.kept.items()}
+        return Gathered(self.vectors[taken], self.rows[taken], labels, kept, self.row_count)
+
 
 def gather(table: Table, roles: Roles, selection: Selection, progress: Progress | None) -> Gathered:
     converter, gaps = Converter(table, roles, selection.form.decimal), Gaps(table, roles)
@@ -40,7 +45,9 @@ def gather(table: Table, roles: Roles, selection: Selection, progress: Progress 
         for part in _in_order(pool, converter.convert, table.jobs(converter.wanted)):
             cells = {column: spelled(part.block.cells[column.key]) for column in texts}
             complete = part.complete
-            if roles.label and "" in cells[roles.label]:
+            if roles.label:
+                cells[roles.label] = as_names(cells[roles.label])
+            if roles.label and selection.needs_labels and "" in cells[roles.label]:
                 complete = complete & (np.array(cells[roles.label], object) != "")
             if not (is_whole := complete.all()):
                 gaps.add(part, complete)

@@ -44,6 +44,13 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
+def is_fraction(cell: str) -> bool:
+    try:
+        return is_number(cell) and not float(cell.replace(",", ".")).is_integer()
+    except ValueError:  # it has thousands separators
+        return False
+
+
 def is_list(cell: str) -> bool:
     """Judged by its start and its characters; each number is checked when it is parsed."""
     items = _LIST_SEPARATOR.split(cell, maxsplit=4)[:4]

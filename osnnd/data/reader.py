@@ -2,7 +2,7 @@
 
 import re
 import zipfile
-from itertools import compress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -20,10 +20,12 @@ from osnnd.data.formats.parquet import PARQUET_MARK, read_parquet
 from osnnd.data.formats.xlsx import read_xlsx
 from osnnd.data.gather import Gathered, gather
 from osnnd.data.label_file import read_labels
-from osnnd.data.source import ZIP_MARKS, opened, start_of
-from osnnd.data.table import Table, spell
+from osnnd.data.pruning import prune
+from osnnd.data.source import ZIP_MARKS, naming, opened, start_of
+from osnnd.data.table import Table, as_names, spell
 from osnnd.data.text import Text
-from osnnd.errors import Refused
+from osnnd.errors import Refused, listing
+from osnnd.names import normal_name
 
 _OTHER_FORMATS = {
     rb"\xd0\xcf\x11\xe0": "an .xls workbook, or one with a password",
@@ -43,23 +45,29 @@ def read(path: Path, selection: Selection, step: Step = lambda _: None) -> Datas
         progress = step("Reading")
         table = _open_table(file, selection, progress)
         roles = assign_roles(table, selection)
-        if not roles.is_listed:
+        may_hold_id = selection.shape and len(roles.features) == selection.shape.dim + 1
+        if not (roles.is_listed or may_hold_id):
             _check_dimension(len(roles.features), selection)
         found = gather(table, roles, selection, progress)
-        _check_dimension(found.vectors.shape[1], selection)
-    if selection.label_file and selection.needs_labels:
+    if selection.label_file and selection.reads_labels:
         with opened(selection.label_file, step) as file:
-            labels = read_labels(file, found.row_count, selection, table.notes)
+            labels = as_names(read_labels(file, found.row_count, selection, table.notes))
             found = _with_labels(found, labels, selection, table.notes)
-    labels = _without_savetxt_padding(found.labels)
+    found = replace(found, labels=_without_savetxt_padding(found.labels))
+    with naming(path):
+        roles, found = prune(roles, found, selection.shape, table.notes)
+        _check_dimension(found.vectors.shape[1], selection)
+        doubts = _doubts(roles, found, selection)
+        if selection.only_class is not None:
+            found = _of_class(found, normal_name(selection.only_class), table.notes)
     return Dataset(
         vectors=found.vectors,
-        labels=labels,
+        labels=found.labels,
         rows=found.rows,
         kept=found.kept,
         features=roles.names,
         index_base=table.index_base,
-        notes=[*table.notes, *_doubts(roles, found, labels, selection)],
+        notes=[*table.notes, *doubts],
     )
 
 
@@ -100,8 +108,9 @@ def _with_labels(
     found: Gathered, labels: list[str], selection: Selection, notes: list[str]
 ) -> Gathered:
     labels = [labels[row] for row in found.rows]
-    if "" not in labels:
-        return Gathered(found.vectors, found.rows, labels, found.kept, found.row_count)
+    found = replace(found, labels=labels)
+    if "" not in labels or not selection.needs_labels:
+        return found
     has_label = np.array(labels, object) != ""
     if not (selection.skip_incomplete and has_label.any()):
         raise Refused(
@@ -110,13 +119,24 @@ def _with_labels(
             "Fill it in, or drop such rows with --skip-incomplete.",
         )
     notes.append(f"Dropped {labels.count(''):,} of {found.row_count:,} rows as unlabelled.")
-    return Gathered(
-        found.vectors[has_label],
-        found.rows[has_label],
-        list(compress(labels, has_label)),
-        {name: list(compress(cells, has_label)) for name, cells in found.kept.items()},
-        found.row_count,
-    )
+    return found.where(has_label)
+
+
+def _of_class(found: Gathered, name: str, notes: list[str]) -> Gathered:
+    """Rows that say they are of another class must not be filed under this one."""
+    if not any(found.labels) or set(found.labels) == {name}:
+        return found
+    others = listing(repr(label) for label in dict.fromkeys(found.labels) if label != name)
+    if name not in found.labels:
+        raise Refused(
+            "bad_data",
+            f"No row is labelled {name!r}, only: {others}. Give one of these as the class, name "
+            "the right column with --label, or take every row with --all-rows.",
+        )
+    own = found.where(np.array([label == name for label in found.labels]))
+    count = len(found.labels)
+    notes.append(f"Left out {count - len(own.labels):,} of {count:,} rows, labelled {others}.")
+    return own
 
 
 def _without_savetxt_padding(labels: list[str]) -> list[str]:
@@ -127,8 +147,9 @@ def _without_savetxt_padding(labels: list[str]) -> list[str]:
     return [names.get(label, label) for label in labels]
 
 
-def _doubts(roles: Roles, found: Gathered, labels: list[str], selection: Selection) -> list[str]:
-    doubts = list(doubtful_labels(roles.label, labels, fitting=selection.shape is None))
+def _doubts(roles: Roles, found: Gathered, selection: Selection) -> list[str]:
+    fitting = selection.needs_labels and selection.shape is None
+    doubts = list(doubtful_labels(roles.label, found.labels, fitting))
     if not (roles.is_listed or roles.matched_by_name):
-        doubts += doubtful_features(roles.features, found.vectors, labels)
+        doubts += doubtful_features(roles, found.vectors)
     return doubts

@@ -42,10 +42,16 @@ _FORECAST_AFTER_BYTES = 128 << 20
 @contextmanager
 def opened(path: Path, step: Step) -> Iterator[IO[bytes]]:
     """Open and unpack `path`. Whatever is refused meanwhile is given the file's name."""
+    with naming(path), ExitStack() as stack:
+        yield _unpacked(_seekable(path, stack, step), stack, step)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Give the file's name to whatever goes wrong with it."""
     name = "Standard input" if path == STANDARD_INPUT else str(path)
     try:
-        with ExitStack() as stack:
-            yield _unpacked(_seekable(path, stack, step), stack, step)
+        yield
     except Refused as refusal:
         raise Refused(refusal.code, f"{name}: {refusal}") from refusal
     except ARCHIVE_ERRORS as error:

@@ -1,5 +1,6 @@
 """A table as it was written: columns and rows, not yet given a meaning."""
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -11,7 +12,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from osnnd.data.limits import check_width
-from osnnd.data.notation import BOOLEANS, is_list, is_missing, is_number
+from osnnd.data.notation import BOOLEANS, is_fraction, is_list, is_missing, is_number
+from osnnd.names import normal_name
 
 LABEL_NAMES = ("label", "class", "target", "y")
 SAMPLE_ROWS = 200
@@ -43,6 +45,11 @@ class Column:
         """Its name in a `Block`."""
         return str(self.number)
 
+    @property
+    def argument(self) -> str:
+        """How to name it on the command line."""
+        return shlex.quote(self.name or self.key)
+
     @cached_property
     def values(self) -> list[str]:
         return [cell for cell in self.sample if not is_missing(cell)]
@@ -58,6 +65,10 @@ class Column:
         if not words or 2 * len(words) < len(self.values):
             return Kind.NUMBER
         return Kind.LIST if 2 * sum(map(is_list, words)) > len(words) else Kind.TEXT
+
+    @property
+    def holds_fractions(self) -> bool:
+        return any(map(is_fraction, self.values))
 
     @property
     def is_categorical(self) -> bool:
@@ -163,6 +174,12 @@ def spelled(cells: Any) -> list[str]:
     names = np.array([*spell_all(distinct.to_pylist()), ""], object)
     texts: list[str] = names[np.asarray(encoded.indices.cast(pa.int64()).fill_null(-1))].tolist()
     return texts
+
+
+def as_names(labels: list[str]) -> list[str]:
+    """In the one spelling of class names. A blank one is empty, and so missing."""
+    names = {label: normal_name(label) for label in set(labels)}
+    return list(map(names.__getitem__, labels))
 
 
 def spell_all(values: Iterable[object]) -> list[str]:

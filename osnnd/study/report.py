@@ -1,6 +1,5 @@
 """Write a study's findings: raw results as CSV, plots, and one self-contained page."""
 
-import csv
 import io
 import re
 from base64 import b64encode
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from osnnd.errors import missing_extra
-from osnnd.files import as_cell, replacing
+from osnnd.files import csv_line, replacing
 from osnnd.study.findings import Findings, Section
 from osnnd.study.tables import Table
 
@@ -64,15 +63,8 @@ def write_report(folder: Path, findings: Findings, facts: Mapping[str, str]) -> 
 
 
 def _csv(records: list[dict[str, Any]]) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(records[0])
-    writer.writerows(map(_inert, record.values()) for record in records)
-    return text.getvalue().encode(errors="backslashreplace")
-
-
-def _inert(cell: Any) -> Any:
-    return as_cell(cell) if isinstance(cell, str) else cell
+    rows = records[0], *(record.values() for record in records)
+    return "".join(map(csv_line, rows)).encode(errors="backslashreplace")
 
 
 def _png(section: Section) -> bytes | None:

@@ -80,6 +80,25 @@ def test_predict_matches_names_and_keeps_ids_as_text():
     ]
 
 
+@pytest.mark.parametrize("name", ["a\r=1+1", "a\n=1", "\0=1", 'a",=1', "a;=1", "a\u2028=1", "\r=1"])
+def test_predict_keeps_any_id_and_class_in_one_inert_cell(name):
+    row = json.dumps({"x": [1, 2], "y": f"{name}b", "photo": f"{name}b"})
+    (label, _) = fitted(row + '\n{"x": [9, 9], "y": "z"}')["classes"]
+
+    written = osnnd("predict m - --id photo", row)
+
+    _, cells = csv.reader(io.StringIO(written, newline=""))
+    assert [cell.removeprefix("'") for cell in cells[:2]] == [f"{name}b".strip(), label]
+    assert not any(cell.lstrip("\0").startswith("=") for cell in cells)
+
+
+def test_keep_makes_a_feature_of_an_id():
+    table = "id,x,label\n1,0.5,a\n2,9.5,b\n"
+
+    assert fitted(table)["features"] == ["x"]
+    assert fitted(table, "--keep id")["features"] == ["id", "x"]
+
+
 def test_the_model_keeps_the_libsvm_index_base():
     assert fitted("1 0:1 1:0\n2 1:1 2:1\n")["index_base"] == 0
 

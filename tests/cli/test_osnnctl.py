@@ -56,6 +56,18 @@ def test_the_model_commands_say_what_they_did(daemon):
     assert "promote" in daemon.ctl("history").stdout.splitlines()[1]
 
 
+def test_enroll_takes_the_rows_of_others_only_on_purpose(daemon):
+    (daemon.folder / "rows.csv").write_text("x,z,label\n50,50,dana\n51,50,dana\n50,51,eve\n")
+
+    def enroll(*words):
+        rest = "--data", str(daemon.folder / "rows.csv"), "--dry-run", "--force", "--json"
+        result = CliRunner().invoke(app, ["--control", daemon.control, "enroll", *words, *rest])
+        return result.exception or json.loads(result.stdout)["added"]
+
+    assert (enroll("dana"), enroll("fay", "--all-rows")) == (2, 3)
+    assert "only: 'dana', 'eve'" in str(enroll("fay"))
+
+
 def test_exit_codes_tell_refused_usage_unreachable_and_unanswered_apart(daemon):
     refused = daemon.ctl("reload", daemon.config, "--json", expect=1)
     assert json.loads(refused.stdout)["code"] == "bad_model"

@@ -1,3 +1,4 @@
+import csv
 import gzip
 import io
 import zipfile
@@ -105,3 +106,10 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(load, kind):
 
             assert len(dataset.labels) == len(dataset.vectors) > 0
             assert np.isfinite(dataset.vectors).all()
+
+
+def test_a_long_cell_is_read_and_the_limit_of_pythons_csv_stays_as_it_was(load):
+    dataset = load(f'y,x\na,"{[0.123456789] * 20_000}"\n')
+
+    assert dataset.vectors.shape == (1, 20_000)
+    assert csv.field_size_limit() == 128 << 10

@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-import pandas as pd
 import pytest
 
 from osnnd.data import Shape
@@ -131,26 +129,6 @@ def test_libsvm_takes_its_base_and_width_from_the_model(load):
 
 
 @pytest.mark.parametrize(
-    ("name", "values", "said"),
-    [
-        ("n", np.arange(30), "an id"),
-        ("n", np.random.default_rng(0).permutation(30), "an id"),
-        ("n", np.random.default_rng(0).integers(10**6, size=29)[[0, *range(29)]], "an id"),
-        ("patientId", np.arange(30) // 2, "an id"),
-        ("code", np.arange(30) % 3 * 10, "the label as a number"),
-        ("acid", np.arange(30) % 7, None),
-        ("index", np.arange(30) / 7, None),
-    ],
-)
-def test_a_column_that_is_no_feature_is_named(load, name, values, said):
-    frame = pd.DataFrame({name: values, "x": np.sin(np.arange(30)), "label": list("abc") * 10})
-
-    notes = told(load(frame.to_csv(index=False)))
-
-    assert (f"looks like {said}" in notes) == (f"--ignore {name}" in notes) == bool(said)
-
-
-@pytest.mark.parametrize(
     ("text", "options", "said"),
     [
         ("", {}, "data: It has no rows"),
@@ -177,7 +155,7 @@ def test_a_column_that_is_no_feature_is_named(load, name, values, said):
         ("p,label\n1,a\n", {"shape": Shape(2, ("p", "q"))}, "lacks.*'q'"),
         ("p,p,q,y\n1,2,3,a\n", {"shape": Shape(2, ("p", "q"))}, "Columns 1, 2 are all named 'p'"),
         ("1,2,3,a\n", {"shape": Shape(2)}, "3 features.*takes 2"),
-        ("7,0.5,0.25\n", {"shape": Shape(2), "needs_labels": False}, "fractions.*--ignore"),
+        ("7,0.5,0.25\n", {"shape": Shape(2), "needs_labels": False}, "3 features.*--ignore"),
         ('y,x\na,"[1, 2]"\nb,"[1, 2]"\nc,[1]\n', {}, "Line 4.*has 1 numbers, but others have 2"),
         ("y,x\na,[1. 2. ... 9.]\n", {}, "Line 2.*cut short"),
         ('{"y":"a","u":[1,2],"v":[3,4]}', {}, "Several columns hold lists.*--ignore"),

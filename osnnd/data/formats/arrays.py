@@ -21,6 +21,7 @@ from osnnd.limits import MAX_DIMENSION
 
 NPY_MARK = npy.MAGIC_PREFIX
 _VECTOR_NAMES = ("x", "embeddings", "embedding", "features", "vectors", "data")
+_LABEL_NAMES = ("y", "labels", *LABEL_NAMES, "names")
 _BLOCK_CELLS = 1 << 20
 _PLACE = "row {} (from 0)"
 
@@ -54,9 +55,9 @@ def read_npz(file: IO[bytes], selection: Selection) -> Table:
 
         vectors = load(vectors_name := find("X", *_VECTOR_NAMES))
         label = None
-        if selection.needs_labels and not selection.label_file:
-            usual = ("y", "labels", *LABEL_NAMES)
-            label = find(selection.label) if selection.label else find(*usual)
+        has_labels = selection.label or any(name.lower() in _LABEL_NAMES for name in members)
+        if selection.reads_label_column and (has_labels or selection.needs_labels):
+            label = find(selection.label) if selection.label else find(*_LABEL_NAMES)
         others = {name: load(name) for name in (label, *map(find, selection.keep)) if name}
         return _table(vectors_name, vectors, others, label)
 
