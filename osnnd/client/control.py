@@ -181,7 +181,7 @@ def _rows(x: "ArrayLike") -> dict[str, Any]:
     import numpy as np  # only now, so that other commands start at once
 
     rows = np.atleast_2d(x)
-    return {"x": packed_vectors(rows, 2), "dim": rows.shape[1]}
+    return {"x": packed_vectors(rows, 2), "dim": rows.shape[1], "ids": [None] * len(rows)}
 
 
 def _bytes(model: ModelFile) -> bytes:

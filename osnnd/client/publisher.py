@@ -1,5 +1,6 @@
 """Send vectors to a daemon."""
 
+import secrets
 import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,7 +10,7 @@ import zmq
 
 from osnnd.client.connection import Connection, Keys, milliseconds, packed_vectors, plain
 from osnnd.config.places import DEFAULT_INPUT
-from osnnd.wire.fields import Id, Truth
+from osnnd.wire.fields import Id, Truth, named_embedder, normal_truth
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 if TYPE_CHECKING:
@@ -42,7 +43,8 @@ class Publisher(Connection):
         self._embedder = embedder
         self._pushes = socket == "pull"
         self._subscriptions: set[bytes] = set()
-        self._seq = 0
+        # Counts that lie far apart are never confused, however many publishers share the source.
+        self._seq = secrets.randbits(30) << 33
         self._packer = msgpack.Packer(default=plain)
         wait = milliseconds(timeout)
         options: dict[int, int] = {zmq.IMMEDIATE: 1, zmq.SNDTIMEO: wait, zmq.LINGER: wait}
@@ -69,9 +71,8 @@ class Publisher(Connection):
         embedder: str | None = None,
     ) -> None:
         """Send one vector. `truth` is its class, or False if it is truly unknown."""
-        self._send_vectors(
-            {"x": packed_vectors(x, 1), "id": id, "truth": truth, "meta": meta, "ts": ts}, embedder
-        )
+        body = {"id": id, "truth": _spelt(truth), "meta": meta, "ts": ts}
+        self._send_vectors({"x": packed_vectors(x, 1), **body}, embedder)
 
     def send_batch(
         self,
@@ -84,7 +85,11 @@ class Publisher(Connection):
         embedder: str | None = None,
     ) -> None:
         """Send a row of `x` for each id."""
-        columns = {"ids": ids, "truths": truths, "metas": metas}
+        columns = {
+            "ids": ids,
+            "truths": None if truths is None else map(_spelt, truths),
+            "metas": metas,
+        }
         lists = {key: list(column) for key, column in columns.items() if column is not None}
         if any(len(column) != len(x) for column in lists.values()):  # type: ignore[arg-type]
             raise ValueError("ids, truths and metas must each have one entry for each row of x.")
@@ -92,10 +97,11 @@ class Publisher(Connection):
 
     def feedback(self, id: Id, truth: Truth | int) -> None:
         """Give the truth about an earlier vector. `Control.feedback` also says if it matched."""
-        self._send({"id": id, "truth": truth})
+        self._send({"id": id, "truth": _spelt(truth)})
 
     def _send_vectors(self, body: dict[str, Any], embedder: str | None) -> None:
-        self._send({**body, "seq": self._seq + 1, "embedder": embedder or self._embedder})
+        embedder = named_embedder(embedder) or self._embedder
+        self._send({**body, "seq": self._seq + 1, "embedder": embedder})
         self._seq += 1
 
     def _send(self, body: dict[str, Any]) -> None:
@@ -115,3 +121,7 @@ class Publisher(Connection):
             change = self._subscriptions.add if frame[:1] == b"\1" else self._subscriptions.discard
             change(frame[1:])
         return self._topic.startswith(tuple(self._subscriptions))
+
+
+def _spelt(truth: Truth | int | None) -> Truth | int | None:
+    return normal_truth(truth) if isinstance(truth, str) else truth

@@ -1,7 +1,7 @@
 """The senders that have been heard from, and the gaps in their message numbers."""
 
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from osnnd.errors import Refused
@@ -9,14 +9,30 @@ from osnnd.limits import MAX_SOURCES
 from osnnd.wire.messages import Envelope, Vectors
 
 _LARGEST_GAP = 2**32
+_MOST_SENDERS = 64  # of one source, whose numbers are followed
 _IDLE_SECONDS = 600  # after this long a source may give its place to a new one
 
 
 @dataclass(slots=True)
 class _Source:
+    """What is known of one source, which several senders may share."""
+
     heard_at: float
     vector_at: float | None = None  # a source that sends only junk is as good as silent
-    seq: int | None = None
+    expected: list[int] = field(default_factory=list)  # each sender's next `seq`, latest first
+
+    def gap_before(self, seq: int, messages: int) -> int:
+        """A number continues the count nearest below it. With none near, its sender is new."""
+        expected = self.expected
+        if expected and expected[0] == seq:
+            expected[0] += messages
+            return 0
+        nearest = max((n for n in expected if 0 <= seq - n < _LARGEST_GAP), default=None)
+        if nearest is not None:
+            expected.remove(nearest)
+        expected.insert(0, seq + messages)
+        del expected[_MOST_SENDERS:]
+        return 0 if nearest is None else seq - nearest
 
 
 class Sources:
@@ -41,11 +57,7 @@ class Sources:
         source.heard_at = now
         if isinstance(message, Vectors) and message.left:
             source.vector_at = now
-        if seq is None:
-            return 0
-        last, source.seq = source.seq, seq + message.merged - 1
-        gap = 0 if last is None else seq - last - 1
-        return gap if 0 < gap < _LARGEST_GAP else 0  # a fall or a leap is a restarted sender
+        return 0 if seq is None else source.gap_before(seq, message.merged)
 
     def _add(self, name: str, now: float) -> _Source:
         if len(self._by_name) >= MAX_SOURCES:

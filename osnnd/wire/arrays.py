@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from osnnd.errors import Refused
 from osnnd.limits import MAX_BLOCK_ROWS, MAX_DIMENSION
+from osnnd.wire.float64 import refuse_float64
 from osnnd.wire.packed import Packed, binary, is_array, is_map, split_array, split_map, unpack
 
 _PLAIN_DTYPE = re.compile(r"[<>|=]?(b1|[iu][1248]|f[248])")
@@ -45,8 +46,13 @@ def read_rows(x: Packed, count: int | None, dim: int | None) -> NDArray[Any]:
         count, items = split_array(x, "x")
         first = next(items, None)
         flat = first is not None and not (is_array(first) or is_map(first) or binary(first))
+        if first is not None and dim is None and binary(first):
+            some = islice(chain([first], items), MAX_BLOCK_ROWS)
+            refuse_float64(b"".join(binary(row) or b"" for row in some))
         count, rows = (1, read_vector(x)) if flat else (count, read_batch(x, count))
     else:
+        if count is None or dim is None:  # with both, the length shows it
+            refuse_float64(binary(x))
         count = _count_rows(x, dim) if count is None else count
         rows = read_batch(x, count)
     if not count:

@@ -10,12 +10,14 @@ from typing import Any
 import msgpack
 import numpy as np
 
+from osnnd.errors import Refused
 from osnnd.limits import MAX_NAME_BYTES
 from osnnd.wire.arrays import Matrix
 from osnnd.wire.columns import Listed
-from osnnd.wire.fields import is_too_deep
+from osnnd.wire.fields import check_echo, named_embedder, normal_truths
 from osnnd.wire.inbound import decode
 from osnnd.wire.messages import Message, Vectors
+from osnnd.wire.packed import split_map
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 _SMALL_BYTES = 1 << 15  # unpacked whole, this stays small, and within every limit on a size
@@ -24,6 +26,8 @@ _MOST_ROWS = 256
 _ROW_OVERHEAD_BYTES = 200
 _DTYPES = {name: np.dtype(name) for name in ("<f4", "<f8")}
 _pack = msgpack.Packer().pack
+_TS, _META = _pack("ts"), _pack("meta")
+_PLAIN_STAMPS = frozenset({float, int, str, bytes, bool, msgpack.Timestamp})
 _DEFAULT_TOPIC = DEFAULT_SOURCE.encode()
 
 
@@ -84,9 +88,9 @@ class _Burst:
             self.first_seq,
             Listed(ids),
             merged=count,
-            embedder=embedder,
+            embedder=named_embedder(embedder),
             x=Matrix(np.ndarray((count, row_bytes // dtype.itemsize), dtype, b"".join(x))),
-            truths=Listed(truths),
+            truths=Listed(normal_truths(truths)),
             stamps=Listed(stamps),
             metas=Listed(metas),
         )
@@ -128,12 +132,20 @@ def _plain_vector(body: bytes) -> tuple[_Kind, int | None, _Row] | None:
         and (embedder is None or (type(embedder) is str and len(embedder) <= _SHORT_NAME))
     ):
         return None
-    if (ts := get("ts")) is not None:
-        if type(ts) in (dict, list):
-            return None
-        ts = _pack(ts)
-    if (meta := get("meta")) is not None:
-        content, meta = meta, _pack(meta)
-        if is_too_deep(content, meta):
-            return None
+    ts, meta = get("ts"), get("meta")
+    try:
+        # Packing a value again is quicker than finding it, but gives other bytes for a float32.
+        if ts is not None:
+            if type(ts) not in _PLAIN_STAMPS:
+                return None
+            if body.rfind(_TS + (ts := _pack(ts))) < 0:
+                ts = bytes(split_map(body, "The body")["ts"])
+        if (content := meta) is not None:
+            if type(content) is msgpack.ExtType:
+                return None
+            if body.rfind(_META + (meta := _pack(content))) < 0:
+                meta = bytes(split_map(body, "The body")["meta"])
+            check_echo(content, meta, "meta")
+    except Refused:
+        return None
     return (dtype, len(x), embedder), seq, (x, row_id, truth, ts, meta)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from osnnd.errors import Refused
 from osnnd.limits import MAX_NAME_BYTES
-from osnnd.wire.fields import read_echo, read_id, read_truth
+from osnnd.wire.fields import normal_truths, read_echo, read_id, read_truth
 from osnnd.wire.packed import ArrayReader, Packed, split_array, unpack
 
 Faults: TypeAlias = dict[int, Refused]
@@ -17,11 +17,12 @@ _MAX_BULK_BYTES = 1 << 17
 
 class Field(NamedTuple):
     read: Callable[[Packed], Any]
-    plain_types: frozenset[type]  # values of these need no conversion, if they are short
+    plain_types: frozenset[type]  # values of these need no check, if they are short
+    normalize: Callable[[list[Any]], list[Any]] = list  # what `read` would still do to them
 
 
 ID = Field(read_id, frozenset({int, str, type(None)}))
-TRUTH = Field(read_truth, frozenset({str, type(None)}))
+TRUTH = Field(read_truth, frozenset({str, type(None)}), normal_truths)
 META = Field(lambda value: read_echo(value, "meta"), frozenset())
 
 
@@ -38,6 +39,16 @@ class Repeated(NamedTuple):
 
 
 ABSENT = Repeated(None)
+
+
+class Defaulted(NamedTuple):
+    """Each row's own value, or else the one that the whole batch has."""
+
+    own: Column
+    default: Any
+
+    def take(self, count: int, faults: Faults) -> list[Any]:
+        return [self.default if value is None else value for value in self.own.take(count, faults)]
 
 
 class Listed:
@@ -75,7 +86,7 @@ class PackedArray:
             with suppress(Refused):
                 values: list[Any] = unpack(array, "", _MAX_BULK_BYTES)
                 if _are_plain(values, self._field):
-                    return values
+                    return self._field.normalize(values)
         items = enumerate(split_array(array, "")[1])
         return [_read(self._field, item, place, faults) for place, item in items]
 

@@ -1,9 +1,11 @@
 """The small fields of a message, each checked against its type and limit."""
 
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from osnnd.errors import Refused
 from osnnd.limits import MAX_CLASS_BYTES, MAX_META_BYTES, MAX_META_LEVELS, MAX_NAME_BYTES
+from osnnd.names import normal_name
 from osnnd.wire.packed import Packed, unpack
 
 Id: TypeAlias = str | int | float
@@ -24,6 +26,25 @@ def as_text(name: Id) -> str:
     return name if isinstance(name, str) else str(int(name))
 
 
+@lru_cache(maxsize=4_096)
+def normal_truth(truth: Truth | None) -> Truth | None:
+    """A class name in its one spelling. A blank one is no truth."""
+    return (normal_name(truth) or None) if isinstance(truth, str) else truth
+
+
+def normal_truths(truths: list[Truth | None]) -> list[Truth | None]:
+    for truth in set(truths):
+        if normal_truth(truth) != truth:
+            return list(map(normal_truth, truths))
+    return truths
+
+
+@lru_cache(maxsize=16)
+def named_embedder(embedder: str | None) -> str | None:
+    """A blank embedder is an absent one."""
+    return embedder if embedder and normal_name(embedder) else None
+
+
 def read_id(value: Packed) -> Id | None:
     return _name_or_none(_unpack_name(value, "id", MAX_NAME_BYTES), "id")
 
@@ -33,7 +54,7 @@ def read_truth(value: Packed) -> Truth | None:
     if truth is False:
         return False
     name = _name_or_none(truth, "truth", " (or false, for truly unknown)")
-    return None if name is None else as_text(name)
+    return None if name is None else normal_truth(as_text(name))
 
 
 def read_class(value: Packed) -> str:
@@ -64,9 +85,8 @@ def read_echo(value: Packed, what: str) -> bytes | None:
             "Send a reference to the data instead.",
         )
     content = unpack(value, what, MAX_META_BYTES)
-    if is_too_deep(content, value):
-        raise Refused("too_large", f"{what} nests over {MAX_META_LEVELS} levels. Flatten it.")
-    return None if content is None else bytes(value)
+    check_echo(content, packed := bytes(value), what)
+    return None if content is None else packed
 
 
 def _unpack_name(value: Packed, what: str, limit: int) -> Any:
@@ -88,15 +108,21 @@ def _is_whole(value: Any) -> bool:
     return type(value) is int or (type(value) is float and value.is_integer())
 
 
-def is_too_deep(value: Any, packed: Packed) -> bool:
-    if len(packed) <= MAX_META_LEVELS:  # each level takes a byte
-        return False
-    level = [value]
+def check_echo(content: Any, packed: bytes, what: str) -> None:
+    """Refuse what some subscribers could not unpack: deep nesting, and keys that are bytes."""
+    may_hold_bytes = 0xC4 in packed or 0xC5 in packed or 0xC6 in packed  # msgpack's marks for them
+    if len(packed) <= MAX_META_LEVELS and not may_hold_bytes:  # each level takes a byte
+        return
+    level = [content]
     for _ in range(MAX_META_LEVELS + 1):
+        if may_hold_bytes:
+            for value in level:
+                if type(value) is dict and bytes in map(type, value):
+                    raise Refused("bad_message", f"{what} has bytes as a map key. Use text.")
         containers = [
             v.values() if type(v) is dict else v for v in level if type(v) in (dict, list)
         ]
         if not containers:
-            return False
+            return
         level = [item for container in containers for item in container]
-    return True
+    raise Refused("too_large", f"{what} nests over {MAX_META_LEVELS} levels. Flatten it.")

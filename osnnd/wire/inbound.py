@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from osnnd.errors import Refused
-from osnnd.limits import MAX_NAME_BYTES
+from osnnd.limits import MAX_BLOCK_ROWS, MAX_NAME_BYTES
 from osnnd.wire.arrays import read_batch, read_vector
 from osnnd.wire.columns import (
     ABSENT,
@@ -12,12 +12,13 @@ from osnnd.wire.columns import (
     META,
     TRUTH,
     Column,
+    Defaulted,
     Field,
     PackedArray,
     PackedValue,
     Repeated,
 )
-from osnnd.wire.fields import read_echo, read_id, read_seq, read_text, read_truth
+from osnnd.wire.fields import named_embedder, read_echo, read_id, read_seq, read_text, read_truth
 from osnnd.wire.messages import Envelope, Feedback, Message, Vectors
 from osnnd.wire.packed import Packed, split_map
 from osnnd.wire.topics import DEFAULT_SOURCE
@@ -36,7 +37,7 @@ def decode(frames: Sequence[bytes], max_bytes: int) -> Message:
             raise refusal or reason from None
         if refusal:
             raise refusal
-        return _vectors(fields, known) if "x" in fields else _feedback(fields, known)
+        return _vectors(fields, known, max_bytes) if "x" in fields else _feedback(fields, known)
     except Refused as reason:
         return known.rejected(reason)
 
@@ -97,26 +98,42 @@ def _feedback(fields: dict[Any, Packed], known: Envelope) -> Feedback:
     return Feedback(known.source, known.size, ids=known.ids, id=row_id, truth=truth)
 
 
-def _vectors(fields: dict[Any, Packed], known: Envelope) -> Vectors:
+def _vectors(fields: dict[Any, Packed], known: Envelope, max_bytes: int) -> Vectors:
     if "ids" in fields:
         x = read_batch(fields["x"], known.left)
         truths = _column(fields, "truths", TRUTH, known.left)
         metas = _column(fields, "metas", META, known.left)
+        if "truth" in fields:
+            truths = Defaulted(truths, TRUTH.read(fields["truth"]))
+        if "meta" in fields:
+            metas = Defaulted(metas, _shared_meta(fields["meta"], known.left, max_bytes))
     else:
         x = read_vector(fields["x"])
         truths, metas = _lone(fields, "truth", TRUTH), _lone(fields, "meta", META)
+    embedder = read_text(fields["embedder"], "embedder") if "embedder" in fields else None
     return Vectors(
         known.source,
         known.size,
         known.left,
         known.seq,
         known.ids,
-        embedder=read_text(fields["embedder"], "embedder") if "embedder" in fields else None,
+        embedder=named_embedder(embedder),
         x=x,
         truths=truths,
         stamps=Repeated(read_echo(fields["ts"], "ts")) if "ts" in fields else ABSENT,
         metas=metas,
     )
+
+
+def _shared_meta(meta: Packed, rows: int, max_bytes: int) -> bytes | None:
+    """A `batch/` message repeats it for each row, and must not outgrow what a sender may send."""
+    if len(meta) * min(rows, MAX_BLOCK_ROWS) > max_bytes:
+        raise Refused(
+            "too_large",
+            f"meta takes {len(meta):,} bytes, too many to repeat for {rows:,} rows. "
+            "Shorten it, or send smaller batches.",
+        )
+    return read_echo(meta, "meta")
 
 
 def _lone(fields: dict[Any, Packed], key: str, field: Field) -> Column:

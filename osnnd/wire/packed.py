@@ -15,6 +15,7 @@ from osnnd.files import MemoryFile
 Packed: TypeAlias = bytes | memoryview
 
 NIL = b"\xc0"
+_UNDEFINED = b"\xd4\0\0"  # JavaScript's `undefined`, as msgpackr and notepack write it
 _BIN_HEADER_BYTES = {0xC4: 2, 0xC5: 3, 0xC6: 5}
 _ARRAY_HEADER_BYTES = {0xDC: 3, 0xDD: 5}
 _BIN32 = 0xC6
@@ -33,8 +34,10 @@ def split_map(data: Packed, what: str, keep_nil: bool = False) -> dict[Any, Pack
         fields = {}
         for _ in range(count):
             key, value = cursor.unpacker.unpack(), cursor.next_value()
-            if keep_nil or value[0] != NIL[0]:
+            if not is_nil(value):
                 fields[key] = value
+            elif keep_nil:
+                fields[key] = NIL
         if cursor.position() != len(data):
             raise ValueError("bytes after the map")
     except _UNREADABLE as error:
@@ -64,7 +67,7 @@ def unpack(value: Packed, what: str, max_bytes: int) -> Any:
     if len(value) > max_bytes:
         raise Refused("too_large", f"{what} takes {len(value):,} bytes, too many. Shorten it.")
     try:
-        return msgpack.unpackb(value)
+        return None if is_nil(value) else msgpack.unpackb(value)
     except _UNREADABLE as error:
         raise Refused(
             "bad_message", f"{what} is unreadable. Use UTF-8 text, and only text as map keys."
@@ -75,6 +78,10 @@ def binary(value: Packed) -> Packed | None:
     """The content of a bin value, or None for any other type."""
     header = _BIN_HEADER_BYTES.get(value[0])
     return None if header is None else value[header:]
+
+
+def is_nil(value: Packed) -> bool:
+    return len(value) <= len(_UNDEFINED) and value in (NIL, _UNDEFINED)
 
 
 def is_array(value: Packed) -> bool:

@@ -225,9 +225,7 @@ def test_gathering_lone_vectors_into_bursts_changes_nothing(arrivals):
     def outcome(rig):
         status = rig.drain()
         given_ids = [None if str(i).startswith("run-") else i for i in rig.column("ids")]
-        echoes = [
-            [repr(v and msgpack.unpackb(v)) for v in rig.column(c)] for c in ("stamps", "metas")
-        ]
+        echoes = [rig.column(c) for c in ("stamps", "metas")]
         rows = zip(rig.column("sources"), given_ids, rig.column("ratios"), *echoes, strict=True)
         errors = sorted((e.source, e.code) for e in rig.events if isinstance(e, BadInput))
         totals = counts(status, "received", "invalid", "invalid_rows", "missed", "feedback")

@@ -1,6 +1,8 @@
 import msgpack
 from hypothesis import strategies as st
 
+UNDEFINED = msgpack.ExtType(0, b"\0")
+KEY = st.text(max_size=3) | st.integers(0, 9) | st.binary(max_size=1)
 ANYTHING = st.recursive(
     st.none()
     | st.booleans()
@@ -8,11 +10,9 @@ ANYTHING = st.recursive(
     | st.floats()
     | st.text(max_size=8)
     | st.binary(max_size=16)
+    | st.sampled_from([UNDEFINED, " ", "ant\0"])
     | st.builds(msgpack.ExtType, st.integers(0, 127), st.binary(max_size=4)),
-    lambda inner: (
-        st.lists(inner, max_size=4)
-        | st.dictionaries(st.text(max_size=3) | st.integers(0, 9), inner, max_size=3)
-    ),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(KEY, inner, max_size=3),
     max_leaves=8,
 )
 

@@ -97,6 +97,40 @@ def test_an_enrolment_takes_vectors_in_every_encoding(encode):
         read_rows(packed, None, 4)
 
 
+def features(kind, rows, dim):
+    x = np.random.default_rng([rows, dim]).normal(size=(rows, dim))
+    return {
+        "encodings": 0.1 * x,
+        "widened": np.float64(np.float32(x)),
+        "readings": 1e4 * np.exp(x),
+        "sparse": np.maximum(x, 0),
+        "pixels": np.abs(50 * x).round(),
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["encodings", "widened", "readings", "sparse", "pixels"])
+@pytest.mark.parametrize(("rows", "dim"), [(1, 128), (5, 128), (3, 15)])
+def test_float64_bytes_are_not_enrolled_as_float32(kind, rows, dim):
+    x = features(kind, rows, dim)
+    narrow = msgpack.packb(np.float32(x).tobytes())
+
+    assert np.array_equal(read_rows(narrow, None, dim), np.float32(x))
+    for sent, count, known_dim in [
+        (x.tobytes(), None, dim),
+        (x.tobytes(), rows, None),
+        (x.tobytes(), rows, dim),
+        ([row.tobytes() for row in x], None, None),
+    ]:
+        with pytest.raises(Refused, match="float64"):
+            read_rows(msgpack.packb(sent), count, known_dim)
+
+
+def test_float32_bytes_that_look_like_float64_pass_with_their_shape():
+    x = np.float32([[1e18, 2], [2e18, 3]])
+
+    assert np.array_equal(read_rows(msgpack.packb(x.tobytes()), 2, 2), x)
+
+
 @given(ANYTHING, st.none() | st.integers(0, 3), st.none() | st.integers(1, 3))
 def test_vectors_to_enrol_are_rows_or_a_refusal(x, count, dim):
     with suppress(Refused):

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from osnnd.limits import DEFAULT_MESSAGE_BYTES
+from osnnd.wire.bursts import decode_all
 from osnnd.wire.inbound import decode
 from osnnd.wire.messages import Rejected
+from tests.wire.strategies import UNDEFINED
 
 
 def numpy_map(array):
@@ -75,6 +77,66 @@ def test_truths_become_class_names():
     batch = decoded({"x": [[0]] * 5, "ids": [0] * 5, "truths": ["a", 7, 7.0, False, None]})
 
     assert batch.take(5, 1).truths == ["a", "7", "7", False, None]
+
+
+def in_each_form(**keys):
+    """The keys in a lone vector by either route, for a whole batch, and for each of its rows."""
+    lone, batch = msgpack.packb({"x": [1, 2], **keys}), {"x": [[1, 2]], "ids": [1]}
+    per_row = {f"{key}s": [keys[key]] for key in keys.keys() & {"truth", "meta", "id"}}
+    others = {key: value for key, value in keys.items() if f"{key}s" not in per_row}
+    return [
+        decoded(lone),
+        *decode_all([[lone]], DEFAULT_MESSAGE_BYTES),
+        decoded(batch | keys),
+        decoded(batch | others | per_row),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sent", "meant"),
+    [(" Zoe\u0308\u00a0B\0", "Zo\u00eb B"), ("", None), (" \0", None), (UNDEFINED, None)],
+)
+def test_a_truth_has_one_spelling_and_a_blank_one_is_absent(sent, meant):
+    assert [m.take(1, 2).truths for m in in_each_form(truth=sent)] == [[meant]] * 4
+    assert getattr(decoded({"id": 1, "truth": sent}), "truth", None) == meant
+
+
+@pytest.mark.parametrize("blank", ["", " ", UNDEFINED])
+def test_a_blank_embedder_is_absent(blank):
+    assert [message.embedder for message in in_each_form(embedder=blank)] == [None] * 4
+
+
+@pytest.mark.parametrize("key", ["id", "seq", "ts", "meta", "truths", "metas"])
+def test_undefined_is_absent(key):
+    for message in in_each_form(**{key: UNDEFINED}):
+        rows = message.take(1, 2)
+        assert (rows.faults, rows.stamps, rows.metas, message.seq) == ([], [None], [None], None)
+
+
+@pytest.mark.parametrize("key", ["meta", "ts"])
+@pytest.mark.parametrize("value", [{b"k": 1}, {"a": [{b"k" * 300: 1}]}])
+def test_bytes_are_refused_as_keys_of_an_echo(key, value):
+    assert [faults(m)[0][1] for m in in_each_form(**{key: value})] == ["bad_message"] * 4
+    assert [faults(m) for m in in_each_form(**{key: {"k": b"bytes"}})] == [[]] * 4
+
+
+@pytest.mark.parametrize("sent", [b"\xca\x3d\xcc\xcc\xcd", b"\xce\0\0\0\5", b"\xd9\1a"])
+def test_an_echo_keeps_the_senders_own_encoding(sent):
+    body = b"\x83\xa1x\x92\1\2\xa2ts%b\xa4meta\x91%b" % (sent, sent)
+
+    (burst,) = decode_all([[body], [body]], 999)
+
+    rows = burst.take(2, 2)
+    assert (rows.stamps, rows.metas) == ([sent] * 2, [b"\x91" + sent] * 2)
+
+
+def test_a_batchs_truth_and_meta_fill_the_rows_without_their_own():
+    batch = {"x": [[0]] * 3, "ids": [1, 2, 3], "truth": "a", "meta": 1}
+
+    rows = decoded({**batch, "truths": [None, False, "b"], "metas": [2, None, None]}).take(3, 1)
+
+    assert (rows.truths, rows.metas) == (["a", False, "b"], [b"\2", b"\1", b"\1"])
+    assert faults(decoded({**batch, "meta": "m" * 400}, limit=999))[0] == (1, "too_large")
 
 
 def test_a_bad_row_costs_only_that_row():
