@@ -13,6 +13,7 @@ from osnnd.errors import Refused
 
 PARTIAL_SUFFIX = ".partial"
 MODEL_MAGIC = b"\x89OSNN\r\n\x1a"  # a transfer in text mode would change it
+PRIVATE = 0o600  # the mode of a file that holds vectors or names
 _FORMULA = re.compile(r"[\s\0]*[=+\-@]|[\t\r\n]")  # some spreadsheets drop spaces and NULs
 _NEEDS_QUOTES = re.compile(r'[,;"\t-\r\x1c-\x1e\x85\u2028\u2029]')
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -73,13 +74,17 @@ class MemoryFile(io.RawIOBase):
         return count
 
 
-def holds_other_data(path: Path) -> bool:
-    """Whether writing a model here would destroy a file that is not one."""
-    with suppress(OSError, ValueError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return not MODEL_MAGIC.startswith(file.read(len(MODEL_MAGIC)))
-    return False
+def require_no_other_data(path: Path) -> None:
+    """Refuse to write a model over anything but a model, or an empty file."""
+    try:
+        if not path.exists():
+            return
+    except (OSError, ValueError):
+        return  # the write will fail too, and say why
+    with suppress(Refused), reading(path) as file:
+        if file.read(len(MODEL_MAGIC)) in (MODEL_MAGIC, b""):
+            return
+    raise Refused("unwritable", f"{path} is there, and is not a model. Name a new file.")
 
 
 def check_destination(output: Path, inputs: list[Path]) -> None:

@@ -12,7 +12,7 @@ from osnnd.cli.fit_options import Metric, Rule, Scale, number_or_auto, share
 from osnnd.cli.model_report import show_summary
 from osnnd.cli.terminal import Json, progress, report, tell
 from osnnd.errors import Refused
-from osnnd.files import check_destination
+from osnnd.files import check_destination, require_no_other_data
 
 if TYPE_CHECKING:
     from osnnd.core.types import Floats
@@ -28,8 +28,12 @@ def fit(
     reading: Reading,
     metric: Annotated[Metric, typer.Option(help="Most embeddings want cosine.")] = "euclidean",
     scale: Annotated[
-        Scale, typer.Option(help="Kept in the model, and applied to every later vector.")
-    ] = "none",
+        Literal["auto", Scale],
+        typer.Option(
+            help="Kept in the model, and applied to every later vector. auto scales columns of "
+            "unlike ranges where held-out rows clearly gain; none never does."
+        ),
+    ] = "auto",
     rule: Annotated[
         Rule,
         typer.Option(
@@ -42,9 +46,12 @@ def fit(
         str | None, typer.Option(metavar="T", help="The largest score accepted. Default: search.")
     ] = None,
     threshold_search: Annotated[
-        Literal["paper", "sweep"],
-        typer.Option(help="One random trial, or the exact best with every row held out in turn."),
-    ] = "paper",
+        Literal["auto", "paper", "sweep"],
+        typer.Option(
+            help="paper is one random trial; auto also checks it where rows are few; sweep is the "
+            "exact best with every row held out in turn."
+        ),
+    ] = "auto",
     known_weight: Annotated[
         float,
         typer.Option(callback=share, help="The search's weight on AKS; higher rejects less."),
@@ -104,6 +111,7 @@ def fit(
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--threshold") from error
     check_destination(output, [data, *filter(None, [reading.labels, unknowns])])
+    require_no_other_data(output)
 
     keep = [group] if group else []
     dataset = reading.read(data, keep=keep)
@@ -118,6 +126,11 @@ def fit(
             dataset.index_base,
             groups=dataset.kept[group] if group else None,
             unknowns=real,
+        )
+    if scale == "auto" and model.about.scale != "none":
+        tell(
+            f"The columns' ranges differ widely, and held-out rows do clearly better with "
+            f"{model.about.scale} scaling, so the model has it. To fit without, use --scale none."
         )
     for warning in warnings:
         tell(f"Warning: {warning}")

@@ -18,8 +18,10 @@ def show_summary(summary: dict[str, Any]) -> None:
         "embedder": summary["embedder"],
         "rule": summary["choice"] or (summary["rule"] != "ratio" and summary["rule"]),
         "threshold": has_rivals and f"{summary['threshold']:.4f} ({_origin(summary)})",
-        "max distance": gate is not None and f"{gate:.6g}",
+        "max distance": gate is not None
+        and f"{gate:.6g}" + " (estimated)" * summary["max_distance_estimated"],
         "expected": f"AKS {figure(expected['aks'])}, AUS {figure(expected['aus'])}"
+        + f" on the fit's {summary['real_unknowns']:,} unknowns" * bool(summary["real_unknowns"])
         + ", with groups held out whole" * summary["grouped"],
         "fitted": summary["fitted_at"],
     }

@@ -12,7 +12,7 @@ import zmq
 from osnnd.client.connection import Connection, Keys, milliseconds, packed_vectors, plain
 from osnnd.config.places import find_control
 from osnnd.errors import Refused, Unanswered
-from osnnd.files import holds_other_data, reading, replacing
+from osnnd.files import PRIVATE, reading, replacing, require_no_other_data
 from osnnd.wire.fields import Id, LateTruth, Truth
 from osnnd.wire.topics import DEFAULT_SOURCE
 
@@ -132,11 +132,10 @@ class Control(Connection):
 
     def export(self, path: str | PathLike[str]) -> dict[str, Any]:
         """Write the active model. Its edits count as saved only once it is on our disk."""
-        if holds_other_data(Path(path)):
-            raise Refused("unwritable", f"{path} is there, and is not a model. Name a new file.")
+        require_no_other_data(Path(path))
         reply = self.request("export", peek=True)
         try:
-            with replacing(Path(path)) as file:
+            with replacing(Path(path), PRIVATE) as file:
                 file.write(reply.pop("data"))
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or "it is not the path of a file"

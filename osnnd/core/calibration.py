@@ -8,6 +8,7 @@ import numpy as np
 
 from osnnd.core import sweep
 from osnnd.core.choice import choose, keep
+from osnnd.core.estimate import MOST_CHECKED_ROWS, checked_threshold, estimate_threshold
 from osnnd.core.holdout import HoldOut, hold_out
 from osnnd.core.reach import class_reach, far_distance, gate
 from osnnd.core.rules import LARGEST, Rule, is_a_ratio, largest_threshold
@@ -18,7 +19,7 @@ from osnnd.core.typical import typical_distances
 from osnnd.core.whitening import MOST_WHITENED_FEATURES
 from osnnd.core.wishes import Wishes
 
-Source: TypeAlias = Literal["searched", "given", "default"]
+Source: TypeAlias = Literal["searched", "given", "estimated", "default"]
 
 _MOST_SWEPT_ROWS = 20_000
 
@@ -62,7 +63,8 @@ class _Calibrator:
         self._wishes, self._random, self._step, self._threads = wishes, random, step, threads
         name = "ratio" if wishes.rule == "auto" else wishes.rule
         rule = Rule(name, DEFAULT_THRESHOLD, rivalless=training.classes < 2)
-        self._made = Calibration(training, rule, search=wishes.threshold_search)
+        search: Search = "sweep" if wishes.threshold_search == "sweep" else "paper"
+        self._made = Calibration(training, rule, search=search)
         # The paper's trial has no place for these, and whitening would have seen its rows.
         self._must_sweep = wishes.has_target or training.whiten or training.unknowns is not None
 
@@ -93,7 +95,8 @@ class _Calibrator:
         fits = training.given.rows.shape[1] <= MOST_WHITENED_FEATURES
         if not training.whiten and fits and wishes.max_distance in (None, "auto"):
             held[True] = self._hold_out(replace(training, whiten=True))
-        papers = None if self._must_sweep or made.search == "sweep" else self._papers_threshold
+        sweeps = self._must_sweep or made.search == "sweep"
+        papers = None if sweeps else self._checked(self._papers_threshold)
         chosen = choose(training, held, papers, wishes.known_weight)
         made.choice = chosen.reason
         if not chosen.is_the_papers:
@@ -120,26 +123,44 @@ class _Calibrator:
             made.source = "given"
             return float(wishes.threshold)
         if made.rule.rivalless:
-            return self._default()
+            return self._estimated()
         if made.rule.name == "cv" and not wishes.has_target:
             made.source = "default"
             return 1.0
         if not wishes.has_target and (obstacle := made.training.obstacle()):
-            using = f"{'the ratio rule at ' * (not is_a_ratio(made.rule.name))}{DEFAULT_THRESHOLD}"
-            made.warnings.append(f"The threshold was not searched: {obstacle}. Using {using}.")
-            return self._default()
+            rule_note = "the ratio rule at " * (not is_a_ratio(made.rule.name))
+            estimate = self._estimated()
+            made.warnings.append(
+                f"The threshold was not searched: {obstacle}. "
+                f"Using {rule_note}{estimate:g}, as estimated from the rows."
+            )
+            return estimate
         if made.search == "paper" and is_a_ratio(made.rule.name) and not self._must_sweep:
-            return self._papers_threshold
+            return self._checked(self._papers_threshold)
         made.search, rule = "sweep", made.rule
         if is_a_ratio(rule.name) and not wishes.has_target:
             rule = replace(rule, typical=None)  # the paper's variants take the plain threshold
-        return self._swept(*self._held_out().hurdles(rule), largest_threshold(rule.name))
+        swept = self._swept(*self._held_out().hurdles(rule), largest_threshold(rule.name))
+        return self._checked(swept) if is_a_ratio(rule.name) and not wishes.has_target else swept
 
-    def _default(self) -> float:
-        self._made.source = "default"
-        if not is_a_ratio(self._made.rule.name):
+    def _estimated(self) -> float:
+        made = self._made
+        made.source = "estimated"
+        if not is_a_ratio(made.rule.name):
             self._settle(name="ratio", typical=None)
-        return DEFAULT_THRESHOLD
+        if made.rule.rivalless:
+            return DEFAULT_THRESHOLD
+        return estimate_threshold(self._held_out(), made.training.classes)
+
+    def _checked(self, searched: float) -> float:
+        training, wishes = self._made.training, self._wishes
+        if wishes.threshold_search == "paper" or len(training.given.rows) > MOST_CHECKED_ROWS:
+            return searched
+        rule = replace(self._made.rule, threshold=searched, typical=None)
+        exact = wishes.threshold_search == "sweep"
+        return checked_threshold(
+            self._held_out(), rule, training.classes, wishes.known_weight, exact
+        )
 
     @cached_property
     def _papers_threshold(self) -> float:
@@ -166,11 +187,12 @@ class _Calibrator:
             )
         training, held = self._made.training, self._held_out()
         if aks is not None:
-            self._warn_if_few(len(known), aks)
+            _require_enough(len(known), aks, "rows")
             return sweep.threshold_for_aks(known, held.known.units(training.groups), aks)
         if aus is not None:
-            self._warn_if_few(len(unknown), aus)
-            if (held.unknown.rows == NONE).all():
+            all_real = (held.unknown.rows == NONE).all()
+            _require_enough(len(unknown), aus, "examples of unknowns" if all_real else "rows")
+            if all_real:
                 return min(sweep.threshold_for_aus(unknown, held.unknown.units(None), aus), largest)
             units = held.unknown.units(training.given.codes)
             return min(
@@ -179,9 +201,16 @@ class _Calibrator:
             )
         return sweep.best_threshold(known, unknown, self._wishes.known_weight)
 
-    def _warn_if_few(self, samples: int, target: float) -> None:
-        if samples < (needed := sweep.samples_needed(target)):
-            self._made.warnings.append(
-                f"{samples:,} held-out samples cannot vouch for a target of {target:g}, which "
-                f"takes {needed:,}. The threshold is the safest that they show."
-            )
+
+def _require_enough(samples: int, target: float, kind: str) -> None:
+    if samples >= (needed := sweep.samples_needed(target)):
+        return
+    if needed > _MOST_SWEPT_ROWS:
+        raise ValueError(
+            f"A target of {target} takes {needed:,} {kind} to vouch for, and at most "
+            f"{_MOST_SWEPT_ROWS:,} are held out. Ask for less, or give a threshold."
+        )
+    raise ValueError(
+        f"A target of {target} takes {needed:,} {kind} to vouch for, and only {samples:,} can be "
+        f"held out. Add {needed - samples:,} more, ask for less, or give a threshold."
+    )

@@ -20,16 +20,21 @@ from osnnd.core.calibration import calibrate
 from osnnd.core.distance import require_metric
 from osnnd.core.gallery import Gallery
 from osnnd.core.labels import choose_unknown_label, with_unknown_last
+from osnnd.core.misuse import require_no_bagging, seem_in_other_units
 from osnnd.core.neighbours import Neighbours
 from osnnd.core.rows import compact_copy, require_finite
 from osnnd.core.rules import RuleName
 from osnnd.core.threads import usable_cores
 from osnnd.core.threshold import Search, ThresholdWarning
 from osnnd.core.training import Training, number_groups
-from osnnd.core.types import Floats, Ints, Metric
+from osnnd.core.types import NONE, Floats, Ints, Metric
 from osnnd.core.wishes import Wishes
 
 REMEDY = " Pass threshold= to choose."
+_OTHER_UNITS = (
+    "The unknowns seem to be in other units than X{outcome}. A Pipeline does not transform "
+    "them, so pass them through its earlier steps first."
+)
 
 # Other types become float64. Finiteness is checked here instead, so that the row can be named.
 _INPUT: dict[str, Any] = {
@@ -42,18 +47,21 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Open-Set Nearest Neighbour classifier.
 
     A sample gets its nearest neighbour's class if that neighbour is clearly nearer than any
-    sample of another class. Otherwise it is unknown.
+    sample of another class. Otherwise it is unknown. `BaggingClassifier` cannot pass that answer
+    on, so `fit` refuses to run inside one.
 
     Parameters
     ----------
     threshold : "auto" or float
-        The largest score that is accepted. "auto" searches for it. A ratio of 1 never rejects.
+        The largest score that is accepted. "auto" searches for it, or estimates it from the rows
+        where no search can run. A ratio of 1 never rejects.
     metric : "euclidean", "cosine" or "manhattan"
         Cosine is the Euclidean distance between unit vectors.
     known_weight : float in (0, 1)
         The paper's lambda: the search's weight on known samples. Higher rejects less.
-    threshold_search : "paper" or "sweep"
+    threshold_search : "auto", "paper" or "sweep"
         The paper's one random trial, or the exact best with every row and class held out in turn.
+        "auto" is the paper's, but takes the estimate where that trial has little to go on.
         Other scores than the ratio, a target, whitening and real unknowns always use the sweep.
     rule : "ratio", "blend", "relative", "auto", or a variant
         The score: the paper's d1 / d2, d1 / sqrt(d2), or (d1 / d2)^2 d1 / t, where t is the class's
@@ -71,12 +79,15 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Reject whatever is farther than this from every sample. With it, one class is enough.
     whiten : bool
         Play down the directions in which a class varies most.
+    copy : bool
+        False lets `fit` keep `X` itself, to save memory. Do not change it afterwards.
 
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
     threshold_, max_distance_, rule_, threshold_search_, whiten_ : the values in use
     choice_ : under `rule="auto"`, a sentence on what was chosen and why
+    threshold_source_ : "searched", "estimated", "given", or "default" for the rule "cv"
     unknown_label_ : the value that stands for unknown
 
     References
@@ -96,7 +107,7 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         threshold: float | Literal["auto"] = "auto",
         metric: Metric = "euclidean",
         known_weight: float = 0.5,
-        threshold_search: Search = "paper",
+        threshold_search: Search | Literal["auto"] = "auto",
         rule: RuleName | Literal["auto"] = "ratio",
         unknown_label: Any = "auto",
         random_state: int | np.random.RandomState | None = 0,
@@ -106,6 +117,7 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         target_aus: float | None = None,
         max_distance: float | Literal["auto"] | None = None,
         whiten: bool = False,
+        copy: bool = True,
     ) -> None:
         self.threshold = threshold
         self.metric = metric
@@ -119,6 +131,7 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.target_aus = target_aus
         self.max_distance = max_distance
         self.whiten = whiten
+        self.copy = copy
 
     def fit(
         self,
@@ -131,9 +144,10 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         Rows that share a value of `groups` (n_samples,), such as a speaker, are held out together.
         `unknowns` (n_unknowns, n_features) are real examples of what is to be rejected.
-        An `X` of over 100 MB may be kept without a copy, so do not change it afterwards.
         """
         wishes = self._wishes()
+        if wishes.threshold != 1 or wishes.rule != "ratio" or wishes.max_distance is not None:
+            require_no_bagging()
         rows, labels = validate_data(self, X, y, **_INPUT)
         with warnings.catch_warnings():
             # Many classes of few samples each are normal here, and no sign of a regression task.
@@ -142,21 +156,21 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes, codes = np.unique(labels, return_inverse=True)
         unknown_label = choose_unknown_label(self.unknown_label, classes)
         training = Training(
-            Gallery(compact_copy(rows), codes, self.metric),
+            Gallery(compact_copy(rows, bool(self.copy)), codes, self.metric),
             None if groups is None else number_groups(groups, len(rows)),
-            None if unknowns is None else self._queries(unknowns),
+            None if unknowns is None else self._usable_unknowns(unknowns, rows, len(classes)),
             bool(self.whiten),
         )
         random = check_random_state(self.random_state)
         made = calibrate(training, wishes, random, threads=self._threads())
         for warning in made.warnings:
-            remedy = REMEDY * (made.source == "default")
+            remedy = REMEDY * (made.source == "estimated")
             warnings.warn(warning + remedy, ThresholdWarning, stacklevel=2)
         self.classes_, self.unknown_label_ = classes, unknown_label
         self.threshold_, self.max_distance_ = made.rule.threshold, made.rule.max_distance
         self.rule_, self.threshold_search_ = made.rule.name, made.search
         self.whiten_, self.choice_ = made.training.whiten, made.choice
-        self._rule = made.rule
+        self.threshold_source_, self._rule = made.source, made.rule
         self._gallery, self._whitening = made.training.gallery, made.training.whitening
         return self
 
@@ -180,11 +194,13 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._rule.reasons(found, self._answers(found))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Plain accuracy, whatever the unknown label's type. For open sets, use `evaluate`."""
-        answers, truths = self.predict(X).astype(object), column_or_1d(y).astype(object)
+        """Accuracy, where a label that is not in `classes_` is right when it is rejected."""
+        answers, truths = self._answers(self._search(X)), column_or_1d(y).tolist()
         check_consistent_length(answers, truths)
+        code_of = {label: code for code, label in enumerate(self.classes_.tolist())}
+        codes = np.array([code_of.get(truth, NONE) for truth in truths])
         weights = None if sample_weight is None else np.asarray(sample_weight, float)
-        return float(np.average(answers == truths, weights=weights))
+        return float(np.average(answers == codes, weights=weights))
 
     def _search(self, X: ArrayLike) -> Neighbours:
         check_is_fitted(self, "threshold_")
@@ -199,6 +215,16 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         queries: Floats = validate_data(self, X, reset=False, **_INPUT)
         require_finite(queries)
         return queries
+
+    def _usable_unknowns(self, unknowns: ArrayLike, rows: Floats, classes: int) -> Floats | None:
+        real = self._queries(unknowns)
+        if not seem_in_other_units(real, rows, classes):
+            return real
+        # They would all be rejected with ease, and so leave the threshold far too loose.
+        dispensable = classes > 2 or self.target_aus is None
+        outcome = ", so they are left out" * dispensable
+        warnings.warn(_OTHER_UNITS.format(outcome=outcome), ThresholdWarning, stacklevel=3)
+        return None if dispensable else real
 
     def _wishes(self) -> Wishes:
         require_metric(self.metric)

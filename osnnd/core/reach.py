@@ -11,15 +11,26 @@ from osnnd.core.rules import LARGEST
 from osnnd.core.sampling import evenly
 from osnnd.core.types import NONE, Floats, Ints
 
+FEWEST_LONE_ROWS = 3
 _PASSED_BESIDE_A_RATIO, _PASSED_ALONE = 0.99, 0.95
 _NEAR_SHARE = 0.9
+_GAPS_ALONE = 1 / 3  # a whole one let in half of the strangers to a class of four sentences
 _NEAR_SAMPLES = 256
 _BORROWED_ROWS = 5
 
 
 def gate(known_distances: Floats, alone: bool) -> float:
     """A distance that nearly all known samples are within; tighter where it alone decides."""
-    return _covering(known_distances, _PASSED_ALONE if alone else _PASSED_BESIDE_A_RATIO)
+    if alone:
+        return _covering(known_distances, _PASSED_ALONE, _GAPS_ALONE)
+    return _covering(known_distances, _PASSED_BESIDE_A_RATIO)
+
+
+def lone_class_limit(held: HoldOut) -> float | None:
+    """The distance within which a class with no rival names a vector, if it has rows enough."""
+    distances = held.known.found.distance
+    apart = distances[distances > 0]  # copies say nothing of the spread
+    return gate(apart, alone=True) if len(apart) >= FEWEST_LONE_ROWS else None
 
 
 def class_reach(held: HoldOut, classes: int) -> Floats:
@@ -47,10 +58,10 @@ def far_distance(gallery: Gallery, groups: Ints | None, threads: int = 1) -> flo
     return _covering(distances[~np.isnan(distances)], _NEAR_SHARE)
 
 
-def _covering(distances: Floats, share: float) -> float:
+def _covering(distances: Floats, share: float, gaps: float = 1.0) -> float:
     """What a further sample is within, `share` of the time."""
     count = len(distances)
     if (rank := math.ceil((count + 1) * share)) <= count:
         return float(np.sort(distances)[rank - 1])
     # So few samples fall short of the true extent, on average by one gap between them.
-    return min(float(distances.max()) * (1 + 1 / count), LARGEST) if count else 0.0
+    return min(float(distances.max()) * (1 + gaps / count), LARGEST) if count else 0.0

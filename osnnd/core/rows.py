@@ -11,17 +11,19 @@ _CHUNK_CELLS = 1 << 18
 _LARGE_BYTES = 100e6
 
 
-def compact_copy(rows: NDArray[Any]) -> Floats:
+def compact_copy(rows: NDArray[Any], copy: bool | None = None) -> Floats:
     """The same numbers in float32 if that loses nothing, otherwise in float64.
 
-    An array of over 100 MB that is already so is returned as it is, not copied.
+    An array that is already so is copied only if `copy`, which by default means up to 100 MB.
     """
     with np.errstate(over="ignore", under="ignore"):
         fits = np.can_cast(rows.dtype, np.float32) or all(
             np.array_equal(rows[part].astype(np.float32), rows[part]) for part in chunks(rows)
         )
         kind = np.float32 if fits else np.float64
-        return rows.astype(kind, order="C", copy=rows.nbytes <= _LARGE_BYTES)
+        return rows.astype(
+            kind, order="C", copy=rows.nbytes <= _LARGE_BYTES if copy is None else copy
+        )
 
 
 def require_finite(rows: NDArray[Any]) -> None:

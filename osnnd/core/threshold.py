@@ -20,7 +20,7 @@ _VALIDATION_CELLS = 1 << 20
 
 
 class ThresholdWarning(UserWarning):
-    """The threshold could not be found as asked, and the warning says what is in use."""
+    """The threshold could not be searched as asked, and the warning says what is in use."""
 
 
 def search_threshold(

@@ -16,7 +16,7 @@ class Wishes:
 
     rule: RuleName | Literal["auto"] = "ratio"
     threshold: float | None = None  # None: search for it
-    threshold_search: Search = "paper"
+    threshold_search: Search | Literal["auto"] = "auto"
     known_weight: float = 0.5
     target_aks: float | None = None
     target_aus: float | None = None
@@ -24,7 +24,8 @@ class Wishes:
 
     def __post_init__(self) -> None:
         require_weight(self.known_weight)
-        for name, allowed in ("rule", (*RULES, "auto")), ("threshold_search", ("paper", "sweep")):
+        searches = "auto", "paper", "sweep"
+        for name, allowed in ("rule", (*RULES, "auto")), ("threshold_search", searches):
             if (value := getattr(self, name)) not in allowed:
                 raise ValueError(f"{name} must be one of {allowed}; got {value!r}.")
         if self.max_distance != "auto" and not _none_or_within(self.max_distance, 0, LARGEST):

@@ -1,16 +1,18 @@
 """The fields of a `Description` that follow from a model's rows, for fitting and for edits."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from osnnd.core.holdout import HoldOut, ratio_histogram
-from osnnd.core.rules import Rule
+from osnnd.core.holdout import FEWEST_SAMPLES, MOST_SAMPLES, HoldOut, ratio_histogram
+from osnnd.core.rules import LARGEST, Rule
+from osnnd.core.sampling import evenly
 from osnnd.core.types import NONE, Floats
 from osnnd.errors import Refused
 from osnnd.limits import MAX_CLASS_BYTES, MAX_DIMENSION, MAX_NAME_BYTES
-from osnnd.model.description import Expected, HeldOutRatios
+from osnnd.model.description import Description, Expected, HeldOutRatios, RealUnknowns
 
 
 def describe_rows(rows: Floats, classes: Sequence[str]) -> dict[str, Any]:
@@ -42,6 +44,37 @@ def describe_rule(rule: Rule, held: HoldOut) -> dict[str, Any]:
             accepted=(float(known_accepted), float(unknown_accepted)),
         ),
     }
+
+
+def record_unknowns(rule: Rule, held: HoldOut) -> RealUnknowns | None:
+    """None unless real unknowns took the place of the held-out classes."""
+    side = held.unknown
+    if len(side.rows) < FEWEST_SAMPLES or (side.rows != NONE).any():
+        return None
+    found = side.found.take(evenly(len(side.rows), MOST_SAMPLES))
+    scores = replace(rule, max_distance=LARGEST).hurdles(found)
+    return RealUnknowns(
+        scores=tuple(np.minimum(scores, LARGEST).tolist()),
+        distances=tuple(np.minimum(found.distance, LARGEST).tolist()),
+    )
+
+
+def with_real_unknowns(about: Description, before: Description) -> Description:
+    """With the unknown side's figures taken from the fit's real unknowns, if it had any."""
+    real = before.real_unknowns
+    if real is None or min(len(about.classes), 2) != min(len(before.classes), 2):
+        return about.changed(real_unknowns=None)  # a lone class's scores are of another kind
+    no_limit = LARGEST if len(about.classes) > 1 else -1.0
+    limit = no_limit if about.max_distance is None else about.max_distance
+    passing = (np.array(real.scores) <= about.threshold) & (np.array(real.distances) <= limit)
+    return about.changed(
+        expected=Expected(aks=about.expected.aks, aus=float(np.mean(~passing))),
+        ratios=HeldOutRatios(
+            known=about.ratios.known,
+            unknown=before.ratios.unknown,
+            accepted=(about.ratios.accepted[0], float(passing.mean())),
+        ),
+    )
 
 
 def check_limits(dim: int, classes: Sequence[str], embedder: str | None) -> None:

@@ -46,6 +46,16 @@ class HeldOutRatios(_Record):
     accepted: tuple[Share, Share] = (0.0, 0.0)  # of the known, and of the unknown
 
 
+Lengths = Annotated[tuple[Length, ...], Field(fail_fast=True)]
+
+
+class RealUnknowns(_Record):
+    """How the unknowns given to the fit were scored. The vectors themselves are not kept."""
+
+    scores: Lengths = Field(min_length=1)
+    distances: Lengths
+
+
 class Description(_Record):
     rows: int = Field(ge=0)
     dim: int = Field(ge=1, le=MAX_DIMENSION)
@@ -69,9 +79,11 @@ class Description(_Record):
     choice: str | None = None  # what `--rule auto` chose, and why
     max_distance: Length | None = None
     far_distance: Length = 0.0
-    typical: Annotated[tuple[Length, ...], Field(fail_fast=True)] | None = None
+    typical: Lengths | None = None
     whitened: bool = False
     grouped: bool = False
+    max_distance_estimated: bool = False  # from a lone class's spread, until it has a rival
+    real_unknowns: RealUnknowns | None = None
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -82,6 +94,8 @@ class Description(_Record):
         check_threshold(self.rule, self.threshold)
         if self.typical is not None and len(self.typical) != len(self.classes):
             raise ValueError("the typical distances do not match the classes")
+        if (real := self.real_unknowns) and len(real.scores) != len(real.distances):
+            raise ValueError("the unknowns' scores do not match their distances")
         return self
 
     def changed(self, **fields: Any) -> Self:

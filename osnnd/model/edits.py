@@ -9,17 +9,24 @@ from osnnd.core.types import NONE, Floats, Ints, Metric
 from osnnd.errors import Refused, suggestion
 from osnnd.model.marks import row_marks
 from osnnd.model.model import Model
-from osnnd.model.revision import empty_model, with_rows
+from osnnd.model.revision import empty_model, redescribed, with_rows
 from osnnd.model.space import are_usable
 
 _NO_DIM = 1  # a model must have a dimension, so a blank one has the least
 
 
 def blank_model(
-    metric: Metric, threshold: float, embedder: str | None = None, max_distance: float | None = None
+    metric: Metric,
+    threshold: float | None,
+    embedder: str | None = None,
+    max_distance: float | None = None,
+    dim: int | None = None,
 ) -> Model:
-    """What serves until the first enrolment, which gives it a dimension."""
-    return empty_model(_NO_DIM, metric, threshold, embedder, max_distance)
+    """What serves until the first enrolment, which gives it a dimension if it has none.
+
+    A threshold of None is estimated from the rows after each edit.
+    """
+    return empty_model(dim or _NO_DIM, metric, threshold, embedder, max_distance)
 
 
 def is_blank(model: Model) -> bool:
@@ -30,8 +37,9 @@ def enrolled(model: Model, name: str, vectors: Floats) -> Model:
     """With the vectors as the last rows, in a class that may be new."""
     about = model.about
     if is_blank(model):
-        model = empty_model(
-            vectors.shape[1], about.metric, about.threshold, about.embedder, about.max_distance
+        given = about.threshold if about.threshold_source == "given" else None
+        model = blank_model(
+            about.metric, given, about.embedder, about.max_distance, vectors.shape[1]
         )
     if vectors.shape[1] != model.about.dim:
         raise Refused(
@@ -64,7 +72,15 @@ def renamed(model: Model, old: str, new: str) -> Model:
         raise Refused(
             "exists", f"There is a class {new!r} already. To join the two, use `osnnctl merge`."
         )
-    return _relabelled(model, {old: new})
+    result, before = _relabelled(model, {old: new}), model.about
+    after = result.about
+    if result is model or (after.threshold, after.max_distance) != (
+        before.threshold,
+        before.max_distance,
+    ):
+        return result
+    # The answers are the same, and the fit's figures rest on more than an edit's do.
+    return redescribed(result, after.changed(expected=before.expected, ratios=before.ratios))
 
 
 def merged(model: Model, names: Sequence[str], into: str) -> Model:

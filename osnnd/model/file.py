@@ -17,12 +17,12 @@ from pydantic import ValidationError
 
 from osnnd.core.whitening import Whitening
 from osnnd.errors import Refused
-from osnnd.files import MODEL_MAGIC, MemoryFile, reading, replacing
+from osnnd.files import MODEL_MAGIC, PRIVATE, MemoryFile, reading, replacing
 from osnnd.model.description import Description
 from osnnd.model.model import Model
 from osnnd.model.scaling import Scaling, has_scaling
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it only adds header fields and values, so version 1 is read in the same way
 _PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, header bytes, time of fitting
 _CHECKSUM_BYTES = 32
 _MAX_HEADER_BYTES = 16 << 20
@@ -31,7 +31,7 @@ _CHUNK_BYTES = 1 << 20  # short copies, so that other threads keep running
 
 
 def save(model: Model, path: Path) -> None:
-    """Write the file atomically. A failing disk raises `OSError`."""
+    """Write the file atomically, for its owner alone. A failing disk raises `OSError`."""
     header = model.about.canonical()
     if len(header) > _MAX_HEADER_BYTES:
         raise Refused(
@@ -40,7 +40,7 @@ def save(model: Model, path: Path) -> None:
         )
     preamble = _PREAMBLE.pack(MODEL_MAGIC, FORMAT_VERSION, len(header), model.fitted_at)
     checksum = hashlib.sha256()
-    with replacing(path) as file:
+    with replacing(path, PRIVATE) as file:
         for part in (memoryview(preamble + header), *(array.data for array in model.arrays())):
             checksum.update(part)
             file.write(part)

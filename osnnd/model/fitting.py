@@ -12,31 +12,30 @@ from osnnd.core.calibration import Calibration, calibrate
 from osnnd.core.gallery import Gallery
 from osnnd.core.holdout import hold_out
 from osnnd.core.rows import compact_copy
-from osnnd.core.rules import RuleName
+from osnnd.core.rules import RuleName, is_a_ratio
 from osnnd.core.threads import usable_cores
 from osnnd.core.threshold import Search
 from osnnd.core.training import Training, number_groups
-from osnnd.core.types import Floats, Metric, Step
+from osnnd.core.types import Floats, Ints, Metric, Step
 from osnnd.core.wishes import Wishes
 from osnnd.errors import Refused
-from osnnd.model.describing import check_limits, describe_rows, describe_rule
+from osnnd.model.describing import check_limits, describe_rows, describe_rule, record_unknowns
 from osnnd.model.description import Description
 from osnnd.model.model import Model
-from osnnd.model.scaling import Scale, Scaling, column_ranges
-
-_LOPSIDED = 20  # a range this many times another's has 400 times its weight in a distance
+from osnnd.model.scale_choice import choose_scale, range_warnings
+from osnnd.model.scaling import Scale, Scaling
 
 
 @dataclass(frozen=True)
 class FitOptions:
     threshold: float | None = None  # None: search for it
     metric: Metric = "euclidean"
-    scale: Scale = "none"
+    scale: Scale | Literal["auto"] = "auto"
     known_weight: float = 0.5
     embedder: str | None = None
     seed: int = 0
     rule: RuleName | Literal["auto"] = "ratio"
-    threshold_search: Search = "paper"
+    threshold_search: Search | Literal["auto"] = "auto"
     target_aks: float | None = None
     target_aus: float | None = None
     max_distance: float | Literal["auto"] | None = None
@@ -63,14 +62,16 @@ def fit(
     check_limits(rows.shape[1], classes, options.embedder)
     code_of = {name: code for code, name in enumerate(classes)}
     codes = np.array([code_of[label] for label in labels], np.int32)
-    scaling = Scaling.learn(rows, options.scale, options.metric)
-    scaled = scaling.apply if scaling else np.asarray
     try:
+        numbered = None if groups is None else number_groups(groups, len(rows))
+        scale, warnings = _settle_scale(rows, codes, numbered, options, features)
+        scaling = Scaling.learn(rows, scale, options.metric)
+        scaled = scaling.apply if scaling else np.asarray
         training = Training(
             Gallery(scaled(rows), codes, options.metric),
-            None if groups is None else number_groups(groups, len(rows)),
+            numbered,
             None if unknowns is None else scaled(unknowns),
-            whiten=options.scale == "whiten",
+            whiten=scale == "whiten",
         )
         random = np.random.RandomState(options.seed)
         made = calibrate(training, options.wishes(), random, step, usable_cores())
@@ -87,18 +88,19 @@ def fit(
         **describe_rows(rows, classes),
         **describe_rule(made.rule, held),
         **_describe_fitting(options, made),
+        scale=scale,
+        real_unknowns=record_unknowns(made.rule, held),
         features=None if features is None else tuple(features),
         index_base=index_base,
     )
     whitening, now = made.training.whitening, int(time.time())
-    warnings = _range_warnings(rows, features) if options.scale == "none" else []
-    remedy = " Set another with --threshold." * (made.source == "default")
+    remedy = " Set another with --threshold." * (made.source == "estimated")
     warnings += [warning + remedy for warning in made.warnings]
     return Model(about, rows, codes, scaling, now, whitening, training.groups), warnings
 
 
 def _describe_fitting(options: FitOptions, made: Calibration) -> dict[str, Any]:
-    as_given = "metric", "scale", "known_weight", "seed", "target_aks", "target_aus"
+    as_given = "metric", "known_weight", "seed", "target_aks", "target_aus"
     return {
         **{name: getattr(options, name) for name in as_given},
         "embedder": options.embedder or None,
@@ -110,19 +112,22 @@ def _describe_fitting(options: FitOptions, made: Calibration) -> dict[str, Any]:
     }
 
 
-def _range_warnings(rows: Floats, features: Sequence[str] | None) -> list[str]:
-    ranges = column_ranges(rows)
-    varying = np.flatnonzero(ranges)
-    if not len(varying):
-        return []
-    # The lower quartile, not the least: images and embeddings have a few almost dead columns.
-    by_range = varying[np.argsort(ranges[varying], kind="stable")]
-    narrow, wide = by_range[(len(by_range) - 1) // 4], by_range[-1]
-    if ranges[wide] / _LOPSIDED < ranges[narrow]:
-        return []
-    widest, narrower = (repr(features[i]) if features else f"feature {i}" for i in (wide, narrow))
-    return [
-        f"Column ranges differ widely: {widest} spans {ranges[wide]:.4g} but {narrower} only "
-        f"{ranges[narrow]:.4g}, so the wide columns decide every distance. "
-        "Consider --scale standard or --scale minmax."
-    ]
+def _settle_scale(
+    rows: Floats,
+    codes: Ints,
+    groups: Ints | None,
+    options: FitOptions,
+    features: Sequence[str] | None,
+) -> tuple[Scale, list[str]]:
+    """The scaling to use, and a warning if wide columns may be swamping the others."""
+    if options.scale not in ("auto", "none"):
+        return options.scale, []
+    # A scaling would change the meaning of a number that was given in the columns' units.
+    in_units = options.max_distance not in (None, "auto") or (
+        options.threshold is not None and not is_a_ratio(options.rule)
+    )
+    if options.scale == "auto" and not in_units:
+        chosen = choose_scale(rows, codes, groups, options.metric)
+        if chosen:
+            return chosen, []
+    return "none", range_warnings(rows, features)

@@ -87,7 +87,10 @@ class _Trial:
         self._places = evenly(added, int(np.clip(affordable, 64, 2_000)))
         rows = len(before.rows) + self._places
         self._found = before.search(after.rows[rows])
-        self._accepted = before.decide(self._found) != NONE
+        # A lone class's estimated limit ends with the second class, so it shows nothing here.
+        self._accepted = (before.decide(self._found) != NONE) & (
+            not before.about.max_distance_estimated
+        )
         self._stand_alone = _recognised(after, rows, _held_out(after, rows))
 
     def classes_at_risk(self) -> list[int]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from osnnd.core.gallery import Gallery
 from osnnd.core.neighbours import Neighbours
+from osnnd.core.reach import FEWEST_LONE_ROWS
 from osnnd.core.rules import Rule
 from osnnd.core.types import NONE, Floats, Ints, Progress
 from osnnd.core.whitening import Whitening
@@ -88,6 +89,19 @@ class Model:
         """What a sender needs to know to make vectors for it."""
         return self.about.model_dump(include={"dim", "embedder", "features", "index_base"})
 
+    @property
+    def needs(self) -> str | None:
+        """If it cannot name anything yet, a sentence that says what it lacks."""
+        classes = self.about.classes
+        if not classes:
+            return "Nothing is named until a class is enrolled."
+        if len(classes) > 1 or self.about.max_distance is not None:
+            return None
+        return (
+            f"{classes[0]!r} is not named yet: a lone class needs at least {FEWEST_LONE_ROWS} "
+            "different vectors to show its spread. Enrol more of it, or a second class."
+        )
+
     def takes_input_of(self, other: "Model") -> bool:
         return (self.about.dim, self.about.embedder) == (other.about.dim, other.about.embedder)
 
@@ -133,9 +147,11 @@ class Model:
 
     def summary(self) -> dict[str, Any]:
         """What `fit` and `inspect` report."""
+        real = self.about.real_unknowns
         return {
             "model": self.id,
             **self.about.model_dump(mode="json", exclude={"dtype", "ratios", "typical"}),
+            "real_unknowns": len(real.scores) if real else 0,
             "class_rows": np.bincount(self.codes).tolist(),
             "fitted_at": datetime.fromtimestamp(self.fitted_at, UTC).isoformat(),
         }

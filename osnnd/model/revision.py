@@ -1,21 +1,29 @@
-"""A new model from an old one, without a new fit: the scaling, whitening and rule stay."""
+"""A new model from an old one, without a new fit: the scaling, whitening and rule stay.
+
+So does a threshold that was given or searched. Any other is estimated again at each edit.
+"""
 
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 
+from osnnd.core.estimate import estimate_threshold
 from osnnd.core.gallery import Gallery
-from osnnd.core.holdout import MOST_SAMPLES, hold_out
-from osnnd.core.reach import far_distance
+from osnnd.core.holdout import MOST_SAMPLES, HoldOut, hold_out
+from osnnd.core.reach import far_distance, gate, lone_class_limit
 from osnnd.core.rows import compact_copy
-from osnnd.core.rules import Rule, check_threshold
+from osnnd.core.rules import Rule, check_threshold, is_a_ratio
+from osnnd.core.sweep import best_threshold
+from osnnd.core.threshold import DEFAULT_THRESHOLD
 from osnnd.core.training import Training
 from osnnd.core.types import Floats, Ints, Mask, Metric
 from osnnd.core.typical import typical_distances
+from osnnd.core.wishes import Wishes
 from osnnd.errors import Refused
-from osnnd.model.describing import check_limits, describe_rows, describe_rule
+from osnnd.model.describing import check_limits, describe_rows, describe_rule, with_real_unknowns
 from osnnd.model.description import Description
 from osnnd.model.model import Model
 
@@ -40,35 +48,69 @@ def with_rows(
     else:
         typical = typical_distances(draft.gallery, about.rule)
     far = far_distance(draft.gallery, groups)
-    return _tested(draft, replace(draft.rule, typical=typical, far_distance=far))
+    rule = replace(draft.rule, typical=typical, far_distance=far)
+    return _tested(draft, rule, _held_out(draft), model.about)
 
 
-def with_threshold(model: Model, value: float) -> Model:
+def with_threshold(model: Model, value: float | None) -> Model:
+    """None hands the threshold back to the rows. The same model is returned if nothing changes."""
+    about = model.about
+    if value is None:
+        is_own = about.threshold_source in ("estimated", "searched")
+        return model if is_own else _with_own_threshold(model)
     try:
-        check_threshold(model.about.rule, value)
+        check_threshold(about.rule, value)
     except ValueError as error:
-        raise Refused("bad_request", f"{error} It is still {model.about.threshold:g}.") from error
+        raise Refused("bad_request", f"{error} It is still {about.threshold:g}.") from error
+    if (value, "given") == (about.threshold, about.threshold_source):
+        return model
     rule = replace(model.rule, threshold=float(value))
-    return _tested(model, rule, threshold_source="given", target_aks=None, target_aus=None)
+    return _reset(model, rule, _held_out(model), threshold_source="given")
+
+
+def with_max_distance(model: Model, value: float | Literal["auto"] | None) -> Model:
+    """Set the limit, measure it once on held-out rows ("auto"), or lift it (None).
+
+    Without one, a lone class is still bounded by its own spread.
+    """
+    about = model.about
+    try:
+        Wishes(max_distance=value)
+    except ValueError as error:
+        raise Refused("bad_request", str(error)) from error
+    if value == (None if about.max_distance_estimated else about.max_distance):
+        return model
+    held = _held_out(model)
+    if value == "auto":
+        if not held.known.found.distance.any():
+            raise Refused(
+                "bad_request",
+                "The maximum distance cannot be measured, since no class has two different rows. "
+                "Enrol more, or give a number.",
+            )
+        value = gate(held.known.found.distance, model.rule.rivalless)
+    rule = replace(model.rule, max_distance=None if value is None else float(value))
+    return _reset(model, rule, held, max_distance_estimated=False)
 
 
 def empty_model(
     dim: int,
     metric: Metric,
-    threshold: float,
+    threshold: float | None,
     embedder: str | None = None,
     max_distance: float | None = None,
 ) -> Model:
-    """A model of no class, to which every vector is unknown."""
+    """A model of no class, to which every vector is unknown. A threshold of None is estimated."""
     check_limits(dim, (), embedder)
     rows, codes = np.empty((0, dim), np.float32), np.empty(0, np.int32)
-    rule = Rule("ratio", float(threshold), max_distance, rivalless=True)
+    start = DEFAULT_THRESHOLD if threshold is None else float(threshold)
+    rule = Rule("ratio", start, max_distance, rivalless=True)
     about = Description(
         **describe_rows(rows, ()),
         **describe_rule(rule, hold_out(Training(Gallery(rows, codes, metric)), rule)),
         metric=metric,
         scale="none",
-        threshold_source="given",
+        threshold_source="estimated" if threshold is None else "given",
         known_weight=0.5,
         seed=0,
         embedder=embedder,
@@ -84,13 +126,48 @@ def _inherited_reach(model: Model, old: Ints, codes: Ints, classes: int) -> Floa
     return np.where(np.isnan(reach), np.median(before), reach)
 
 
-def _tested(model: Model, rule: Rule, **fields: object) -> Model:
-    """The model under `rule`, with fresh figures from held-out rows and classes."""
-    gallery = model.gallery
-    affordable = int(_HOLD_OUT_WORK / max(1, gallery.work_a_query))
+def _with_own_threshold(model: Model) -> Model:
+    rule, held = model.rule, _held_out(model)
+    if rule.name == "cv":
+        return _reset(model, replace(rule, threshold=1.0), held, threshold_source="default")
+    if is_a_ratio(rule.name):
+        return _reset(model, rule, held, threshold_source="estimated")
+    known, unknown = held.hurdles(rule)
+    if not (len(known) and len(unknown)):
+        raise Refused(
+            "bad_request",
+            f"Under the {rule.name} rule the threshold can only be searched, which takes three "
+            "classes and two rows in one of them. Give a number.",
+        )
+    rule = replace(rule, threshold=best_threshold(known, unknown, model.about.known_weight))
+    return _reset(model, rule, held, threshold_source="searched", threshold_search="sweep")
+
+
+def _reset(model: Model, rule: Rule, held: HoldOut, **fields: Any) -> Model:
+    """Under other numbers than those that a target was met with."""
+    return _tested(model, rule, held, model.about, target_aks=None, target_aus=None, **fields)
+
+
+def _held_out(model: Model) -> HoldOut:
+    affordable = int(_HOLD_OUT_WORK / max(1, model.gallery.work_a_query))
     most = min(MOST_SAMPLES, max(_FEWEST_HELD_OUT, affordable))
-    held = hold_out(Training(gallery, model.groups), rule, most)
-    about = model.about.changed(**describe_rule(rule, held), **fields)
-    tested = replace(model, about=about, fitted_at=int(time.time()))
-    vars(tested)["gallery"] = gallery  # its index is built, and the rows are the same
-    return tested
+    return hold_out(Training(model.gallery, model.groups), model.rule, most)
+
+
+def _tested(model: Model, rule: Rule, held: HoldOut, before: Description, **fields: Any) -> Model:
+    """The model under `rule`, with fresh estimates and figures from what was held out."""
+    about = model.about.changed(**fields, threshold=rule.threshold)
+    if about.threshold_source in ("estimated", "default") and rule.name != "cv":
+        rule = replace(rule, threshold=estimate_threshold(held, len(about.classes)))
+        about = about.changed(threshold_source="estimated")
+    if about.max_distance_estimated or rule.max_distance is None:
+        rule = replace(rule, max_distance=lone_class_limit(held) if rule.rivalless else None)
+        about = about.changed(max_distance_estimated=rule.max_distance is not None)
+    about = with_real_unknowns(about.changed(**describe_rule(rule, held)), before)
+    return redescribed(model, about)
+
+
+def redescribed(model: Model, about: Description) -> Model:
+    changed = replace(model, about=about, fitted_at=int(time.time()))
+    vars(changed)["gallery"] = model.gallery  # its index is built, and the rows are the same
+    return changed

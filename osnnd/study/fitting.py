@@ -37,7 +37,8 @@ class Fitter:
         return count if entry.method in OSNN_METHODS else len(self._rival_rows)
 
     def _osnn(self, entry: Entry) -> OSNN:
-        options, settings = self.options, dict(OSNN_METHODS[entry.method])
+        options = self.options
+        settings: dict[str, Any] = {"threshold_search": "paper", **OSNN_METHODS[entry.method]}
         if entry.known_weight is not None:
             settings["known_weight"] = entry.known_weight
         if entry.simulated_unknowns is not None:

@@ -91,7 +91,7 @@ def test_a_zero_vector_under_cosine_has_no_nearest_class(here):
     assert (row["label"], row["nearest"], row["ratio"], row["distance"]) == (None, None, 1, None)
 
 
-def test_fit_warns_of_lopsided_columns_and_shows_progress_only_on_a_terminal(here):
+def test_fit_tells_of_its_scaling_and_shows_progress_only_on_a_terminal(here):
     X, y = load_wine(return_X_y=True)
     np.savez("wine.npz", X=X, y=y)
     ours, theirs = pty.openpty()
@@ -107,7 +107,7 @@ def test_fit_warns_of_lopsided_columns_and_shows_progress_only_on_a_terminal(her
 
     assert b"Searching the threshold" in on_terminal
     (line,) = run("osnnd", *command[1:]).stderr.splitlines()
-    assert "--scale standard" in line
+    assert "standard scaling" in line
 
 
 @pytest.mark.parametrize(

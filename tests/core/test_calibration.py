@@ -129,9 +129,13 @@ def test_what_cannot_be_had_is_refused_with_the_reason(options, classes, complai
         OSNN(**options).fit(*blobs(400, classes, spread=2))
 
 
-def test_too_few_samples_for_a_target_get_a_warning():
-    with pytest.warns(ThresholdWarning, match="30 held-out samples.*takes 230"):
-        OSNN(target_aus=0.99).fit(*blobs(30, 3))
+@pytest.mark.parametrize("side", ["aks", "aus"])
+def test_a_target_is_refused_until_there_are_rows_enough_to_vouch_for_it(side):
+    clf = OSNN(**{f"target_{side}": 0.99})
+
+    with pytest.raises(ValueError, match=r"takes 230 rows.*only 229.*Add 1 more"):
+        clf.fit(*blobs(229, 3, spread=0.2))
+    assert clf.fit(*blobs(230, 3, spread=0.2)).threshold_source_ == "searched"
 
 
 @pytest.mark.filterwarnings("error")

@@ -41,7 +41,7 @@ def test_a_blank_model_takes_any_dimension_and_calls_it_unknown():
     )
 
 
-def test_one_class_gives_a_distance_but_no_answer_and_no_baseline():
+def test_one_class_rejects_what_lies_beyond_its_spread():
     rig = Rig(
         edits.without_class(small_model("ant bee"), "bee"), shadow=empty_model(2, "euclidean", 0.8)
     )
@@ -54,7 +54,7 @@ def test_one_class_gives_a_distance_but_no_answer_and_no_baseline():
         {"ant"},
         {None},
     ]
-    assert (status["drift"]["aks"], set(status["drift"]["baselines"].values())) == (0, {None})
+    assert status["drift"]["aks"] == 0
     assert status["shadow"]["agreed"] == 300
     assert [found["class"] for found in explained(rig, 0)["neighbours"]] == ["ant"]
 

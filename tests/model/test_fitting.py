@@ -76,7 +76,7 @@ def test_the_origin_of_the_threshold_is_recorded():
     assert [m.about.threshold_source for m, _ in (given, searched, default)] == [
         "given",
         "searched",
-        "default",
+        "estimated",
     ]
     assert (given[0].about.threshold, default[0].about.threshold) == (0, 0.8)
     assert "not searched" in default[1][0]

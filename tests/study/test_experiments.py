@@ -56,7 +56,7 @@ def fresh(monkeypatch):
 def test_a_result_is_the_estimators_score_on_the_draw(method, options, settings):
     data = StudySet.of("blobs", X, LABELS, BLOBS.scaling, groups=[str(i % 6) for i in range(180)])
     draw, scaled = data.draw(0, 4, 0), (X - X.min(axis=0)) / np.ptp(X, axis=0)
-    osnn = OSNN(random_state=draw.seed, **settings)
+    osnn = OSNN(random_state=draw.seed, **{"threshold_search": "paper", **settings})
     osnn.fit(scaled[draw.training], y[draw.training], data.groups[draw.training])
     expected = evaluate(y[draw.testing], osnn.predict(scaled[draw.testing]), osnn.classes_)
 
