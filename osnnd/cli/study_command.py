@@ -163,8 +163,8 @@ def study(
         sets = _read(data or [], reading, of_whole_set, metric, split, group, unknown_label)
         trials, notes = plan(EXPERIMENTS[experiment], sets, entries, counts, draws, options)
         study_output.prepare(out, data or [])
-        with nullcontext() if ray is None else joblib_on_ray(ray):
-            findings = _run(EXPERIMENTS[experiment], trials, notes, out, jobs)
+        with nullcontext(jobs) if ray is None else joblib_on_ray(ray, jobs) as at_once:
+            findings = _run(EXPERIMENTS[experiment], trials, notes, out, at_once)
         facts |= {
             "draws": draws,
             "scale": scale,

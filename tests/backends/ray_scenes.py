@@ -4,15 +4,19 @@ import signal
 import threading
 from contextlib import contextmanager
 from itertools import count
+from queue import SimpleQueue
 
 import numpy as np
 import psutil
 import pytest
 from sklearn.datasets import load_digits
 
+from osnnd.backends.cluster.supply import Supply
+from osnnd.config.schema import Compute
+from osnnd.errors import Refused
 from osnnd.model import FitOptions, fit
 from tests.ray_cluster import local_cluster
-from tests.support import PATIENCE, balanced, run_json
+from tests.support import PATIENCE, balanced, run, run_json
 
 X, Y = load_digits(return_X_y=True)
 X = X // 6  # so coarse that many distances tie
@@ -97,13 +101,69 @@ def compute_when(daemon, condition):
     raise AssertionError(f"{compute}\n{''.join(daemon.lines)}")
 
 
-def test_a_study_on_the_cluster_finds_what_it_finds_alone(cluster, folder):
+@pytest.fixture
+def new_supply(cluster):
+    """Workers held as a daemon holds them. They are gone before the next test."""
+    made = []
+
+    def make(**compute):
+        made.append(Supply(Compute(backend="ray", address=cluster.address, **compute), 1))
+        return made[-1]
+
+    yield make
+    workers = actors()
+    for supply in made:
+        supply.close()
+    psutil.wait_procs(workers, PATIENCE)
+
+
+def test_a_study_takes_the_free_cpus_and_finds_what_it_finds_alone(cluster, folder, new_supply):
     np.savez(folder / "digits.npz", X=X[:500], y=Y[:500])
     study = "osnnd", "study", folder / "digits.npz", "--methods", "osnn,nn", "--known", "3,6"
+    new_supply(threads=2)
 
-    spread = run_json(*study, "--ray", cluster.address, "--jobs", 2)
+    spread = run_json(*study, "--ray", cluster.address)
 
     assert spread["results"] == run_json(*study, "--jobs", 1)["results"]
+    new_supply(threads=2)
+    assert "no free CPU" in run(*study, "--ray", cluster.address, expect=1).stderr
+
+
+def test_a_model_that_a_worker_dies_loading_is_refused_unless_it_has_loaded_before(new_supply):
+    supply, doomed, frozen = new_supply(), [], SimpleQueue()
+    call = supply.call
+
+    def freezing_loads(method, *arguments, **options):
+        if method == "load" and doomed and doomed.pop():
+            (worker,) = actors()
+            worker.suspend()
+            frozen.put(worker)
+        return call(method, *arguments, **options)
+
+    def until(condition):
+        with supply._news:
+            assert supply._news.wait_for(condition, PATIENCE)
+
+    def kill_once_silent():
+        worker = frozen.get(timeout=PATIENCE)
+        until(lambda: not supply.workers)
+        worker.kill()
+
+    supply.call = freezing_loads
+    doomed.append(True)
+    supply.want(FIRST)
+    threading.Thread(target=kill_once_silent).start()
+    with pytest.raises(Refused, match="could not load its shard"):
+        supply.wait_for(FIRST)
+
+    until(lambda: supply.workers)
+    supply.want(FIRST)
+    supply.wait_for(FIRST)
+    doomed.append(True)
+    actors()[0].kill()
+    kill_once_silent()
+    until(lambda: supply.workers and not supply._survey.unready)
+    assert call("search", FIRST.id, X[:2].astype(float))
 
 
 def test_swaps_and_a_killed_actor_change_no_answer_and_actors_end_with_the_daemon(on_ray):

@@ -16,8 +16,10 @@ def knock(address: str) -> None:
 
 
 def cannot_join(address: str, why: object) -> Refused:
-    return Refused(
-        "no_cluster",
-        f"Cannot join the Ray cluster at {address}: {str(why).rstrip('.')}. Check the address, "
-        "and that this machine is one of the cluster's nodes (`ray status`).",
-    )
+    cause = " ".join(str(why).split()).rstrip(".")
+    remedy = "Check the address, and that this machine is a node of the cluster (`ray status`)."
+    if "version mismatch" in cause.lower():
+        remedy = "Install the cluster's versions of Ray and Python here."
+    elif "token" in cause.lower():
+        remedy = "A service cannot see home folders, so give it RAY_AUTH_TOKEN_PATH."
+    return Refused("no_cluster", f"Cannot join the Ray cluster at {address}: {cause}. {remedy}")

@@ -10,7 +10,7 @@ import ray
 from ray.exceptions import ActorDiedError, RayError, RayTaskError
 
 from osnnd import __version__
-from osnnd.backends.cluster.liaison import Survey, last_line
+from osnnd.backends.cluster.liaison import Survey, cause_of
 from osnnd.backends.cluster.shards import Candidates, Cut
 from osnnd.backends.cluster.worker import SearchWorker
 from osnnd.config.schema import Compute
@@ -69,7 +69,10 @@ class Driver:
         for shard, replicas in enumerate(self._shards):
             for place, seat in enumerate(replicas):
                 if not self._note_answer(seat, survey) and now - seat.hired > _REHIRE_SECONDS:
+                    survey.deaths |= dict.fromkeys(seat.loads, survey.trouble or "it ended")
                     replicas[place] = self._hire()
+                # A model too large for it may be why it is silent, so that load must end first.
+                survey.unready |= wanted & set(seat.loads)
                 if seat.answers:
                     survey.workers += 1
                     survey.unready |= wanted - seat.models
@@ -131,8 +134,9 @@ class Driver:
                 try:
                     ray.get(call)
                 except RayTaskError as error:
-                    survey.failures[model] = last_line(error)
-                except RayError:
+                    survey.failures[model] = cause_of(error)
+                except RayError as error:  # such as when it is killed for want of memory
+                    survey.deaths[model] = cause_of(error)
                     seat.give_up()
 
     def _note_answer(self, seat: _Seat, survey: Survey) -> bool:
@@ -148,7 +152,7 @@ class Driver:
             seat.models, seat.answers = ray.get(call), True
         except RayError as error:
             seat.give_up()
-            survey.trouble = last_line(error)
+            survey.trouble = cause_of(error)
             return not isinstance(error, ActorDiedError)
         return True
 

@@ -5,6 +5,7 @@ The daemon must be spared all three.
 """
 
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -15,6 +16,8 @@ from queue import SimpleQueue
 from typing import Any
 
 _CHILD = "from osnnd.backends.cluster.liaison import serve; serve()"
+_FRAME = re.compile(r'^  File ".*\n(?:    .*\n)*', re.MULTILINE)
+_MOST_CHARACTERS = 800
 
 
 @dataclass
@@ -25,6 +28,7 @@ class Survey:
     unready: set[str] = field(default_factory=set)  # models that one of them cannot search yet
     lacking: set[tuple[int, str]] = field(default_factory=set)  # shards to send, by model
     failures: dict[str, str] = field(default_factory=dict)  # why a model did not load
+    deaths: dict[str, str] = field(default_factory=dict)  # how a worker died loading a model
     trouble: str | None = None  # why a worker did not answer
 
 
@@ -94,11 +98,12 @@ def _answer(driver: object, pipe: Connection) -> None:
         try:
             result = getattr(driver, method)(*arguments)
         except Exception as error:
-            result = Lost(last_line(error))
+            result = Lost(cause_of(error))
         pipe.send(result)
         del arguments, result  # an idle thread would keep a shard
 
 
-def last_line(error: Exception) -> str:
-    """Ray's errors carry whole tracebacks."""
-    return str(error).strip().rpartition("\n")[2][:300] or type(error).__name__
+def cause_of(error: Exception) -> str:
+    """What it says, on one line. Some of Ray's errors say it below a whole traceback."""
+    message = _FRAME.split(str(error))[-1]
+    return " ".join(message.split())[:_MOST_CHARACTERS] or type(error).__name__

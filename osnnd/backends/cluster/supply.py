@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 
 from osnnd.backends.cluster.address import cannot_join, knock
-from osnnd.backends.cluster.liaison import Liaison, Lost, Survey, last_line
+from osnnd.backends.cluster.liaison import Liaison, Lost, Survey, cause_of
 from osnnd.backends.cluster.shards import Cut
 from osnnd.config.schema import Compute
 from osnnd.errors import Refused
@@ -20,6 +20,7 @@ log = structlog.stdlib.get_logger("osnnd")
 
 _CALM_SECONDS, _BUSY_SECONDS, _RECONNECT_SECONDS = 0.5, 0.02, 3.0  # between surveys
 _SURVEY_PATIENCE, _CONNECT_PATIENCE, _LOAD_PATIENCE = 10, 30, 300
+_RETRIES = 2  # for a model that has loaded before, since a worker may die of something else
 
 
 class Supply:
@@ -28,6 +29,7 @@ class Supply:
         self._seats = settings.shards * settings.replicas
         self._wanted: dict[str, Model] = {}
         self._failed: dict[str, str] = {}  # models that are not sent again, and why
+        self._retries: dict[str, int] = {}  # those left, should a worker die loading the model
         self._survey, self._surveyed = Survey(), set[str]()
         self._news, self._wake, self._closed = threading.Condition(), threading.Event(), False
         self._liaison: Liaison | None = None
@@ -64,12 +66,14 @@ class Supply:
         with self._news:
             self._wanted[model.id] = model
             self._failed.pop(model.id, None)
+            self._surveyed.discard(model.id)  # an earlier survey does not speak for this try
         self._wake.set()
 
     def keep_only(self, models: list[Model]) -> None:
         with self._news:
             self._wanted = {model.id: model for model in models}
             self._failed = {m: why for m, why in self._failed.items() if m in self._wanted}
+            self._retries = {m: left for m, left in self._retries.items() if m in self._wanted}
             self._surveyed &= set(self._wanted)
         self._wake.set()
 
@@ -77,12 +81,13 @@ class Supply:
         """Until every worker that answers has it. One that comes back later gets it then."""
         with self._news:
             settled = self._news.wait_for(lambda: self._is_settled(model.id), _LOAD_PATIENCE)
-            if why := self._failed.get(model.id, not settled and "it took too long"):
+            if why := self._failed.get(model.id, "" if settled else "it took too long"):
                 raise Refused(
                     "cluster",
-                    f"A Ray worker could not load its shard: {why}. "
+                    f"A Ray worker could not load its shard: {why.rstrip('.')}. "
                     "Raise compute.shards, or give the nodes more memory.",
                 )
+            self._retries[model.id] = _RETRIES
 
     def close(self) -> None:
         self._closed = True
@@ -114,7 +119,7 @@ class Supply:
                 pause = _BUSY_SECONDS if self._survey.unready - set(self._failed) else _CALM_SECONDS
             except Exception as error:  # whatever went wrong, a fresh start may mend it
                 self._disconnect()
-                self._publish(Survey(trouble=last_line(error)), set())
+                self._publish(Survey(trouble=cause_of(error)), set())
                 pause = _RECONNECT_SECONDS
             self._wake.wait(pause)
         self._disconnect()  # a connection may have been under way
@@ -129,14 +134,24 @@ class Supply:
                 cut = Cut.of(wanted[name].gallery, wanted[name].rule, shard, self._settings.shards)
                 self.call("load", shard, name, cut, patience=_LOAD_PATIENCE)
 
+    def _count_deaths(self, survey: Survey) -> None:
+        for model, how in survey.deaths.items():
+            if self._retries.get(model):
+                self._retries[model] -= 1
+            else:
+                self._failed[model] = how
+        if survey.workers == self._seats and not survey.unready:
+            self._retries = dict.fromkeys(self._retries, _RETRIES)
+
     def _publish(self, survey: Survey, surveyed: set[str]) -> None:
         if survey.workers != self.workers and not self._closed:
             say = log.warning if survey.workers < self.workers else log.info
             say("cluster", workers=survey.workers, of=self._seats, trouble=survey.trouble)
-        for model, why in survey.failures.items():
+        for model, why in (survey.deaths | survey.failures).items():
             log.warning("shard_failed", model=model, trouble=why)
         with self._news:
             survey.trouble = survey.trouble or self._survey.trouble
             self._survey, self._surveyed = survey, surveyed
             self._failed |= survey.failures
+            self._count_deaths(survey)
             self._news.notify_all()
