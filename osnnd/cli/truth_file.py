@@ -15,6 +15,7 @@ from osnnd.names import normal_name
 from osnnd.wire.fields import LateTruth, read_id, read_text, read_truth
 
 _TRUTH_NAMES = ("truth", "class", "label")
+_MALFORMED = (ValueError, TypeError, AttributeError, OverflowError, RecursionError, csv.Error)
 
 
 def read_truths(path: Path, source: str, classes: Container[str]) -> tuple[list[LateTruth], int]:
@@ -40,7 +41,7 @@ def read_truths(path: Path, source: str, classes: Container[str]) -> tuple[list[
             row_id = read_id(msgpack.packb(row["id"])) or row["id"]
             named = read_text(msgpack.packb(row.get("source") or source), "source")
             truths.append(LateTruth(named, row_id, checked))
-    except (ValueError, TypeError, AttributeError, OverflowError, csv.Error, Refused) as error:
+    except (*_MALFORMED, Refused) as error:
         raise Refused(
             "bad_data",
             f"{path}, line {line}: {str(error).rstrip('.')}. Use UTF-8 CSV with the header "

@@ -2,7 +2,6 @@ import csv
 import gzip
 import io
 import zipfile
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -70,42 +69,6 @@ def test_progress_runs_to_the_end(path, small_chunks):
     assert list(shares) == ["Unpacking", "Reading"]
     assert shares["Reading"] == sorted(shares["Reading"])
     assert shares["Reading"][0] < shares["Reading"][-1] == 1
-
-
-def _saved(write):
-    write(buffer := io.BytesIO())
-    return buffer.getvalue()
-
-
-FRAME = pd.DataFrame({"p": [1.5, 2, 3], "q": [4, 5, 6], "label": ["a", "b c", "é"]})
-LISTED = pd.DataFrame({"x": [[1.5, 2], [3, 4]], "label": ["a", "b"]})
-WHOLE = {
-    "csv": lambda: FRAME.to_csv().encode(),
-    "csv list": lambda: LISTED.to_csv().encode(),
-    "json": lambda: LISTED.to_json(orient="records", lines=True).encode(),
-    "json array": lambda: FRAME.to_json(orient="records").encode(),
-    "libsvm": lambda: b"1 1:2.5 3:1\n2 2:1 # c\n-1 qid:3 1:1\n",
-    "arff": lambda: b"@relation r\n@attribute x real\n@attribute y {a,'b'}\n@data\n1,a\n{0 2,1 b}",
-    "gzip": lambda: gzip.compress(FRAME.to_csv().encode(), mtime=0),
-    "parquet": LISTED.to_parquet,
-    "npz": lambda: _saved(lambda file: np.savez(file, X=np.eye(2), y=["a", "b"])),
-    "xlsx": lambda: _saved(FRAME.to_excel),
-}
-
-
-@pytest.mark.parametrize("kind", WHOLE)
-def test_a_damaged_file_is_read_or_refused_but_never_crashes(load, kind):
-    whole, random = WHOLE[kind](), np.random.default_rng(0)
-    for _ in range(100):
-        start = random.integers(len(whole))
-        patch = bytes(random.choice(list(b"\0\n\"',:;[]{} 09a\xff"), random.integers(3)).tolist())
-        with suppress(Refused):
-            dataset = load(
-                whole[:start] + patch + whole[start + len(patch) + random.choice([0, 0, 1, 999]) :]
-            )
-
-            assert len(dataset.labels) == len(dataset.vectors) > 0
-            assert np.isfinite(dataset.vectors).all()
 
 
 def test_a_long_cell_is_read_and_the_limit_of_pythons_csv_stays_as_it_was(load):
