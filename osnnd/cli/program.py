@@ -26,6 +26,12 @@ def new_app() -> typer.Typer:
     )
 
 
+def exit_code(error: OsnndError) -> int:
+    """Of `osnnd`. A wrong configuration has its own, so that systemd does not try it for ever."""
+    is_misconfigured = isinstance(error, Refused) and error.code == "bad_config"
+    return os.EX_CONFIG if is_misconfigured else _EXIT_CODES[type(error)]
+
+
 def run_app(app: typer.Typer, name: str) -> None:
     atexit.register(gc.freeze)  # Python's last collection would take a sixth of a short command
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -34,7 +40,7 @@ def run_app(app: typer.Typer, name: str) -> None:
         app(prog_name=name)
     except OsnndError as error:
         tell(f"{name}: {error}")
-        sys.exit(_EXIT_CODES[type(error)])
+        sys.exit(exit_code(error) if name == "osnnd" else _EXIT_CODES[type(error)])
     except UnicodeEncodeError as error:
         tell(f"{name}: {error.object[:60]!r} is not valid text. Give it in UTF-8.")
         sys.exit(1)

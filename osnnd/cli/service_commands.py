@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from osnnd.cli.program import exit_code
 from osnnd.cli.terminal import Json, refusals_as_json, report, say
 from osnnd.errors import Refused
 
@@ -39,7 +40,7 @@ def run(
         if sys.stderr.isatty():
             raise
         logs.log.error("cannot_start", code=refusal.code, message=refusal.message)
-        raise typer.Exit(1) from None
+        raise typer.Exit(exit_code(refusal)) from None
     except Exception:
         logs.log.exception("crashed")
         raise typer.Exit(1) from None

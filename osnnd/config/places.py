@@ -11,12 +11,13 @@ from osnnd.errors import Refused
 DEFAULT_INPUT = "tcp://127.0.0.1:5555"
 DEFAULT_OUTPUT = "tcp://127.0.0.1:5556"
 _SOCKET_NAME = "control.sock"
+_USER_UNIT_STATE = "osnnd-state"
 _SYSTEM_FOLDER = Path("/run/osnnd")
 
 
 def default_state_dir() -> Path:
     if given := _from_systemd("STATE_DIRECTORY"):
-        return given
+        return _where_state_is(given) if given.name == _USER_UNIT_STATE else given
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "osnnd"
 
 
@@ -65,6 +66,15 @@ def is_listening(path: Path) -> bool:
         except OSError:
             return False
     return True
+
+
+def _where_state_is(given: Path) -> Path:
+    """State that a user unit kept under the name osnnd stays in use until the user moves it."""
+    settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    for folder in (given, given.with_name("osnnd"), settings / "osnnd"):
+        if any(os.path.lexists(folder / name) for name in ("state.sqlite", "models")):
+            return folder
+    return given
 
 
 def _user_folders() -> list[Path]:

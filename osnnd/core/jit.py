@@ -34,6 +34,11 @@ def inner(function: F) -> F:
     return cast(F, numba.njit(function, error_model="numpy", forceinline=True, **options))
 
 
+def is_disabled() -> bool:
+    """Whether NUMBA_DISABLE_JIT is set, under which numba hands each function back as it was."""
+    return bool(numba.config.DISABLE_JIT)
+
+
 def has_cache(function: Any) -> bool:
     return isinstance(function._cache, _ForgivingCache)
 

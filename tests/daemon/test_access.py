@@ -116,4 +116,4 @@ def test_a_default_folder_that_others_can_enter_is_refused(new_daemon, folder):
     (folder / "osnnd").chmod(0o777)
     config = new_daemon(control__bind=None).config
 
-    assert "not a private folder" in run("osnnd", "run", "--config", config, expect=1).stderr
+    assert "not a private folder" in run("osnnd", "run", "--config", config, expect=78).stderr

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 
 import msgpack
@@ -72,3 +73,24 @@ def test_with_a_cold_cache_a_small_model_waits_for_no_kernel_and_a_large_one_sta
     assert msgpack.unpackb(control.recv())["changed"]
     assert len(compilers) == 1
     assert list((folder / "cache").rglob("scan*"))
+
+
+WITHOUT_THE_KERNEL = """
+import numpy as np
+from osnnd.core.gallery import Gallery
+
+gallery = Gallery(np.eye(3), np.arange(3), "euclidean")
+gallery.settle(compiled=True)
+print(*gallery.search(np.eye(3)[::-1]).row)
+"""
+
+
+def test_with_numba_switched_off_the_daemon_says_so_and_the_library_does_without(new_daemon):
+    env = {**os.environ, "NUMBA_DISABLE_JIT": "1"}
+    daemon = new_daemon().launch(env=env)
+
+    found = subprocess.check_output([sys.executable, "-c", WITHOUT_THE_KERNEL], env=env)
+
+    assert found == b"2 1 0\n"
+    assert "NUMBA_DISABLE_JIT" in daemon.logged("cannot_start")["message"]
+    assert daemon.wait() == 78

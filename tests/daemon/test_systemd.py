@@ -10,7 +10,8 @@ import sys
 import psutil
 import pytest
 
-from tests.support import PATIENCE, ROOT, program, saved, shared_file, small_model
+from osnnd.config.places import default_state_dir
+from tests.support import PATIENCE, ROOT, program, run, saved, shared_file, small_model
 
 UNITS = {"system": ROOT / "systemd/osnnd.service", "user": ROOT / "systemd/user/osnnd.service"}
 
@@ -95,6 +96,32 @@ def test_lines_for_the_journal_carry_their_priority(new_daemon):
     assert (daemon.folder / "journal").read_text().startswith('<3>{"')
 
 
+def test_a_wrong_configuration_has_the_exit_code_that_the_units_do_not_retry(new_daemon):
+    config = new_daemon(input__sokcet="sub").config
+
+    for command in ("run", "check"):
+        assert "input.socket" in run("osnnd", command, "--config", config, expect=78).stderr
+    assert all("\nRestartPreventExitStatus=78\n" in unit.read_text() for unit in UNITS.values())
+
+
+@pytest.mark.parametrize("earlier", ["config/osnnd", "state/osnnd"])
+def test_the_user_unit_has_its_own_state_folder_but_loses_no_earlier_state(
+    folder, monkeypatch, earlier
+):
+    (name,) = re.findall(r"(?m)^StateDirectory=(.*)", UNITS["user"].read_text())
+    own, earlier = folder / "state" / name, folder / earlier
+    monkeypatch.setenv("STATE_DIRECTORY", str(own))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
+    for made in (own, earlier):
+        made.mkdir(parents=True)
+    assert default_state_dir() == own
+
+    (earlier / "state.sqlite").touch()
+    assert default_state_dir() == earlier
+    (earlier / "state.sqlite").rename(own / "state.sqlite")
+    assert default_state_dir() == own
+
+
 def installed(kind, folder, config="/etc/osnnd/osnnd.toml"):
     """The unit, pointed at this environment's programs."""
     text = re.sub(r"=\S+/bin/(osnn\w+)", lambda m: f"={program(m[1])}", UNITS[kind].read_text())
@@ -147,6 +174,10 @@ serving "$SECOND"
 
 systemctl --user stop osnnd
 echo "$(show Result) $(show ExecMainStatus)"
+
+echo "mistyped = 1" >>"$CONFIG"
+if systemctl --user start osnnd; then exit 1; fi
+echo "$(show ActiveState) $(show ExecMainStatus)"
 """
 
 
@@ -161,6 +192,7 @@ def test_start_reload_watchdog_and_stop_under_a_real_manager(kind, new_daemon):
     unit.write_text(text.replace("WatchdogSec=30", changes))
     names = {
         "OSNNCTL": program("osnnctl"),
+        "CONFIG": daemon.config,
         "MODEL": daemon.model_file,
         "FIRST": small_model().id,
         "SECOND": second.id,
@@ -176,4 +208,4 @@ def test_start_reload_watchdog_and_stop_under_a_real_manager(kind, new_daemon):
 
     if result.returncode == 77:
         pytest.skip(result.stderr)
-    assert result.stdout == "success 0\n", result.stderr
+    assert result.stdout == "success 0\nfailed 78\n", result.stderr

@@ -12,6 +12,10 @@ rows whose bound could still decide a query are measured by the definition.
     index     all of these as an `Index`
 """
 
+from osnnd.core import jit
 from osnnd.core.kernel.index import KernelIndex, can_be_cached, is_ready, warm_up
+
+if jit.is_disabled():  # the search then goes on as it does without numba
+    raise ImportError("The kernel cannot run as plain Python. Unset NUMBA_DISABLE_JIT.")
 
 __all__ = ["KernelIndex", "can_be_cached", "is_ready", "warm_up"]
