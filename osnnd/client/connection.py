@@ -50,7 +50,10 @@ class Connection:
     def close(self) -> None:
         self._context.destroy()
 
-    def _open(self, kind: int, options: dict[int, int], bind: bool = False) -> zmq.Socket[bytes]:
+    def _open(self, kind: int, options: dict[int, int]) -> zmq.Socket[bytes]:
+        return self._attach(self._make(kind, options))
+
+    def _make(self, kind: int, options: dict[int, int]) -> zmq.Socket[bytes]:
         socket = self._context.socket(kind)
         usual: dict[int, int] = {zmq.LINGER: 0, zmq.IPV6: is_ipv6(self.endpoint), **KEEPALIVE}
         for option, value in {**usual, **options}.items():
@@ -59,6 +62,9 @@ class Connection:
             socket.curve_publickey = self._keys.public
             socket.curve_secretkey = self._keys.secret
             socket.curve_serverkey = self._keys.server
+        return socket
+
+    def _attach(self, socket: zmq.Socket[bytes], bind: bool = False) -> zmq.Socket[bytes]:
         try:
             (socket.bind if bind else socket.connect)(self.endpoint)
         except zmq.ZMQError as error:

@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Iterable
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgpack
@@ -10,7 +11,9 @@ import zmq
 
 from osnnd.client.connection import Connection, Keys, milliseconds, packed_vectors, plain
 from osnnd.config.places import DEFAULT_INPUT
+from osnnd.errors import Unreachable
 from osnnd.wire.fields import Id, Truth, named_embedder, normal_truth
+from osnnd.wire.links import Links
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 if TYPE_CHECKING:
@@ -50,7 +53,28 @@ class Publisher(Connection):
         options: dict[int, int] = {zmq.IMMEDIATE: 1, zmq.SNDTIMEO: wait, zmq.LINGER: wait}
         if not self._pushes:
             options[zmq.XPUB_NODROP] = 1
-        self._socket = self._open(zmq.PUSH if self._pushes else zmq.XPUB, options, bind)
+        self._socket = self._make(zmq.PUSH if self._pushes else zmq.XPUB, options)
+        self._links = Links(self._socket)
+        self._attach(self._socket, bind)
+
+    def __exit__(self, failure: object = None, *_: object) -> None:
+        with suppress(Unreachable) if failure else nullcontext():  # it would hide the cause
+            self.close()
+
+    def close(self) -> None:
+        """Wait until the daemon has taken all that was sent.
+
+        Raises `Unreachable` if it takes nothing for `timeout`, since the rest is then lost.
+        """
+        try:
+            if not self._socket.closed and not self._links.close_once_read(self.timeout):
+                raise Unreachable(
+                    f"The daemon at {self.endpoint} took nothing for {self.timeout:g} s, so the "
+                    "last messages may be lost. Look for blocked in `osnnctl status`, or allow "
+                    "a longer timeout."
+                )
+        finally:
+            super().close()
 
     def wait(self) -> None:
         """Return once the daemon is listening to this source."""

@@ -49,7 +49,7 @@ class Subscriber(Connection):
         self._run: str | None = None
         self._restarted = False
         self._last_seq: dict[str, int] = {}
-        self._socket = self._open(zmq.SUB, {})
+        self._socket = self._open(zmq.SUB, {zmq.SNDHWM: 0})  # a mark would drop subscriptions
         # Subscriptions arrive in order, so a heartbeat proves that those before it are in force.
         for prefix in (*self._prefixes, _HEARTBEAT):
             self._socket.subscribe(prefix)

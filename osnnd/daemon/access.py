@@ -1,12 +1,13 @@
-"""Who may connect: CURVE with a list of client keys for data, and another for control."""
+"""Who may connect: holders of listed keys under CURVE, and otherwise the daemon's own users."""
 
-from typing import Any, Literal, TypeAlias
+import sys
+from typing import Literal, TypeAlias
 
 import zmq
-from zmq.utils import z85
 
-from osnnd.config import keys
+from osnnd.config import endpoints, keys
 from osnnd.config.schema import Security
+from osnnd.errors import Refused
 
 Domain: TypeAlias = Literal["data", "control"]
 
@@ -21,21 +22,38 @@ class Access:
         self._allowed = {name: keys.allowed_keys(path) for name, path in folders.items() if path}
         key_file = security.secret_key_file
         self._secret = keys.key_pair(key_file)[1] if key_file else b""
+        self._own_users_only = security.local_users == "own"
 
     def guard(self, socket: zmq.Socket[bytes], domain: Domain) -> None:
         if domain in self._allowed:
             socket.curve_server = True
             socket.curve_secretkey = self._secret
-            # Only with both of these does ZeroMQ refuse everyone should nobody answer ZAP.
-            socket.zap_domain = domain.encode()
-            socket.set(zmq.ZAP_ENFORCE_DOMAIN, 1)
+            hold_handshakes(socket, domain)
 
-    def answer(self, zap: zmq.Socket[bytes]) -> dict[str, Any] | None:
-        """Answer one ZAP request (ZeroMQ RFC 27). Returns who was turned away, if anyone."""
-        version, request, domain, address, _, mechanism, *credentials = zap.recv_multipart()
-        key = z85.encode(credentials[0]) if mechanism == b"CURVE" else b""
-        admitted = key in self._allowed.get(domain.decode(), ())
-        zap.send_multipart([version, request, b"200" if admitted else b"400", b"", b"", b""])
-        if admitted:
-            return None
-        return {"socket": domain.decode(), "address": address.decode(), "key": key.decode()}
+    def admits(self, domain: str, key: bytes) -> bool:
+        return key in self._allowed.get(domain, ())
+
+    def keeps_file_private(self, domain: Domain) -> bool:
+        """Whether an ipc socket's file is for the daemon's user and group only."""
+        return domain == "control" or (self._own_users_only and domain not in self._allowed)
+
+    def checks_users(self, endpoint: str, domain: Domain) -> bool:
+        """Whether any local user could reach the endpoint, were each peer's user not checked."""
+        if domain in self._allowed or not self._own_users_only:
+            return False
+        if endpoints.ipc_path(endpoint) or not endpoints.is_local(endpoint):
+            return False
+        if sys.platform != "linux":
+            raise Refused(
+                "bad_config",
+                f"Only Linux tells which user connects to {endpoint}. Use an ipc path or CURVE, "
+                'or admit every user of this machine with security.local_users = "any".',
+            )
+        return True
+
+
+def hold_handshakes(socket: zmq.Socket[bytes], domain: Domain) -> None:
+    """Make the endpoints that are bound from now on wait for ZAP. It cannot be undone."""
+    # Only with both of these does ZeroMQ refuse everyone should nobody answer.
+    socket.zap_domain = domain.encode()
+    socket.set(zmq.ZAP_ENFORCE_DOMAIN, 1)

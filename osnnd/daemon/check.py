@@ -3,7 +3,9 @@
 from osnnd.backends import require_ray
 from osnnd.config.endpoints import ipc_path
 from osnnd.config.schema import Config
+from osnnd.daemon import open_files
 from osnnd.daemon.access import Access
+from osnnd.daemon.outgoing import require_files_for
 from osnnd.daemon.sockets import require_socket_or_nothing
 from osnnd.model import Model, load
 from osnnd.model.edits import blank_model
@@ -17,7 +19,10 @@ def configured_model(config: Config) -> Model:
 
 def check(config: Config) -> Model:
     """Refuse what `run` would refuse, as far as that shows without binding, locking or writing."""
-    Access(config.security)
+    access = Access(config.security)
+    for endpoint in (*config.input.bind, *config.output.bind):
+        access.checks_users(endpoint, "data")
+    require_files_for(config.input.connect, open_files.hard_limit())
     if config.compute.backend == "ray":
         require_ray()
     for endpoint in (*config.input.bind, *config.output.bind, config.control.bind or ""):

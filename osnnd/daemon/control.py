@@ -28,7 +28,7 @@ class ControlPort:
         }
         self.socket = sockets.make(zmq.ROUTER, "control", options)
         endpoint = config.control.bind or make_default_control()
-        self.bound = sockets.bind(self.socket, endpoint, private=True)
+        (self.bound,), _ = sockets.listen(self.socket, [endpoint])
 
     def requests(self) -> Iterator[tuple[Request, Reply]]:
         """Requests that have arrived. Those that cannot be read are refused here."""

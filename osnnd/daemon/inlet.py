@@ -2,15 +2,12 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import zmq
-from zmq.utils.monitor import recv_monitor_message
 
-from osnnd.config import endpoints
 from osnnd.config.schema import Config
-from osnnd.daemon.logs import log
+from osnnd.daemon.outgoing import Outgoing, grouped, require_files_for
 from osnnd.daemon.sockets import DONTWAIT, Socket, Sockets
 from osnnd.wire.topics import DEFAULT_SOURCE
 
@@ -22,9 +19,12 @@ _MOST_FRAMES = 3  # enough to see that there are too many
 class Inlet:
     def __init__(self, sockets: Sockets, config: Config) -> None:
         self._config = config
+        require_files_for(config.input.connect, sockets.file_limit)
+        self._links = [
+            Outgoing(self._make(sockets), group) for group in grouped(config.input.connect)
+        ]
         listener = self._make(sockets)
-        self.bound = [sockets.bind(listener, endpoint) for endpoint in config.input.bind]
-        self._links = [_Link(self._make(sockets), endpoint) for endpoint in config.input.connect]
+        self.bound, _ = sockets.listen(listener, config.input.bind)
         self.sockets = [listener, *(link.socket for link in self._links)]
 
     def mend_links(self) -> None:
@@ -36,6 +36,9 @@ class Inlet:
         settings = self._config.input
         options: dict[int, int] = {
             zmq.RCVHWM: _RECEIVE_MARK,
+            zmq.SNDHWM: 0,  # subscriptions past the mark would be dropped
+            # Publishers that are down then cost at most 500 tries a second between them.
+            zmq.RECONNECT_IVL: max(100, 2 * len(settings.connect)),
             # A frame past this costs the sender its connection, so it is well past our own limit.
             zmq.MAXMSGSIZE: 2 * self._config.limits.message_bytes + (1 << 20),
         }
@@ -85,31 +88,3 @@ class Drain:
             if self._lone_reads:
                 self._lone_reads -= 1
                 return
-
-
-class _Link:
-    """A connection to a publisher that binds.
-
-    ZeroMQ reconnects after most failures, but gives up for good after an oversize frame or a
-    failed handshake. That shows as a disconnection with no retry after it.
-    """
-
-    def __init__(self, socket: Socket, endpoint: str) -> None:
-        self.socket = socket
-        self._endpoint = endpoint
-        self._abandoned = False
-        events = zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED | zmq.EVENT_CONNECTED
-        self._monitor = socket.get_monitor_socket(events)
-        socket.ipv6 = endpoints.is_ipv6(endpoint)
-        socket.connect(endpoint)
-
-    def mend(self) -> None:
-        # A retry is given until the next call to show, since disconnecting drops what is queued.
-        if self._abandoned and not self._monitor.poll(0):
-            log.warning("reconnecting", endpoint=self._endpoint)
-            with suppress(zmq.ZMQError):
-                self.socket.disconnect(self._endpoint)
-            self.socket.connect(self._endpoint)
-            self._abandoned = False
-        while self._monitor.poll(0):
-            self._abandoned = recv_monitor_message(self._monitor)["event"] == zmq.EVENT_DISCONNECTED

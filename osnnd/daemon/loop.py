@@ -15,6 +15,7 @@ from osnnd.daemon.desk import Desk
 from osnnd.daemon.keeper import Keeper
 from osnnd.daemon.logs import log
 from osnnd.daemon.metrics import Metrics
+from osnnd.daemon.outlet import STALLED_SECONDS
 from osnnd.daemon.ports import Ports
 from osnnd.daemon.sockets import POLLIN
 from osnnd.daemon.stream import Stream
@@ -26,7 +27,6 @@ _GLANCE_SECONDS = 0.001
 _STREAMING_SECONDS = 0.003  # the longest that the other sockets go unwatched, but for one block
 _QUIET_SECONDS = 0.1  # at a stop, input counts as all received after this long without any
 _LAST_CALL_SECONDS = 3.0  # or after this long in any case
-_STALLED_SECONDS = 10.0  # at a stop, how long a stalled subscriber is waited for
 _LOSS_LOG_SECONDS = 10.0
 
 
@@ -63,7 +63,6 @@ class Loop:
         self._handlers: dict[Any, Callable[[], None]] = {
             wakeup.fileno(): self._on_wakeup,
             ports.control.socket: desk.serve,
-            ports.zap: ports.authenticate,
         }
         self._timers = [
             _Timer(1.0, self._each_second),
@@ -189,7 +188,7 @@ class Loop:
             or self._stream.has_blocks_aloft
             or (
                 (self._engine.intake.backlog or outlet.unsent)
-                and time.monotonic() - last_progress < _STALLED_SECONDS
+                and time.monotonic() - last_progress < STALLED_SECONDS
             )
         ):
             before = outlet.unsent

@@ -6,9 +6,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from itertools import accumulate
 from queue import Empty, SimpleQueue
-from wsgiref.simple_server import WSGIServer
 
-from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -18,9 +17,11 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from osnnd.config.schema import Config
+from osnnd.daemon.metrics_server import MetricsServer
 from osnnd.engine import Engine
 from osnnd.errors import Refused
 from osnnd.limits import MAX_WATCHED_SOURCES
+from osnnd.wire.codes import INPUT_ERRORS
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)
 _SCRAPE_SECONDS = 5  # a hung loop fails the scrape, as it should
@@ -29,17 +30,9 @@ _COUNTERS = {
     "classified": "Vectors answered.",
     "unknown": "Vectors answered as unknown.",
     "dropped": "Vectors dropped by the daemon under overload.",
+    "dropped_feedback": "Truths dropped by the daemon under overload.",
     "missed": "Messages lost before the daemon, by the gaps in their seq.",
 }
-# Present from the start, since Prometheus sees no increase in a series that has only just appeared.
-_CODES = (
-    "bad_message",
-    "too_large",
-    "bad_dimension",
-    "not_finite",
-    "zero_vector",
-    "wrong_embedder",
-)
 _MEASURES = ("aks", "aus", "unknown_share", "ratio")
 
 
@@ -73,10 +66,14 @@ class Metrics(Collector):
         self._blocked = blocked
         self._wake = wake
         self._scrapes: SimpleQueue[Future[list[Metric]]] = SimpleQueue()
-        self._server: WSGIServer | None = None
+        self._server: MetricsServer | None = None
         self.address: str | None = None
         if config.metrics.listen:
             self._listen(config.metrics.listen)
+
+    def describe(self) -> list[Metric]:
+        """The registry asks once, for the names by which a scrape may filter."""
+        return [*self._flow(), *self._drift()]
 
     def collect(self) -> list[Metric]:
         """Runs on an HTTP thread."""
@@ -88,34 +85,35 @@ class Metrics(Collector):
         """Runs on the loop."""
         with suppress(Empty):
             while True:
-                self._scrapes.get_nowait().set_result([*self._flow(), *self._drift()])
+                scrape = self._scrapes.get_nowait()
+                scrape.set_result([metric for metric in self.describe() if metric.samples])
 
     def close(self) -> None:
         if self._server:
-            self._server.shutdown()
-            self._server.server_close()
+            self._server.close()
 
     def _listen(self, address: str) -> None:
         host, _, port = address.rpartition(":")
-        registry = CollectorRegistry()
+        registry = CollectorRegistry(auto_describe=True)
         registry.register(self)
         ProcessCollector(registry=registry)
         try:
             interface = "0.0.0.0" if host == "*" else host.strip("[]")
-            self._server, _ = start_http_server(int(port), interface, registry)
+            self._server = MetricsServer(interface, int(port), registry)
         except OSError as error:
             raise Refused(
                 "cannot_bind",
                 f"Cannot serve metrics on {address}: {error.strerror}. Change metrics.listen.",
             ) from error
-        self.address = f"{host}:{self._server.server_port}"
+        self.address = f"{host}:{self._server.server_address[1]}"
 
     def _flow(self) -> Iterator[Metric]:
         counts, sources = self._engine.counts, self._engine.intake.sources
         for name, text in _COUNTERS.items():
             yield CounterMetricFamily(f"osnnd_{name}", text, getattr(counts, name))
         invalid = CounterMetricFamily("osnnd_invalid", "Bad messages and rows.", labels=["code"])
-        for code, count in (dict.fromkeys(_CODES, 0) | counts.invalid_by_code).items():
+        # All are there from the start, since Prometheus sees no increase in a series that is new.
+        for code, count in (dict.fromkeys(INPUT_ERRORS, 0) | counts.invalid_by_code).items():
             invalid.add_metric([code], count)
         yield invalid
         yield self._latency.metric()
@@ -136,8 +134,7 @@ class Metrics(Collector):
             ("aus", "aus", "Accuracy on unknown samples, over the latest truths."),
             ("unknown_share", "unknown_share_estimate", "Estimated share of unknown vectors."),
         ):
-            if figures[key] is not None:
-                yield GaugeMetricFamily(f"osnnd_{name}", text, figures[key])
+            yield GaugeMetricFamily(f"osnnd_{name}", text, figures[key])
         states = {(measure, ""): 0 for measure in _MEASURES}
         states |= {("silence", source): 0 for source in self._expected}
         for alarm in self._engine.monitor.alarms.active()[: 5 * MAX_WATCHED_SOURCES]:

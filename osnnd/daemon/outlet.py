@@ -1,5 +1,6 @@
 """The output socket. It never blocks: what cannot be sent is dropped by ZeroMQ, or kept here."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -8,11 +9,15 @@ import zmq
 import zmq.backend
 
 from osnnd.config.schema import Output
+from osnnd.daemon import open_files, systemd
+from osnnd.daemon.logs import log
 from osnnd.daemon.sockets import DONTWAIT, POLLIN, SNDMORE, Sockets
+from osnnd.engine.throttle import Throttle
 from osnnd.wire.events import Event, Notice
 from osnnd.wire.outbound import Encoder, Frames
 
-_LINGER_MS = 3_000  # at exit, for subscribers to take what is queued for them
+STALLED_SECONDS = 10.0  # at a stop under "wait", how long a stalled subscriber is waited for
+_LINGER_SECONDS = 3.0  # otherwise, how long subscribers have to take what is queued for them
 _MAX_PREFIX_BYTES = 4_096
 _send = zmq.backend.Socket.send  # twice as fast as the wrapper, whose options we do not use
 _EVENTS = int(zmq.EVENTS)
@@ -24,10 +29,11 @@ class Outlet:
             zmq.SNDHWM: settings.queue,
             zmq.XPUB_NODROP: settings.when_full == "wait",
             zmq.MAXMSGSIZE: _MAX_PREFIX_BYTES,
-            zmq.LINGER: _LINGER_MS,
         }
         self.socket = sockets.make(zmq.XPUB, "data", options)
-        self.bound = [sockets.bind(self.socket, endpoint) for endpoint in settings.bind]
+        self.bound, self._links = sockets.listen(self.socket, settings.bind)
+        self._lossless = settings.when_full == "wait"
+        self._most_held = open_files.spare(sockets.file_limit) // 2
         self._encoder = Encoder(run)
         self._unsent: deque[Frames] = deque()
 
@@ -66,3 +72,16 @@ class Outlet:
             frame, *more = self.socket.recv_multipart()
             if frame[:1] in (b"\0", b"\1") and not more:
                 self._encoder.set_subscribed(frame[1:], frame[0] == 1)
+
+    def close(self) -> None:
+        """Wait for subscribers to take what is queued: under "wait", for as long as they read."""
+        signs_of_life = Throttle(per_second=1, burst=1)
+
+        def waiting() -> None:
+            if signs_of_life.allows(time.monotonic()):
+                systemd.still_stopping()
+
+        patient = self._lossless and not self._unsent  # or one has been given up on already
+        limits = (STALLED_SECONDS, math.inf) if patient else (_LINGER_SECONDS, _LINGER_SECONDS)
+        if not self._links.close_once_read(*limits, self._most_held, waiting):
+            log.warning("results_unread", message="A subscriber did not take its last results.")

@@ -1,32 +1,28 @@
 """All of the daemon's sockets, bound together and closed together."""
 
-import time
 from typing import Any
 
 from osnnd.config.schema import Config
 from osnnd.daemon.access import Access
 from osnnd.daemon.control import ControlPort
 from osnnd.daemon.inlet import Inlet
-from osnnd.daemon.logs import log
 from osnnd.daemon.outlet import Outlet
 from osnnd.daemon.sockets import Sockets
-from osnnd.engine.throttle import Throttle
 
 
 class Ports:
     def __init__(self, config: Config, access: Access, run: str) -> None:
         self._config = config
-        self._access = access
         self._sockets = Sockets(access)
-        self._denial_logs = Throttle(per_second=0.2, burst=10)
-        self.zap = self._sockets.zap
         try:
             self.control = ControlPort(self._sockets, config)
             self.outlet = Outlet(self._sockets, config.output, run)
             self.inlet = Inlet(self._sockets, config)
         except BaseException:
-            self.close()
+            self._sockets.admission.start()  # unread monitors could hold up the closing
+            self._sockets.close()
             raise
+        self._sockets.admission.start()
 
     def endpoints(self) -> dict[str, Any]:
         return {
@@ -39,10 +35,5 @@ class Ports:
             "data_curve": self._config.security.data_keys_dir is not None,
         }
 
-    def authenticate(self) -> None:
-        stranger = self._access.answer(self.zap)
-        if stranger and self._denial_logs.allows(time.monotonic()):
-            log.warning("key_refused", **stranger)
-
     def close(self) -> None:
-        self._sockets.close()
+        self._sockets.close(last=(self.outlet.socket, self.outlet.close))

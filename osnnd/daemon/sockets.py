@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TypeAlias
@@ -10,9 +11,13 @@ import zmq
 
 from osnnd.config import endpoints
 from osnnd.config.places import is_listening
-from osnnd.daemon.access import ZAP_ENDPOINT, Access, Domain
+from osnnd.daemon import open_files
+from osnnd.daemon.access import Access, Domain, hold_handshakes
+from osnnd.daemon.admission import Admission
 from osnnd.errors import Refused
+from osnnd.limits import MAX_CONNECTS
 from osnnd.wire.keepalive import KEEPALIVE
+from osnnd.wire.links import Links
 
 Socket: TypeAlias = zmq.Socket[bytes]
 
@@ -22,31 +27,63 @@ POLLIN = int(zmq.POLLIN)
 SNDMORE = int(zmq.SNDMORE)
 
 
+_MOST_SOCKETS = 3 * MAX_CONNECTS + 64  # a link may need its own, and two more for its monitor
+
+
 class Sockets:
+    """Makes the sockets, in one context, and closes them."""
+
     def __init__(self, access: Access) -> None:
         self._access = access
+        self.file_limit = open_files.raise_limit()
         self._context = zmq.Context()
-        self._made: list[Socket] = []
+        self._context.set(zmq.MAX_SOCKETS, _MOST_SOCKETS)
+        self._made: dict[Socket, Domain] = {}
         self._files = ExitStack()
-        self.zap = self._context.socket(zmq.REP)
-        self.zap.linger = 0
-        self.zap.bind(ZAP_ENDPOINT)
+        self.admission = Admission(self._context, access)
 
     def make(self, kind: int, domain: Domain, options: dict[int, int]) -> Socket:
         socket = self._context.socket(kind)
-        self._made.append(socket)
+        self._made[socket] = domain
         for option, value in (KEEPALIVE | {zmq.LINGER: 0} | options).items():
             socket.set(option, value)
         self._access.guard(socket, domain)
         return socket
 
-    def bind(self, socket: Socket, endpoint: str, private: bool = False) -> str:
-        """Returns the endpoint as bound. A private ipc socket is for its user and group only."""
+    def listen(self, socket: Socket, addresses: list[str]) -> tuple[list[str], Links]:
+        """Bind a socket. Returns the endpoints as bound, and its connections."""
+        # ZeroMQ aborts the process if it has no file for a new ipc connection.
+        domain = self._made[socket]
+        spare = open_files.spare(self.file_limit) // (2 if domain == "control" else 1)
+        links = self.admission.watch(socket, self.file_limit - spare)
+        checked = [self._access.checks_users(endpoint, domain) for endpoint in addresses]
+        bound = [*addresses]
+        for place in sorted(range(len(addresses)), key=checked.__getitem__):  # the checked go last
+            if checked[place]:
+                hold_handshakes(socket, domain)
+            bound[place] = self._bind(socket, addresses[place], domain)
+            if checked[place]:
+                self.admission.own_users_only.add(bound[place])
+        return bound, links
+
+    def close(self, last: tuple[Socket, Callable[[], None]] | None = None) -> None:
+        """`last` is a socket that may take long, and how to close it once the others are."""
+        for socket in self._made:
+            if not last or socket is not last[0]:
+                socket.disable_monitor()  # closing a live monitor freezes the other sockets
+                socket.close()
+        self.admission.stop()
+        if last:
+            last[1]()
+        self._context.destroy()
+        self._files.close()
+
+    def _bind(self, socket: Socket, endpoint: str, domain: Domain) -> str:
         try:
             if path := endpoints.ipc_path(endpoint):
                 self._claim(path)
             socket.ipv6 = endpoints.is_ipv6(endpoint)
-            usual = os.umask(0o117) if private else None
+            usual = os.umask(0o117) if path and self._access.keeps_file_private(domain) else None
             try:
                 socket.bind(endpoints.bindable(endpoint))
             finally:
@@ -59,13 +96,6 @@ class Sockets:
                 "Stop what is using it, or configure another endpoint.",
             ) from error
         return socket.get_string(zmq.LAST_ENDPOINT)
-
-    def close(self) -> None:
-        """Waits as long as each socket's LINGER for what it has not sent yet."""
-        for socket in self._made:
-            socket.disable_monitor()  # closing a live monitor freezes the other sockets
-        self._context.destroy()
-        self._files.close()
 
     def _claim(self, path: Path) -> None:
         """ZeroMQ would take the path from a live listener, or delete a file that is there."""

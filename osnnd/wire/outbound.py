@@ -42,6 +42,7 @@ class Encoder:
         self._run = run
         self._packer = msgpack.Packer()
         self._prefixes: set[bytes] = set()
+        self._alert_prefixes: set[bytes] = set()
         self._changes = 0
         self.alerts_are_wanted = False
         self._topics: dict[str, OrderedDict[str | None, _Topic]] = defaultdict(OrderedDict)
@@ -49,7 +50,9 @@ class Encoder:
     def set_subscribed(self, prefix: bytes, subscribed: bool) -> None:
         (self._prefixes.add if subscribed else self._prefixes.discard)(prefix)
         self._changes += 1
-        self.alerts_are_wanted = any(_ALERTS.startswith(p[: len(_ALERTS)]) for p in self._prefixes)
+        if _ALERTS.startswith(prefix[: len(_ALERTS)]):
+            (self._alert_prefixes.add if subscribed else self._alert_prefixes.discard)(prefix)
+            self.alerts_are_wanted = bool(self._alert_prefixes)
 
     def encode(self, events: Iterable[Event], now: float) -> list[Frames]:
         messages: list[Frames] = []

@@ -1,0 +1,78 @@
+"""The metrics page and its server. test_drift.py follows the figures on a real daemon."""
+
+import re
+import socket
+import struct
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+
+import pytest
+from structlog.testing import capture_logs
+
+from osnnd.config.schema import Config
+from osnnd.daemon import metrics_server
+from osnnd.daemon.metrics import Latency, Metrics
+from osnnd.wire.codes import INPUT_ERRORS
+from tests.engine.rig import Rig
+from tests.support import PATIENCE, ROOT
+
+
+@pytest.fixture
+def metrics():
+    config = Config.model_validate({"metrics": {"listen": "127.0.0.1:0"}})
+    made = Metrics(config, Rig().engine, Latency(), bool, lambda: made.answer_scrapes())
+    with closing(made):
+        yield made
+
+
+def series(metrics, query=""):
+    with closing(HTTPConnection(metrics.address, timeout=PATIENCE)) as connection:
+        connection.request("GET", f"/metrics{query}")
+        return re.findall(r"(?m)^([^#]\S*) ", connection.getresponse().read().decode())
+
+
+def connected(metrics):
+    return socket.create_connection(metrics.address.split(":"), PATIENCE)
+
+
+def test_each_error_code_of_the_manual_has_its_series_from_the_start(metrics):
+    table = (ROOT / "docs/wire.md").read_text().split("| Code |")[1].split("\n\n")[0]
+    codes = set(re.findall(r"(?m)^\| `(\w+)`", table))
+
+    assert codes == set(INPUT_ERRORS)
+    assert {f'osnnd_invalid_total{{code="{code}"}}' for code in codes} < set(series(metrics))
+
+
+@pytest.mark.parametrize(
+    "name", ["osnnd_received_total", "osnnd_dropped_feedback_total", "process_open_fds"]
+)
+def test_a_scrape_can_ask_for_one_name(metrics, name):
+    assert series(metrics, f"?name[]={name}") == [name]
+
+
+def test_an_idle_connection_is_closed(metrics, monkeypatch):
+    monkeypatch.setattr(metrics_server, "_IDLE_SECONDS", 0.05)
+
+    with connected(metrics) as idle:
+        assert idle.recv(1) == b""
+
+
+def test_many_idle_connections_make_way_for_a_scrape(metrics, monkeypatch):
+    monkeypatch.setattr(metrics_server, "_IDLE_SECONDS", 10 * PATIENCE)
+    with ExitStack() as stack:
+        idle = [stack.enter_context(connected(metrics)) for _ in range(33)]
+
+        assert idle[0].recv(1) == b""
+        assert series(metrics)
+
+
+def test_a_reset_is_quiet_and_a_failure_is_logged(metrics, capfd):
+    with capture_logs() as logs:
+        with connected(metrics) as check:
+            check.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        metrics.answer_scrapes = None
+        with pytest.raises(ConnectionError):
+            series(metrics)
+
+    assert [entry["event"] for entry in logs] == ["scrape_failed"]
+    assert capfd.readouterr().err == ""
