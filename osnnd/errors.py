@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class OsnndError(Exception):
@@ -9,12 +10,16 @@ class OsnndError(Exception):
 
 
 class Refused(OsnndError):
-    """The input was not taken and nothing changed. Programs tell the causes apart by `code`."""
+    """The input was not taken and nothing changed. Programs tell the causes apart by `code`.
 
-    def __init__(self, code: str, message: str) -> None:
+    `details` has any further keys of the reply.
+    """
+
+    def __init__(self, code: str, message: str, details: dict[str, Any] | None = None) -> None:
         super().__init__(code, message)
         self.code = code
         self.message = message
+        self.details = details or {}
 
     def __str__(self) -> str:
         return self.message

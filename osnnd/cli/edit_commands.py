@@ -44,7 +44,7 @@ def enroll(
     exclude: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="A member to leave out. Repeatable.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Even if it harms a class.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Even if mixed or harmful.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the effect.")] = False,
 ) -> None:
     """Add vectors to a class, new or not, without a restart. Refuses what would harm another.
@@ -176,7 +176,12 @@ def _show_enrolment(reply: dict[str, Any]) -> None:
             harm = f"CONFLICT: see {listing(map(str, effect['suspects']), 3)}" * effect["harmful"]
             rows.append((effect["class"], *counts, f"{effect['inside']:.0%}", harm))
         say_table(rows)
-    if reply["dry_run"] and reply["conflicts"]:
+    if parts := reply["parts"]:
+        say(f"They are several things, in {len(parts):,} parts:")
+        for part in parts:
+            members = listing(map(str, part["rows"]), part["size"] if reply["dry_run"] else 4)
+            say(f"  {part['size']:,} vector(s): {members}")
+    if reply["dry_run"] and (reply["conflicts"] or parts):
         say("It would be refused without --force.")
 
 
@@ -192,4 +197,6 @@ def _show_erasure(name: str, reply: dict[str, Any]) -> None:
         f"model(s) that held it.{shadow}",
         reply,
     )
+    ended = f" These groups ended: {listing(reply['groups_ended'])}." * bool(reply["groups_ended"])
+    say(f"Forgot {reply['unknowns_removed']:,} kept unknown vector(s) that may be {name}.{ended}")
     say(reply["message"])

@@ -42,7 +42,7 @@ def groups(
 
 def _show_groups(reply: dict[str, Any], whole: bool) -> None:
     if not (found := reply["groups"]):
-        off = "Grouping needs a model of two classes, and groups.keep_seconds above 0."
+        off = "Grouping needs a model with a class, and groups.keep_seconds above 0."
         say(f"No groups. {reply['kept']:,} unknown vector(s) are kept." if reply["on"] else off)
     for group in found if whole else found[:_GROUPS_SHOWN]:
         _show_group(group, whole)
@@ -55,7 +55,7 @@ def _show_group(group: dict[str, Any], whole: bool) -> None:
     seen = f"from {local_time(group['first_seen'])} to {local_time(group['last_seen'])}"
     say(f"{group['group']}: {group['size']:,} vectors {seen}")
     if group["probably_known"]:
-        say(f"  probably the known class {nearest}, falsely rejected")
+        say(f"  probably {nearest}: the model now accepts most of them as that")
     elif nearest is not None:
         say(f"  nearest class: {nearest}")
     if group["nearby"]:

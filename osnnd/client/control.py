@@ -163,7 +163,8 @@ class Control(Connection):
                 )
             reply: dict[str, Any] = msgpack.unpackb(socket.recv())
         if not reply["ok"]:
-            raise Refused(reply["code"], reply["message"])
+            details = {key: reply[key] for key in reply.keys() - {"ok", "code", "message"}}
+            raise Refused(reply["code"], reply["message"], details)
         return reply
 
 

@@ -67,11 +67,13 @@ class ChangeQueue:
                 raise picked
             return self._changes.make(request, lineup, picked)
         except Refused as refusal:
-            code, reason = refusal.code, refusal.message
+            failure = refusal
         except Exception as error:  # such as running out of memory; the old model can carry on
             log.exception("change_failed", command=request.name)
-            code, reason = "internal", f"{type(error).__name__} in the daemon; see its log."
-        return Refused(code, f"{reason} Still serving {lineup.active.id}.")
+            failure = Refused("internal", f"{type(error).__name__} in the daemon; see its log.")
+        return Refused(
+            failure.code, f"{failure} Still serving {lineup.active.id}.", failure.details
+        )
 
 
 def _pick(request: Request, engine: Engine) -> Picked | Refused | None:

@@ -87,7 +87,7 @@ class Desk:
                 self._stream.install(outcome, request.name, self._store.state.era)
                 logged = {key: value for key, value in outcome.reply.items() if key in _LOGGED}
                 log.info("done", command=request.name, **logged)
-                reply(outcome.reply)
+                reply(outcome.reply | outcome.aftermath.report)
             self._stream.release_models()
             self._changes.start_next(self._engine)
 

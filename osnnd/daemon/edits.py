@@ -10,7 +10,7 @@ from osnnd.engine import Lineup
 from osnnd.engine.groups import Aftermath, Picked
 from osnnd.errors import Refused
 from osnnd.limits import MAX_EXPORT_BYTES
-from osnnd.model import Model, edits, erasure, guard
+from osnnd.model import Model, edits, erasure, guard, mixture
 from osnnd.model.revision import with_threshold
 from osnnd.wire.arrays import read_rows
 from osnnd.wire.requests import Edit, Enroll, Erase, Export, Merge, Rename, Threshold
@@ -62,14 +62,17 @@ class Edits:
         vectors = picked.vectors if picked else read_rows(request.x or b"", request.row_count, dim)
         if edits.has_all(active, name, vectors):
             nothing = {"class": name, "new": False, "added": 0, "effects": [], "conflicts": []}
-            return _with(Change.swap(lineup, lineup), **nothing, dry_run=request.dry_run)
+            return _with(Change.swap(lineup, lineup), **nothing, parts=[], dry_run=request.dry_run)
         _require_size(active, self._max_bytes - 4 * vectors.size, "Raise limits.model_bytes.")
         model = edits.enrolled(active, name, vectors)
         _require_size(model, self._max_bytes, "Raise limits.model_bytes.")
+        labels = [row.id for row in picked.names] if picked else None
+        parts = mixture.parts(active, name, vectors)
+        if parts and not (request.force or request.dry_run):
+            raise mixture.refusal(parts, name, labels)
         self._committer.backend.prepare(model)
         effects = guard.effects(active, model, name)
         conflicts = [effect for effect in effects if effect.harmful]
-        labels = [row.id for row in picked.names] if picked else None
         if conflicts and not (request.force or request.dry_run):
             raise guard.refusal(conflicts, name, name not in active.code_of, labels)
         if request.dry_run:
@@ -83,11 +86,12 @@ class Edits:
             dry_run=request.dry_run,
             effects=[_shown(effect, labels) for effect in effects],
             conflicts=[_shown(effect, labels) for effect in conflicts],
+            parts=mixture.shown(parts, labels),
         )
 
     def _erase(self, request: Erase, lineup: Lineup) -> Change:
         active, name, before = lineup.active, request.class_name, self._store.state
-        traced = erasure.trace(name, erasure.Outline.of(active), list(self._outlines(lineup)))
+        traced = erasure.trace(name, erasure.Outline.of(active), list(self._outlines(lineup, name)))
         if traced is None:
             raise edits.no_such_class(active, name)
         model = edits.without_class(active, name) if name in active.code_of else active
@@ -105,11 +109,11 @@ class Edits:
             message=_OWN_FILES,
         )
 
-    def _outlines(self, lineup: Lineup) -> Iterator[erasure.Outline]:
+    def _outlines(self, lineup: Lineup, name: str) -> Iterator[erasure.Outline]:
         """Of the other models. One that cannot be read cannot be shown to be clean, so it goes."""
         for model_id in self._store.state.models - {lineup.active.id}:
             with suppress(Refused):
-                yield erasure.Outline.of(self._store.load(model_id))
+                yield erasure.Outline.of(self._store.load(model_id), name)
 
     def _serve(self, request: Edit, lineup: Lineup, model: Model) -> Change:
         if model is lineup.active:

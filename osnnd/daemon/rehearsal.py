@@ -16,9 +16,10 @@ def rehearse(config: Config) -> None:
         model = enrolled(model, name, np.array([vector]))
     scratch = Config(state_dir=config.state_dir, feedback=Feedback(max_pending=8))
     engine = Engine(scratch, Lineup(model), run="", era=0, now=0.0)
-    stranger = {"id": 0, "x": [0.0, 1.0], "truth": False}
+    count = scratch.groups.min_size + 1  # enough to found a group, and one to join it
+    stranger = {"ids": list(range(count)), "x": [[0.0, 1.0]] * count, "truths": [False] * count}
     engine.intake.admit(decode([msgpack.packb(stranger)], 1 << 30), 0.0)
-    block = engine.next_block(1, 0.0)
+    block = engine.next_block(count, 0.0)
     engine.record(block, model.search(block.live.x), None, 0.0)
     engine.kept.sort(lambda: True, 0.0)
     engine.catch_up(0.0)

@@ -10,12 +10,15 @@ from typing import Self
 
 import numpy as np
 
-from osnnd.core.types import NONE, Ints
+from osnnd.core.sampling import evenly
+from osnnd.core.types import NONE, Floats, Ints
 from osnnd.errors import Refused, listing
 from osnnd.model.marks import MARK, Marks, name_marks, row_marks
 from osnnd.model.model import Model
+from osnnd.model.space import are_usable
 
 _ROWS_REMEMBERED = 16  # of each erased class
+_ROWS_SAMPLED = 128
 _MOST_REMEMBERED = 200_000  # marks in all: those of the last 10,000 erasures or more
 
 
@@ -27,10 +30,15 @@ class Outline:
     classes: tuple[str, ...]
     codes: Ints
     rows: Marks
+    embedder: str | None
+    sample: Floats  # of the vectors of the class that is sought
 
     @classmethod
-    def of(cls, model: Model) -> Self:
-        return cls(model.id, model.about.classes, model.codes, row_marks(model.rows))
+    def of(cls, model: Model, sought: str = "") -> Self:
+        about, its = model.about, np.flatnonzero(model.codes == model.code_of.get(sought, NONE))
+        sample = model.rows[its[evenly(len(its), _ROWS_SAMPLED)]]
+        marks = row_marks(model.rows)
+        return cls(model.id, about.classes, model.codes, marks, about.embedder, sample)
 
     def rows_of(self, name: str) -> Marks:
         code = self.classes.index(name) if name in self.classes else NONE
@@ -49,6 +57,15 @@ class Erasure:
     clean: frozenset[str]  # the ids of the models that hold nothing of it
     copies_in: list[str]  # other classes of the active model that have one of the same vectors
     to_remember: Marks
+    samples: list[tuple[str | None, Floats]]  # some of its vectors in other models, by embedder
+
+    def former_rows(self, model: Model) -> Floats:
+        """Those of the samples that this model can measure."""
+        kind = model.about.embedder, model.about.dim
+        found = [rows for embedder, rows in self.samples if (embedder, rows.shape[1]) == kind]
+        rows = np.unique(np.concatenate([model.rows[:0], *found]), axis=0)
+        rows = rows[are_usable(model, rows)]
+        return rows[evenly(len(rows), _ROWS_SAMPLED)]
 
 
 def trace(name: str, active: Outline, others: Sequence[Outline]) -> Erasure | None:
@@ -68,7 +85,10 @@ def trace(name: str, active: Outline, others: Sequence[Outline]) -> Erasure | No
     names = {name, *(former for model in others for former in model.holders(rows, share=0.5))}
     copies_in = [other for other in active.holders(rows) if other != name]
     remembered = np.concatenate([name_marks(sorted(names)), rows[:_ROWS_REMEMBERED]])
-    return Erasure(name, rows, frozenset(clean), copies_in, remembered)
+    samples = [
+        (m.embedder, m.sample[np.isin(row_marks(m.sample), rows)]) for m in others if len(m.sample)
+    ]
+    return Erasure(name, rows, frozenset(clean), copies_in, remembered, samples)
 
 
 def remember(erased: bytes, erasure: Erasure) -> bytes:

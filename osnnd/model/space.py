@@ -3,6 +3,7 @@
 import numpy as np
 
 from osnnd.core.distance import measure, unit_vectors
+from osnnd.core.rules import LARGEST
 from osnnd.core.types import Floats, Mask
 from osnnd.model.model import Model
 
@@ -20,16 +21,40 @@ def are_usable(model: Model, vectors: Floats) -> Mask:
     return np.asarray(np.isfinite(points_of(model, vectors)).all(axis=1))
 
 
+@np.errstate(over="ignore", invalid="ignore")
+def distance_table(model: Model, a: Floats, b: Floats) -> Floats:
+    """From each of the vectors `a` to each of `b`. It is quick, and not exact.
+
+    One of `a` that cannot be measured is as far as can be from all.
+    """
+    a, b = (points_of(model, vectors).astype(np.float64) for vectors in (a, b))
+    unit = np.abs(b).max() or 1.0  # taken out, so that no square overflows
+    a, b = a / unit - b[0] / unit, b / unit - b[0] / unit
+    if model.about.metric == "manhattan":
+        from scipy.spatial.distance import cdist  # slow to import
+
+        table = cdist(a, b, "cityblock")
+    else:
+        squares = np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * a @ b.T
+        table = np.sqrt(np.maximum(squares, 0))
+    return np.asarray(np.fmin(table * unit, LARGEST))
+
+
 def class_spread(model: Model) -> float:
     """The median distance between two training rows of one class; 0 if no such pair is found."""
+    distances = class_distances(model)
+    return float(distances[len(distances) // 2]) if len(distances) else 0.0
+
+
+def class_distances(model: Model) -> Floats:
+    """A sample of the distances between two training rows of one class, in rising order."""
     count = len(model.rows)
     sample = np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False)
     sample = sample[np.argsort(model.codes[sample], kind="stable")]
     pairs = np.flatnonzero(np.diff(model.codes[sample]) == 0)
     pairs = pairs[:: len(pairs) // _SAMPLE_PAIRS + 1]
     if not len(pairs):
-        return 0.0
+        return np.empty(0)
     a, b = (points_of(model, model.rows[sample[pairs + side]]) for side in (0, 1))
     distances = np.sort(measure(a, b, model.about.metric).as_floats())
-    apart = distances[distances > 0]  # copies say nothing of the spread
-    return float(apart[len(apart) // 2]) if len(apart) else 0.0
+    return np.asarray(distances[distances > 0])  # copies say nothing of the spread

@@ -42,7 +42,7 @@ def decode_request(body: Packed) -> Request:
 
 def encode_reply(outcome: dict[str, Any] | Refused) -> bytes:
     if isinstance(outcome, Refused):
-        reply = {"ok": False, "code": outcome.code, "message": outcome.message}
+        reply = {"ok": False, "code": outcome.code, "message": outcome.message, **outcome.details}
     else:
         reply = {"ok": True, **outcome}
     return pack_with_echoes(reply)

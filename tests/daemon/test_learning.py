@@ -4,7 +4,10 @@ import json
 import signal
 
 import numpy as np
+import pytest
 
+from osnnd.client import Control
+from osnnd.errors import Refused
 from osnnd.model import fit, load, save
 from tests.support import small_model
 
@@ -71,7 +74,20 @@ def test_a_door_camera_is_taught_from_nothing(new_daemon):
     assert daemon.ask("enroll", **twin, force=True)["previous"] == reply["model"]
     assert daemon.ask("rollback")["model"] == reply["model"]
 
-    assert "untouched" in daemon.ctl("erase", "bob").stdout
+    both = np.vstack([photos("eve", 4), -photos("eve", 3)])
+    np.save(daemon.folder / "both.npy", both)
+    command = "enroll", "eve", "--data", daemon.folder / "both.npy"
+    assert "3 with the rows 4, 5, 6" in daemon.ctl(*command, expect=1).stderr
+    assert "4 vector(s): 0, 1, 2, 3" in daemon.ctl(*command, "--dry-run").stdout
+    with Control(daemon.control) as control:
+        with pytest.raises(Refused) as refused:
+            control.enroll("eve", x=both)
+        assert refused.value.code == "mixed"
+        assert control.enroll("eve", x=both, force=True)["parts"] == refused.value.details["parts"]
+        control.rollback()
+
+    said = daemon.ctl("erase", "bob").stdout
+    assert ("untouched" in said, "kept unknown vector(s) that may be bob" in said) == (True, True)
     daemon.stop(signal.SIGKILL)
     assert daemon.start().ask("status")["classes"] == ["ann", "cyd", "dana"]
     assert traces(daemon, photos("bob", 3)) == 0 < traces(daemon, photos("cyd", 3))

@@ -46,9 +46,10 @@ class Rig:
         self.events += self.engine.install(lineup, "reload", self.era, self.now)
 
     def edit(self, model, **aftermath):
-        self.events += self.engine.install(
-            Lineup(model), "enroll", self.era, self.now, Aftermath(**aftermath)
-        )
+        """Returns what the kept vectors add to the reply."""
+        after = Aftermath(**aftermath)
+        self.events += self.engine.install(Lineup(model), "enroll", self.era, self.now, after)
+        return after.report
 
     def wait(self, seconds, listening=True):
         self.now += seconds

@@ -42,6 +42,10 @@ def listed(rig):
     return {g["group"]: [m["id"] for m in g["members"]] for g in rig.engine.kept.listing()}
 
 
+def marks(rig):
+    return [(g["nearest"], g["probably_known"]) for g in rig.engine.kept.listing()]
+
+
 def picked(rig, **keys):
     return rig.engine.kept.pick(Enroll(**{"class": "new"}, **keys))
 
@@ -113,12 +117,31 @@ def test_groups_that_touch_are_nearby():
     assert (first["nearby"], second["nearby"]) == ([second["group"]], [first["group"]])
 
 
-def test_a_known_class_that_only_just_misses_is_marked():
+def test_a_group_is_marked_as_known_only_once_the_model_accepts_it():
     rig = Rig(small_model(threshold=0.3))
     visit(rig, np.array([3.0, 0.0]), range(5))
-    assert [(g["nearest"], g["probably_known"]) for g in rig.engine.kept.listing()] == [
-        ("ant", True)
-    ]
+    assert marks(rig) == [("ant", False)]
+
+    rig.install(small_model(threshold=0.8))
+    review(rig)
+
+    assert marks(rig) == [("ant", True)]
+
+
+@pytest.mark.parametrize("classes", [1, 2])
+def test_small_steps_do_not_lead_a_group_from_one_thing_to_the_next(classes):
+    model = edits.blank_model("euclidean", 0.8)
+    for place in range(classes):
+        model = edits.enrolled(model, str(place), np.array([[0, 0, place], [2, 0, place]]))
+    rig, angles = Rig(model), np.linspace(0, 6, 400)
+
+    rig.send(
+        ids=list(range(400)), x=(20 * np.c_[np.cos(angles), np.sin(angles), 0 * angles]).tolist()
+    )
+    rig.drain()
+
+    widths = [np.ptp(angles[rows]) for rows in listed(rig).values()]
+    assert max(widths) < 2 < 5 < sum(widths)
 
 
 def test_groups_expire_or_are_dropped_and_their_ids_never_return():
@@ -222,6 +245,32 @@ def test_an_enrolment_picks_groups_and_the_latest_vector_of_each_id():
             picked(rig, **keys)
 
 
+def test_an_id_that_the_default_source_used_too_is_ambiguous():
+    rig = Rig()
+    for source, x in (("default", [0, 1]), ("gate", [0, 2])):
+        rig.send(source, id=7, x=x)
+    rig.drain()
+
+    assert picked(rig, members=[Named("default", "7")]).vectors.tolist() == [[0, 1]]
+    with pytest.raises(Refused, match="'default', 'gate'"):
+        picked(rig, members=[Named(None, "7")])
+
+
+def test_erasing_a_class_that_only_an_earlier_model_has_takes_its_later_sights():
+    rig = Rig()
+    active = rig.engine.lineup.active
+    earlier = edits.enrolled(active, "eve", EAST + np.eye(2))
+    visit(rig, np.array([-1e300, 0]), ["absurd"])
+    visit(rig, EAST, range(5))
+    visit(rig, EAST + 20, ["poor"])
+    visit(rig, WEST, range(5))
+    east, west = listed(rig)
+
+    went = rig.edit(active, erased=trace("eve", Outline.of(active), [Outline.of(earlier, "eve")]))
+
+    assert (list(listed(rig)), went) == ([west], {"unknowns_removed": 6, "groups_ended": [east]})
+
+
 def test_recent_vectors_are_bounded_but_an_unknown_one_stays_longer():
     rig = Rig()
     visit(rig, EAST, ["stranger"])
@@ -239,21 +288,18 @@ def test_groups_follow_enrolment_renaming_erasure_and_another_dimension():
         visit(rig, centre, [f"{centre[0]:g}-{n}" for n in range(5)])
     first, twin, west = listed(rig)
 
-    def marks():
-        return {g["group"]: (g["nearest"], g["probably_known"]) for g in rig.engine.kept.listing()}
-
     chosen = picked(rig, group=[first])
     rig.edit(
         model := edits.enrolled(rig.engine.lineup.active, "eve", chosen.vectors), enrolled=chosen
     )
     review(rig)
-    assert marks() == {twin: ("eve", True), west: ("ant", False)}
+    assert marks(rig) == [("eve", True), ("ant", False)]
 
     rig.edit(model := edits.renamed(model, "eve", "ada"), renamed={"eve": "ada"})
-    assert marks()[twin] == ("ada", True)
+    assert marks(rig)[0] == ("ada", True)
 
-    rig.edit(edits.without_class(model, "ada"), erased=trace("ada", Outline.of(model), []))
-    assert list(marks()) == [west]
+    went = rig.edit(edits.without_class(model, "ada"), erased=trace("ada", Outline.of(model), []))
+    assert (list(listed(rig)), went) == ([west], {"unknowns_removed": 5, "groups_ended": [twin]})
     held, model = weakref.ref(model.rows), None
     gc.collect()
     assert held() is None

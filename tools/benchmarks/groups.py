@@ -3,16 +3,18 @@
 Of each set's classes 75% are known. The model is fitted on half of their rows (for the text sets,
 on the train split). A fifth of the other rows is kept fresh, and the rest is streamed: up to 6,000
 in random order, or all in their own order where they come in runs, which are never divided.
+
+With --household, a few people are enrolled from four photos each, and visits are streamed.
 """
 
 import time
-from collections import Counter
 from dataclasses import replace
+from itertools import pairwise, product
 
 import numpy as np
 
-from osnnd.model import fit, guard
-from tests.engine.rig import Rig
+from osnnd.model import fit, guard, mixture
+from tests.engine.household import FIGURES, Household, led_groups, streamed
 from tools.benchmarks.common import dataset, machine, parser
 
 SETS = ("clinc150", "banking77", "letter", "pendigits", "optdigits", "leaves99", "outdoor_stream")
@@ -22,8 +24,8 @@ COLUMNS = {
     "found": "unseen classes that lead a group",
     "split": "groups for each of those",
     "known": "groups led by a known class or by out-of-scope rows",
-    "marked": "of the groups led by a known class, those marked as probably known",
-    "mismarked": "of those led by an unseen class, the same",
+    "marked": "after enrolling every other found class's largest group, its others that are marked",
+    "mismarked": "of the other unseen classes' groups, those marked as probably known too",
     "recall": "on fresh rows, after enrolling each found class's largest group",
     "all": "the same with all its groups",
     "AKS": "change on the old classes, with the largest groups",
@@ -32,6 +34,9 @@ COLUMNS = {
     "file": "the same for 10 rows of an unseen class, rejected or not",
     "refuse": "enrolments of a known class's fresh rows under a new name that it refuses",
     "refuse 3": "the same with only three of the rows",
+    "one": "enrolments of 4, 10 or 50 rows of one unseen class that are refused as mixed",
+    "groups": "the same for all the groups of one",
+    "two": "the same for 10 rows each of two",
 }
 
 
@@ -54,13 +59,26 @@ class Draw:
         self.model, _ = fit(self.x[train], self.y[train].tolist())
 
     def groups(self):
-        """The commonest class, the rows and the mark of each group, largest first."""
-        rig = Rig(self.model)
-        rig.send(ids=self.stream.tolist(), x=self.x[self.stream].tobytes())
-        rig.drain()
-        for group in rig.engine.kept.listing():
-            rows = [member["id"] for member in group["members"]]
-            yield Counter(self.y[rows].tolist()).most_common(1)[0][0], rows, group["probably_known"]
+        """The commonest class and the rows of each group, largest first."""
+        self._rig = streamed(self.model, self.x, self.stream)
+        return led_groups(self._rig, self.y)
+
+    def marked(self, largest):
+        """The share of marks on the enrolled classes' groups, and on other unseen classes'."""
+        enrolled = list(largest.items())[::2]
+        model, names = self._grown(enrolled), {name for name, _ in enrolled}
+        kept = self._rig.engine.kept
+        kept.groups.follow(model, {})
+        slots = kept.groups.stale()
+        kept.groups.pool.judge(slots, model, model.search(kept.groups.pool.vectors[slots]))
+        marks = {True: [], False: []}
+        for (name, rows), group in zip(led_groups(self._rig, self.y), kept.listing(), strict=True):
+            if name in self.unseen and (name, rows) not in enrolled:
+                marks[name in names].append(group["probably_known"])
+        return mean(marks[True]), mean(marks[False])
+
+    def mixed(self, enrolments):
+        return mean([bool(mixture.parts(self.model, "new", self.x[rows])) for rows in enrolments])
 
     def after_enrolling(self, groups):
         """The mean recall of the enrolled classes and the AKS of the old, on fresh rows."""
@@ -97,27 +115,43 @@ class Draw:
 
 
 def measure(draw, guarded):
-    groups = list(draw.groups())
-    real = [(name, rows) for name, rows, _ in groups if name in draw.unseen]
+    groups = draw.groups()
+    real = [(name, rows) for name, rows in groups if name in draw.unseen]
     largest = dict(reversed(real))
     aks = draw.after_enrolling([])[1]
     (recall, aks_largest), (recall_all, aks_all) = map(
         draw.after_enrolling, (list(largest.items()), real)
     )
     twins = [draw.rows_of(name, draw.fresh) for name in draw.known]
+    some, found = draw.unseen[:guarded], list(largest)[:guarded]
     return (
-        mean([draw.y[row] == name for name, rows, _ in groups for row in rows]),
+        mean([draw.y[row] == name for name, rows in groups for row in rows]),
         len(largest) / len(draw.unseen),
         len(real) / len(largest) if largest else np.nan,
-        mean([name not in draw.unseen for name, _, _ in groups]),
-        mean([marked for name, _, marked in groups if name in draw.known]),
-        mean([marked for name, _, marked in groups if name in draw.unseen]),
+        mean([name not in draw.unseen for name, _ in groups]),
+        *draw.marked(largest),
         *(recall, recall_all, aks_largest - aks, aks_all - aks),
         1 - draw.refused(list(largest.values()), guarded),
         1 - draw.refused([draw.rows_of(name)[:10] for name in draw.unseen], guarded),
         draw.refused(twins, guarded),
         draw.refused([rows[:3] for rows in twins], guarded),
+        draw.mixed([draw.rows_of(name)[:count] for name in some for count in (4, 10, 50)]),
+        draw.mixed([np.concatenate([r for n, r in real if n == name]) for name in found]),
+        draw.mixed([np.r_[draw.rows_of(a)[:10], draw.rows_of(b)[:10]] for a, b in pairwise(some)]),
     )
+
+
+def household(folder, seeds, thresholds):
+    photos, visits = (dataset(folder, name) for name in ("orl-dlib", "orl-visits-dlib"))
+    print(*(f"{name}: {meaning}" for name, meaning in FIGURES.items()), sep="\n")
+    print(f"\n{'':30}", *(f"{name:>9}" for name in FIGURES))
+    for threshold in thresholds:
+        for people, shuffled in product((1, 2, 4, 6), (False, True)):
+            homes = (Household(photos, visits, people, threshold, shuffled, s) for s in seeds)
+            table = [home.grouping() | home.refusals() | home.erasure() for home in homes]
+            means = (np.nanmean([figures[name] for figures in table]) for name in FIGURES)
+            case = f"{threshold or 'default'}, {people} enrolled{', shuffled' * shuffled}"
+            print(f"{case:30}", *(f"{value:9.3f}" for value in means), flush=True)
 
 
 def mean(values):
@@ -130,12 +164,18 @@ def main():
     options.add_argument("--draws", type=int, default=10)
     options.add_argument("--seed", type=int, default=10, help="of the first draw")
     options.add_argument("--guarded", type=int, default=10, help="enrolments of each kind a draw")
+    options.add_argument(
+        "--household", type=float, nargs="*", metavar="T", help="thresholds beside the default"
+    )
     args = options.parse_args()
+    seeds = range(args.seed, args.seed + args.draws)
+    if args.household is not None:
+        household(args.data, seeds, [None, *args.household])
+        return
     print(machine(), *(f"{name}: {meaning}" for name, meaning in COLUMNS.items()), sep="\n")
     print(f"\n{'':15}", *(f"{name:>9}" for name in COLUMNS))
     for name in args.sets:
         data, began = dataset(args.data, name), time.process_time()
-        seeds = range(args.seed, args.seed + args.draws)
         table = np.array([measure(Draw(data, name in TEXT_SETS, s), args.guarded) for s in seeds])
         means = (mean(column[~np.isnan(column)]) for column in table.T)
         took = f"  ({time.process_time() - began:.0f} s)"

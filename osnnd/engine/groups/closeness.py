@@ -3,6 +3,9 @@
 Two unknown vectors are close if they are clearly nearer to each other than either is to any
 training row. Far from all training rows that says little. So they must also lie about as near as
 two rows of one class do, or as each does to its own nearest kept vector.
+
+Steps from one close vector to the next can lead from one thing to another. So a group has a width
+as well: a newcomer must be near to its members on average.
 """
 
 import math
@@ -18,15 +21,39 @@ from osnnd.model.space import class_spread, points_of
 _OF_REACH = 0.9
 _OF_SPREAD = 1.5
 _OF_GAP = 2.0
+_WIDTH_OF_REACH = 0.72
+_WIDTH_OF_LONE_REACH = 0.65  # the one class there is lies farther off than the nearest of several
+_WIDTH_OF_SPREAD = 0.2  # times the logarithm of the number of training rows
 _TILE = 64  # slots whose points lie side by side, feature by feature
+
+
+class Width(NamedTuple):
+    """The most that a vector's mean distance to the members of its group may be."""
+
+    of_reach: float
+    least: float  # whatever the reach
 
 
 class Close(NamedTuple):
     slots: list[int]  # nearest first
     of_reach: list[float]  # each one's distance, over the lesser reach of the two
+    distances: Floats  # by slot, to every kept vector
+    width: Width
 
     def within(self, share: float) -> list[int]:
-        return [slot for slot, its in zip(*self, strict=True) if its <= share]
+        """Those within this share of the reach, that would not make a group too wide."""
+        of_reach, least = self.width
+        return [
+            slot
+            for slot, its in zip(self.slots, self.of_reach, strict=True)
+            if its <= share and (its <= of_reach or self.distances[slot] <= least)
+        ]
+
+    def fits(self, slot: int, number: int, numbers: Ints, reach: Floats) -> bool:
+        """Whether the newcomer in `slot` lies within the width of the group with this number."""
+        distance, their_reach = _group_means(self.distances, numbers, reach, number)
+        width = max(self.width.of_reach * min(reach[slot], their_reach), self.width.least)
+        return bool(distance <= width)
 
 
 class Closeness:
@@ -48,7 +75,13 @@ class Closeness:
 
     def follow(self, model: Model) -> None:
         self._model = model
-        self._spread = class_spread(model) or math.inf
+        spread = class_spread(model)
+        self._spread = spread or math.inf
+        # More rows bring the nearest one nearer, until the reach is less than a class is wide.
+        least = _WIDTH_OF_SPREAD * math.log(len(model.rows)) * spread
+        self._width = Width(
+            _WIDTH_OF_LONE_REACH if model.rule.rivalless else _WIDTH_OF_REACH, least
+        )
 
     @np.errstate(over="ignore", invalid="ignore")  # such a point is close to nothing
     def put(self, slots: Ints, vectors: Floats) -> None:
@@ -67,8 +100,23 @@ class Closeness:
         manhattan = self._model.about.metric == "manhattan"
         distances = _distances(self._points, slots, len(present), manhattan, self._unit)
         columns = _close(distances, slots, present, reach, self._gaps, self._spread, most)
-        rows = zip(*(column.tolist() for column in columns), strict=True)
-        return [Close(found[:count], shares[:count]) for found, shares, count in rows]
+        rows = zip(*(column.tolist() for column in columns), distances, strict=True)
+        return [
+            Close(found[:count], shares[:count], row[: len(present)], self._width)
+            for found, shares, count, row in rows
+        ]
+
+
+@compiled
+def _group_means(distances: Any, numbers: Any, reach: Any, number: int) -> tuple[float, float]:
+    """The mean distance to a group's members, and their mean reach."""
+    count, distance, their_reach = 0, 0.0, 0.0
+    for slot in range(len(distances)):
+        if numbers[slot] == number:
+            count += 1
+            distance += distances[slot]
+            their_reach += reach[slot]
+    return distance / count, their_reach / count
 
 
 @compiled

@@ -1,10 +1,11 @@
 """Sort unknown vectors into groups as they arrive, in bounded memory.
 
-A newcomer joins the group of the nearest member that is close to it, if that one is very close or
-a second member agrees. If none of the close vectors has a group and there are enough of them, they
-found one. Groups never merge or split, so an id keeps its meaning.
+Of the groups that have a member close to a newcomer, it joins the nearest that it would not make
+too wide, if that member is very close or a second one agrees. If there is no such group, enough
+close vectors that have none found one. Groups never merge or split, so an id keeps its meaning.
 """
 
+import math
 from collections.abc import Container, Mapping
 from dataclasses import astuple, dataclass, field
 from itertools import compress
@@ -119,7 +120,7 @@ class Groups:
         codes = np.array([*(model.code_of.get(name, NONE) for name in names), NONE])
         facts, slots, self.model = self.pool.facts, self.pool.slots(), model
         facts["nearest"][slots], facts["stale"][slots] = codes[facts["nearest"][slots]], True
-        if self._closeness and len(model.about.classes) > 1 and self._closeness.suits(model):
+        if self._closeness and model.about.classes and self._closeness.suits(model):
             self._closeness.follow(model)
         else:
             self._measure_anew()
@@ -151,7 +152,7 @@ class Groups:
         facts = snapshot["facts"][newest]
         slots = pool.add(members, snapshot["vectors"][newest], facts["time"])
         codes = np.array([*(self.model.code_of.get(n, NONE) for n in snapshot["classes"]), NONE])
-        for name in ("group", "reach", "miss", "accepted"):
+        for name in ("group", "reach", "accepted"):
             pool.facts[name][slots] = facts[name]
         pool.facts["nearest"][slots], pool.facts["stale"][slots] = codes[facts["nearest"]], True
         numbers = set(facts["group"].tolist())
@@ -160,36 +161,43 @@ class Groups:
         self.expire(now)
 
     def _measure_anew(self) -> None:
-        self._closeness: Closeness | None = None  # it takes two classes to give the scale
-        if len(self.model.about.classes) > 1:
+        self._closeness: Closeness | None = None  # it takes a class to give the scale
+        if self.model.about.classes:
             self._closeness = Closeness(self.model, self.pool.capacity)
             if len(slots := self.pool.slots()):
                 self._closeness.put(slots, self.pool.vectors[slots])
 
     def _place(self, slot: int, close: Close, now: float, news: list[Event]) -> str | None:
-        numbers = self.pool.facts["group"]
+        numbers, reach = self.pool.facts["group"], self.pool.facts["reach"]
         theirs = numbers[close.slots].tolist() if close.slots else []
         loose = list(compress(close.slots, [number == LOOSE for number in theirs]))
-        if taken := [number for number in theirs if number != LOOSE]:
-            number, joining = taken[0], [slot]
-            for other in set(taken) - {number}:
-                self.by_number[number].note_nearby(self.by_number[other])
-                self.by_number[other].note_nearby(self.by_number[number])
-            if taken.count(number) < 2 and close.of_reach[theirs.index(number)] > _TO_JOIN_ALONE:
+        near = [number for number in dict.fromkeys(theirs) if number != LOOSE]
+        for other in near[1:]:
+            self._note_nearby(near[0], other)
+        if number := next((n for n in near if close.fits(slot, n, numbers, reach)), LOOSE):
+            joining, agreeing = [slot], theirs.count(number)
+            if agreeing < 2 and close.of_reach[theirs.index(number)] > _TO_JOIN_ALONE:
                 return None
-            if len(taken) == taken.count(number):  # no other group is near, so loose ones join too
-                along = close.slots if len(loose) < len(taken) else close.within(_TO_BRING_ALONG)
+            if loose and len(near) == 1:  # no other group is near, so loose ones join too
+                along = close.within(math.inf if len(loose) < agreeing else _TO_BRING_ALONG)
                 joining += [other for other in along if other in loose]
         else:
-            joining = [slot, *close.within(_TO_FOUND)][: self._settings.min_size]
+            founders = [other for other in close.within(_TO_FOUND) if other in loose]
+            joining = [slot, *founders][: self._settings.min_size]
             if len(joining) < self._settings.min_size:
                 return None
             number = self._found(joining, now, news)
+            for other in near:
+                self._note_nearby(number, other)
         numbers[joining], group = number, self.by_number[number]
         group.size, group.last_seen = group.size + len(joining), now
         if len(joining) > 1:
             group.first_seen = min(group.first_seen, *self.pool.facts["time"][joining].tolist())
         return group.id
+
+    def _note_nearby(self, number: int, other: int) -> None:
+        self.by_number[number].note_nearby(self.by_number[other])
+        self.by_number[other].note_nearby(self.by_number[number])
 
     def _found(self, slots: list[int], now: float, news: list[Event]) -> int:
         self._founded += 1

@@ -11,14 +11,14 @@ from osnnd.config import schema
 from osnnd.core.neighbours import Neighbours
 from osnnd.engine.block import Part
 from osnnd.engine.groups.groups import Groups
-from osnnd.engine.groups.listing import listing, nearest_class
+from osnnd.engine.groups.listing import listing
 from osnnd.engine.groups.picking import Picked, pick, slots_of
-from osnnd.engine.groups.pool import LOOSE, Member
+from osnnd.engine.groups.pool import Member
 from osnnd.engine.groups.recent_vectors import RecentVectors
+from osnnd.engine.groups.sightings import sightings
 from osnnd.model import Model
 from osnnd.model.edits import is_blank
 from osnnd.model.erasure import Erasure
-from osnnd.model.marks import row_marks
 from osnnd.wire.events import Event, Results
 from osnnd.wire.requests import Enroll
 
@@ -32,6 +32,8 @@ class Aftermath:
     renamed: Mapping[str, str] = field(default_factory=dict)
     enrolled: Picked | None = None
     erased: Erasure | None = None
+    report: dict[str, Any] = field(default_factory=dict)
+    """What came of it, for the reply. It is filled in when the model is installed."""
 
 
 class Kept:
@@ -85,7 +87,7 @@ class Kept:
             slots = pool.slots()
             groups.release(slots[np.isin(pool.facts["serial"][slots], picked.serials)])
         if aftermath.erased:
-            self._erase(aftermath.erased)
+            aftermath.report.update(self._erase(aftermath.erased))
         if model is groups.model:
             return
         if model.takes_input_of(groups.model):
@@ -108,18 +110,17 @@ class Kept:
             "sampling": bool(now - self._skipped_at < _SAMPLING_SHOWN_SECONDS),
         }
 
-    def _erase(self, erasure: Erasure) -> None:
+    def _erase(self, erasure: Erasure) -> dict[str, Any]:
         """Forget the class's own vectors, and whatever may be a further sight of it."""
         self.recent.clear()
-        groups, slots = self.groups, self.groups.pool.slots()
-        doomed = np.isin(row_marks(groups.pool.vectors[slots]), erasure.rows)
-        if (code := groups.model.code_of.get(erasure.name)) is not None:
-            facts = groups.pool.facts[slots]
-            doomed |= (facts["nearest"] == code) & (facts["accepted"] | (facts["group"] == LOOSE))
-        whole = [
-            s for s in groups.members().values() if nearest_class(groups, s) == (erasure.name, True)
-        ]
-        groups.release(np.unique(np.concatenate([slots[doomed], *whole])))
+        groups = self.groups
+        before, slots = groups.members(), sightings(groups, erasure)
+        groups.release(slots)
+        left = groups.members()
+        return {
+            "unknowns_removed": len(slots),
+            "groups_ended": [group_id for group_id in before if group_id not in left],
+        }
 
 
 def _unknown_rows(

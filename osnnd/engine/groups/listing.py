@@ -9,8 +9,6 @@ from osnnd.core.types import NONE, Ints
 from osnnd.engine.groups.groups import Groups
 from osnnd.wire.echo import member_map
 
-_AGREEING = 0.8  # of a group's members have one nearest class, if it is that class
-_NEAR_MISS = 1 / 3
 _NEARBY_SHOWN = 5
 
 
@@ -18,7 +16,7 @@ def listing(groups: Groups) -> list[dict[str, Any]]:
     """Largest first."""
     members, entries = groups.members(), []
     for group in sorted(groups.by_number.values(), key=lambda group: -group.size):
-        nearest, is_that_class = nearest_class(groups, members[group.id])
+        nearest, is_that_class = _nearest_class(groups, members[group.id])
         nearby = [other for other, _ in Counter(group.nearby).most_common() if other in members]
         entries.append(
             {
@@ -35,19 +33,11 @@ def listing(groups: Groups) -> list[dict[str, Any]]:
     return entries
 
 
-def nearest_class(groups: Groups, slots: Ints) -> tuple[str | None, bool]:
-    """The class that most members are nearest to, and whether they are probably of that class.
-
-    They are if the model now accepts most of them, or if nearly all of them only just missed it.
-    """
+def _nearest_class(groups: Groups, slots: Ints) -> tuple[str | None, bool]:
+    """The class that most members are nearest to, and whether the model accepts most as that."""
     facts = groups.pool.facts[slots]
     if not len(codes := facts["nearest"][facts["nearest"] != NONE]):
         return None, False
     code = np.bincount(codes).argmax()
-    its = facts["nearest"] == code
-    accepted, near_misses = (
-        2 * np.count_nonzero(its & some) > len(slots)
-        for some in (facts["accepted"], facts["miss"] < _NEAR_MISS)
-    )
-    agreeing = np.count_nonzero(its) >= _AGREEING * len(slots)
-    return groups.model.about.classes[code], bool(accepted or (agreeing and near_misses))
+    accepted = np.count_nonzero((facts["nearest"] == code) & facts["accepted"])
+    return groups.model.about.classes[code], bool(2 * accepted > len(slots))

@@ -13,7 +13,6 @@ from osnnd.engine.groups.recent_vectors import MOST_ROWS, RecentVectors
 from osnnd.errors import Refused, listing
 from osnnd.wire.fields import as_text
 from osnnd.wire.requests import Enroll, Named
-from osnnd.wire.topics import DEFAULT_SOURCE
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,12 +91,12 @@ def _by_id(wanted: list[Named], groups: Groups, recent: RecentVectors) -> list[_
 
 def _only_source(name: Named, latest: dict[str, dict[str | None, _Row]]) -> str | None:
     sources = latest[name.id]
-    if len(sources) > 1 and DEFAULT_SOURCE not in sources:
+    if len(sources) > 1:
         raise Refused(
             "bad_request",
             f"The id {name.id!r} was used by {listing(map(repr, sources))}. Name the source.",
         )
-    return next(iter(sources)) if len(sources) == 1 else DEFAULT_SOURCE
+    return next(iter(sources), None)
 
 
 def _without(excluded: list[Named], rows: list[_Row]) -> list[_Row]:

@@ -24,9 +24,8 @@ _FACTS = np.dtype(
         ("echo_bytes", "<i8"),
         ("reach", "<f8"),  # the distance to the nearest training row
         ("nearest", "<i4"),  # that row's class
-        ("miss", "<f8"),  # 0 if it was all but accepted; 1 if another class is just as near
         ("accepted", "?"),  # by a model that came after it
-        ("stale", "?"),  # the four above are an earlier model's
+        ("stale", "?"),  # the three above are an earlier model's
     ],
     align=True,
 )
@@ -82,7 +81,7 @@ class Pool:
 
     def judge(self, slots: Ints, model: Model, found: Neighbours) -> None:
         facts = self.facts
-        facts["reach"][slots], facts["miss"][slots] = found.distance, _miss(model, found)
+        facts["reach"][slots] = found.distance
         facts["nearest"][slots], facts["stale"][slots] = found.code, False
         facts["accepted"][slots] = model.decide(found) != NONE
 
@@ -92,10 +91,3 @@ class Pool:
         for slot in slots.tolist():
             del self.members[slot]
             self._free.append(slot)
-
-
-@np.errstate(all="ignore")
-def _miss(model: Model, found: Neighbours) -> Floats:
-    """Where each ratio lies between the one that would just be accepted, and 1."""
-    enough = found.ratio * model.about.threshold / model.rule.hurdles(found)
-    return np.where(enough < found.ratio, (found.ratio - enough) / (1 - enough), 0.0)

@@ -1,0 +1,57 @@
+"""Which kept vectors may be further sights of a class that is erased.
+
+They are unknown vectors, so the rule has rejected them once, as it does a poor frame. Where there
+is doubt they go: losing a stranger's vector costs less than keeping one that was to be erased.
+"""
+
+import numpy as np
+
+from osnnd.core.sampling import evenly
+from osnnd.core.types import NONE, Floats, Ints, Mask
+from osnnd.engine.groups.groups import Groups
+from osnnd.engine.groups.pool import LOOSE
+from osnnd.model.erasure import Erasure
+from osnnd.model.marks import row_marks
+from osnnd.model.space import distance_table
+
+_SAMPLE_ROWS = 128
+_OF_REACH = 1.25  # another class may be a little nearer to a poor frame than its own is
+_OF_APART = 0.85
+
+
+@np.errstate(over="ignore")
+def sightings(groups: Groups, erasure: Erasure) -> Ints:
+    """Their slots. Call it before the groups follow the model that lacks the class."""
+    model, pool, slots = groups.model, groups.pool, groups.pool.slots()
+    if not len(slots):
+        return slots
+    vectors, facts = pool.vectors[slots], pool.facts[slots]
+    copies = np.isin(row_marks(vectors), erasure.rows)
+    code = model.code_of.get(erasure.name, NONE)
+    its = model.codes == code
+    own = [_sample(model.rows[its]), _sample(vectors[copies]), erasure.former_rows(model)]
+    if not len(rows := np.concatenate(own)):
+        return slots[:0]
+    if its.all():  # with no other class, nothing shows that a vector is something else
+        return slots
+    distance = distance_table(model, vectors, rows).min(axis=1)
+    nearest = (facts["nearest"] == code) & (code != NONE)
+    near = nearest | (distance <= _OF_REACH * facts["reach"])
+    rivals = model.rows[np.flatnonzero(~its)[evenly(int((~its).sum()), _SAMPLE_ROWS)]]
+    apart = max(np.median(distance_table(model, _sample(rows), rivals)), np.median(distance))
+    apart = np.maximum(apart, np.median(distance_table(model, vectors, rivals), axis=1))
+    alike = copies | (near & (distance <= _OF_APART * apart)) | (nearest & facts["accepted"])
+    # A group vouches for its members, either way. A loose vector has only its own distance.
+    loose = near & (facts["group"] == LOOSE)
+    return slots.compress(alike | loose | _with_most(alike, facts["group"]))
+
+
+def _sample(rows: Floats) -> Floats:
+    return rows[evenly(len(rows), _SAMPLE_ROWS)]
+
+
+def _with_most(alike: Mask, numbers: Ints) -> Mask:
+    """The members of groups of which half or more are alike."""
+    _, group = np.unique(numbers, return_inverse=True)
+    most = 2 * np.bincount(group, alike) >= np.bincount(group)
+    return np.asarray(most[group] & (numbers != LOOSE))
