@@ -181,3 +181,12 @@ def test_the_demo_tells_its_story_and_cleans_up(folder):
     assert named > 0.6 * fresh
     assert "1097 vectors in, 1097 results out" in story
     assert not list(folder.glob("osnnd-demo-*"))
+
+
+def test_fit_leaves_a_file_that_is_not_a_model_and_says_so_before_it_reads_the_data(here):
+    (here / "notes.txt").write_text("mine")
+
+    refused = run("osnnd", "fit", "absent.npz", "-o", "notes.txt", expect=1)
+
+    assert "is not a model" in refused.stderr
+    assert (here / "notes.txt").read_text() == "mine"

@@ -240,3 +240,21 @@ def test_the_core_works_with_only_numpy_and_scikit_learn():
     result = subprocess.run([sys.executable, "-c", ALONE], capture_output=True, text=True)
 
     assert result.stdout == "a unknown\n", result.stderr
+
+
+def test_a_stranger_scores_as_right_only_when_it_is_rejected():
+    clf = OSNN(0.5).fit([[0], [4]], ["a", "b"])
+
+    assert clf.score([[0], [2], [2], [2]], ["a", "eve", "unknown", "a"]) == 0.75
+    assert clf.score([[0], [2]], ["eve", "eve"], sample_weight=[3, 1]) == 0.25
+
+
+@pytest.mark.parametrize(("copy", "answer"), [(True, "a"), (False, "b")])
+def test_the_callers_array_is_kept_only_if_asked(monkeypatch, copy, answer):
+    monkeypatch.setattr("osnnd.core.rows._LARGE_BYTES", 0 if copy else 1e9)
+    X = np.array([[0], [4]], np.float32)
+    clf = OSNN(0.8, copy=copy).fit(X, ["a", "b"])
+
+    X[:] = [[4], [0]]
+
+    assert clf.predict([[0]]).tolist() == [answer]

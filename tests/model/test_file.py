@@ -140,3 +140,11 @@ def test_fuzzed_files_are_refused_or_usable(content, data):
         assert tracemalloc.get_traced_memory()[1] < 50e6
     finally:
         tracemalloc.stop()
+
+
+def test_only_its_owner_can_read_the_file(tmp_path):
+    (path := tmp_path / "m.osnn").touch(0o644)
+
+    save(small_model(), path)
+
+    assert path.stat().st_mode & 0o777 == 0o600

@@ -132,3 +132,29 @@ def test_any_options_on_any_rows_give_a_sound_model_or_a_remedy(
         json.dumps([loaded.summary(), loaded.answer(found)], allow_nan=False)
 
     assert advice is None or re.search(r"\. (Add|Ask|Give|Name|Remove) ", advice)
+
+
+def with_wide_column(informative):
+    """Three classes that show in four narrow columns, or else only in the wide one."""
+    random, y = np.random.default_rng(0), np.arange(150) % 3
+    X = random.normal(size=(150, 5)) * [1, 1, 1, 1, 100]
+    X += np.eye(3, 5)[y] * 8 if informative == "narrow" else np.outer(y, [0, 0, 0, 0, 2_000])
+    return X, y.astype(str).tolist()
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "scaled"),
+    [
+        (labelled(load_wine), {}, True),
+        (labelled(load_wine), {"scale": "none"}, False),
+        (labelled(load_wine), {"max_distance": 50.0}, False),
+        (labelled(load_wine), {"rule": "blend", "threshold": 3.0}, False),
+        (labelled(load_iris), {}, False),
+        (with_wide_column("narrow"), {}, True),
+        (with_wide_column("wide"), {}, False),
+    ],
+)
+def test_a_table_is_scaled_unasked_only_where_held_out_rows_gain(data, options, scaled):
+    model, _ = fit(*data, FitOptions(**options))
+
+    assert (model.scaling is not None) == scaled
