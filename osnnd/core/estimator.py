@@ -20,7 +20,7 @@ from osnnd.core.calibration import calibrate
 from osnnd.core.distance import require_metric
 from osnnd.core.gallery import Gallery
 from osnnd.core.labels import choose_unknown_label, with_unknown_last
-from osnnd.core.misuse import require_no_bagging, seem_in_other_units
+from osnnd.core.misuse import missed_the_pipeline, require_no_bagging
 from osnnd.core.neighbours import Neighbours
 from osnnd.core.rows import compact_copy, require_finite
 from osnnd.core.rules import RuleName
@@ -218,7 +218,7 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _usable_unknowns(self, unknowns: ArrayLike, rows: Floats, classes: int) -> Floats | None:
         real = self._queries(unknowns)
-        if not seem_in_other_units(real, rows, classes):
+        if not missed_the_pipeline(real, rows, classes):
             return real
         # They would all be rejected with ease, and so leave the threshold far too loose.
         dispensable = classes > 2 or self.target_aus is None

@@ -1,4 +1,7 @@
-"""Ways of combining `OSNN` with scikit-learn that would give strangers a name in silence."""
+"""Ways of combining `OSNN` with scikit-learn that would give strangers a name in silence.
+
+A wrapper tells its members nothing of itself, so only the call stack shows that it is there.
+"""
 
 import traceback
 
@@ -9,24 +12,29 @@ from osnnd.core.types import Floats
 
 _SAMPLES = 256
 _FARTHER, _FARTHER_THAN_ONE_CLASS = 3, 10
-_TIGHTER = 10
+_TIGHTER = 1.5
 
 
 def require_no_bagging() -> None:
-    """Bagging uses each answer as an index, so -1 is a vote for the last class.
-
-    It tells its members nothing of itself, so only the call stack shows it.
-    """
-    callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
-    if "sklearn.ensemble._bagging" in callers:
+    """Bagging uses each answer as an index, so -1 is a vote for the last class."""
+    if _called_from("sklearn.ensemble._bagging"):
         raise ValueError(
             "BaggingClassifier cannot answer unknown, and would give every stranger a class. "
             "Use OSNN alone, or give it threshold=1 for a closed set."
         )
 
 
-def seem_in_other_units(unknowns: Floats, rows: Floats, classes: int) -> bool:
-    """Whether they lie far outside all the rows, or are packed far tighter than any class is."""
+def missed_the_pipeline(unknowns: Floats, rows: Floats, classes: int) -> bool:
+    """A `Pipeline` transforms the rows, but hands other arguments of `fit` on as they are."""
+    return _called_from("sklearn.pipeline") and _seem_in_other_units(unknowns, rows, classes)
+
+
+def _called_from(module: str) -> bool:
+    return any(frame.f_globals.get("__name__") == module for frame, _ in traceback.walk_stack(None))
+
+
+def _seem_in_other_units(unknowns: Floats, rows: Floats, classes: int) -> bool:
+    """Whether they lie far outside all the rows, or far nearer to each other than rows do."""
     from scipy.spatial.distance import cdist  # slow to import
 
     unknowns, rows = (a[evenly(len(a), _SAMPLES)].astype(float) for a in (unknowns, rows))

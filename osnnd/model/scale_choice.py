@@ -86,13 +86,13 @@ def _lead(sample: Training, scale: Scale, plain: list[_Side]) -> tuple[float, fl
 
 
 def _outcomes(sample: Training) -> list[_Side]:
-    """Of knowns and unknowns at their best threshold; of knowns alone if none can play unknown."""
+    """Of knowns and unknowns at their best threshold, or else of the nearest row alone."""
     rule = Rule("ratio", DEFAULT_THRESHOLD)
     held = hold_out(sample, rule, _TRIAL_SAMPLES)
     known, unknown = held.hurdles(rule)
     known_units, unknown_units = (side.units(sample.groups) for side in (held.known, held.unknown))
     if not (len(known) and len(unknown)):
-        return [_Side(1.0 * (known <= rule.threshold), known_units)]
+        return [_Side(1.0 * held.named_rightly, known_units)]
     threshold = best_threshold(known, unknown, 0.5)
     return [
         _Side(1.0 * (known <= threshold), known_units),

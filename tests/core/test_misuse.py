@@ -26,8 +26,13 @@ def test_unknowns_that_missed_a_pipelines_scaler_are_left_out(scaler, unit):
 @pytest.mark.filterwarnings("error")
 def test_unknowns_in_the_same_units_are_used():
     X, y = load_iris(return_X_y=True)
+    unknowns = StandardScaler().fit(X[y < 2]).transform(X[y == 2])
 
-    assert OSNN().fit(X[y > 0], y[y > 0], unknowns=X[y == 0]).threshold_source_ == "searched"
+    pipeline = make_pipeline(StandardScaler(), OSNN()).fit(
+        X[y < 2], y[y < 2], osnn__unknowns=unknowns
+    )
+
+    assert pipeline[-1].threshold_source_ == "searched"
 
 
 @pytest.mark.parametrize("member", [OSNN(0.5), make_pipeline(StandardScaler(), OSNN())])
