@@ -135,8 +135,8 @@ class Admission:
         uid = None
         with suppress(OSError), link.borrowed() as connection:
             uid = peers.user_of(connection)
-        if uid is not None and peers.is_own(uid):
-            return True
+            if uid is not None and peers.is_own(uid):
+                return True
         link.cut()
         if uid is not None:
             self._warn(

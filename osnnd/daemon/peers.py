@@ -9,6 +9,7 @@ from pathlib import Path
 _ESTABLISHED = 1
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 4, 20, 1
 _ANY = 0xFFFFFFFF
+_OVERFLOW_UID = 65_534
 _SILENT_MS = 25_000  # as long as the keepalive gives an idle link
 _UNANSWERED = 3
 
@@ -31,6 +32,8 @@ def user_of(connection: socket.socket) -> int | None:
 
 def is_own(uid: int) -> bool:
     """Whether the user is root, ours, or a member of our group."""
+    if _may_be_anyone(uid):
+        return False
     if uid in (0, os.geteuid()):
         return True
     try:
@@ -51,6 +54,14 @@ def has_vanished(connection: socket.socket) -> bool:
     facts = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 60)
     resends, probes, since_answer = struct.unpack("=2xBB52xI", facts)
     return bool(max(resends, probes) >= _UNANSWERED and since_answer > _SILENT_MS)
+
+
+def _may_be_anyone(uid: int) -> bool:
+    """In a user namespace, all the users from outside it share one uid."""
+    if uid != _OVERFLOW_UID:
+        return False
+    table = Path("/proc/self/uid_map")
+    return table.exists() and table.read_text().split() != ["0", "0", str(_ANY)]
 
 
 def _ask_kernel(family: int, hosts: list[bytes], ports: list[int]) -> tuple[int, int, int]:

@@ -41,6 +41,7 @@ def run(config: Config, strict: bool = False) -> None:
         rehearse(config)
         engine = Engine(config, lineup, run_id, store.state.era, time.time())
         del lineup  # or this frame would keep the first model in memory for good
+        gc.collect()  # before the ports open, since it would hold up the thread that guards them
         ports = stack.enter_context(closing(Ports(config, access, run_id)))
         wakeup = stack.enter_context(closing(Wakeup()))
         changes = ChangeQueue(
@@ -76,7 +77,6 @@ def run(config: Config, strict: bool = False) -> None:
 
         desk = Desk(ports.control, engine, stream, store, changes, keeper, service_status)
         # A full collection would otherwise walk all of numba's objects, and pause the stream.
-        gc.collect()
         gc.freeze()
         log.info("ready", model=engine.lineup.active.id, run=run_id, **endpoints)
         systemd.notify("READY=1")

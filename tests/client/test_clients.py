@@ -24,6 +24,19 @@ def test_no_first_message_is_lost_and_numpy_values_are_taken(new_daemon, socket)
     assert daemon.ask("status")["drift"]["known_truths"] == 20
 
 
+def test_publishers_of_one_source_count_far_apart_and_spell_truths_one_way(folder):
+    with zmq.Context() as context, context.socket(zmq.PULL) as mock:
+        mock.bind(endpoint := f"ipc://{folder}/mock")
+        for truth in (" Zoe\u0308\0", " "):
+            with Publisher(endpoint, socket="pull") as publisher:
+                publisher.send([0], truth=truth, embedder=" ")
+        bodies = [msgpack.unpackb(mock.recv_multipart()[1]) for _ in range(2)]
+
+    assert {body.get("truth") for body in bodies} == {"Zo\u00eb", None}
+    assert not any("embedder" in body for body in bodies)
+    assert abs(bodies[0]["seq"] - bodies[1]["seq"]) > 2**32
+
+
 def test_batches_and_vectors_share_one_numbering(daemon):
     with Publisher(daemon.input) as publisher, Subscriber(daemon.output) as subscriber:
         publisher.send_batch(np.float32([[0, 0], FAR]), ["a", "b"], truths=[None, False])

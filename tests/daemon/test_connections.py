@@ -38,8 +38,12 @@ def test_more_senders_than_open_files_end_nothing(new_daemon, context, endpoint)
         sender.connect(daemon.input)
         sender.recv()
     for sender in crowd[140:]:
+        sender.reconnect_ivl = -1  # one at a time and once, so that scheduling decides nothing
+        monitor = sender.get_monitor_socket(zmq.EVENT_DISCONNECTED)
         sender.connect(daemon.input)
-        sender.poll(1)
+        zmq.zmq_poll([(sender, zmq.POLLIN), (monitor, zmq.POLLIN)], PATIENCE * 1000)
+        sender.disable_monitor()
+        monitor.close()
 
     assert "LimitNOFILE" in daemon.logged("too_many_connections")["message"]
     assert daemon.reload(small_model("ant dog"))["changed"]

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import shutil
 import socket
 import stat
 import subprocess
@@ -108,6 +109,15 @@ def test_a_stranger_that_does_not_wait_for_the_handshake_delivers_nothing(folder
 
             assert ports.inlet.sockets[0].recv() == b"own"
     assert len(logs) < 20
+
+
+def test_in_a_user_namespace_the_uid_of_all_outsiders_is_nobodys_own():
+    unshare = ["unshare", "--user"]  # in which we show as that uid too
+    if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
+        pytest.skip("a user namespace cannot be made here")
+    code = "import os; from osnnd.daemon.peers import is_own; print(is_own(os.geteuid()))"
+
+    assert subprocess.check_output([*unshare, sys.executable, "-c", code], text=True) == "False\n"
 
 
 @pytest.mark.parametrize("has_sock_diag", [True, False])
