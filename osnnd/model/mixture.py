@@ -21,10 +21,12 @@ from osnnd.model.space import class_distances, distance_table, points_of
 _SAMPLE_ROWS = 300
 _OF_USUAL, _DEVIATIONS = 0.5, 3.5  # of the distances from the new vectors to other classes
 _LEAST_OF_USUAL, _MORE_FOR_ONE_CLASS = 0.75, 0.12
+_VARIED = 0.9
 _SMALLEST_PART = 3
 _SECOND_SHARE = 0.1  # of the vectors are in other parts than the largest, at the least
 _OVERLAP = 0.1  # of the distances within two parts, and of those between them
 _MANY_PARTS = 5
+_COPIES = 1e-6  # of the largest distance: rows nearer than this say nothing of a width
 _PARTS_SHOWN, _ROWS_SHOWN = 5, 4
 
 
@@ -42,7 +44,7 @@ def parts(model: Model, name: str, vectors: Floats) -> list[Ints]:
         return []
     among = among / unit  # so that no sum overflows
     classes = len(model.code_of.keys() - {name})
-    apart = _least_apart(outside / unit, class_distances(model) / unit, classes)
+    apart = _least_apart(outside / unit, _within_classes(model) / unit, classes)
     tree = linkage(among[np.triu_indices(len(sample), 1)], "average")
     codes = fcluster(tree, apart, "distance") - 1
     if not _are_plain(_by_size(codes), among):
@@ -90,10 +92,21 @@ def _least_apart(outside: Floats, within: Floats, classes: int) -> float:
     varied = _OF_USUAL * usual + _DEVIATIONS * outside.std()
     if not len(within):  # no class shows how wide one may be
         return float(np.fmax(varied, usual))
-    width = max(within.mean() + 2 * within.std(), within.max())
+    width = within.mean() + 2 * within.std()
+    if varied > _VARIED * usual:  # a class may then have forms that lie far apart
+        width = max(width, within.max())
     least = (_LEAST_OF_USUAL + _MORE_FOR_ONE_CLASS / classes) * usual
     nearest = np.median(outside.min(axis=1))
     return float(np.fmin(max(varied, least, width), max(nearest, 2 * width)))
+
+
+def _within_classes(model: Model) -> Floats:
+    """Distances between two rows of one class. They are many, so rare forms are among them."""
+    rows = evenly(len(model.rows), _SAMPLE_ROWS)
+    table, codes = distance_table(model, model.rows[rows], model.rows[rows]), model.codes[rows]
+    pairs = table[np.triu(codes[:, None] == codes, 1)]
+    # Of very many classes, the sample has hardly two rows of one.
+    return max(pairs[pairs > _COPIES * table.max()], class_distances(model), key=len)
 
 
 def _by_size(codes: Ints) -> list[Ints]:
