@@ -2,8 +2,11 @@
 
 from functools import reduce
 
+from hypothesis import settings
 from hypothesis import strategies as st
 
+# Each example writes a file, so the long run takes fewer of these than of the others.
+fewer_examples = settings(max_examples=max(100, settings().max_examples // 5))
 MARKS = [*"\0\n\r\t \"',;|:[]{}()#%@?\\=.-+e019a\xa0\ufeff\u2028\x1f\u0663\xb2"]
 WORDS = [
     "",

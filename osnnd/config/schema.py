@@ -26,7 +26,10 @@ def _base(info: ValidationInfo) -> Path:
 def _anchored(value: Any, info: ValidationInfo) -> Path:
     if not isinstance(value, str | Path) or not str(value) or "\0" in str(value):
         raise ValueError("write a path, in quotes")
-    return _base(info) / Path(value).expanduser()
+    try:
+        return _base(info) / Path(value).expanduser()
+    except RuntimeError:
+        raise ValueError(f"{value!r} starts in a home folder that is not known") from None
 
 
 def _endpoint(value: str, info: ValidationInfo) -> str:

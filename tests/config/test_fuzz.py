@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from osnnd.config.loading import _keys, load_config
 from osnnd.config.schema import Config
 from osnnd.errors import Refused
-from tests.damage import damaged
+from tests.damage import damaged, fewer_examples
 from tests.support import ROOT, toml
 
 SAMPLE = re.sub(rb" *#.*", b"", (ROOT / "configs/osnnd.toml").read_bytes())
@@ -38,6 +38,7 @@ def as_file(settings):
     return toml(settings).replace("NaN", "nan").replace("Infinity", "inf").encode()
 
 
+@fewer_examples
 @given(content=damaged(SAMPLE) | SETTINGS.map(as_file))
 def test_a_configuration(tmp_path, content):
     (tmp_path / "osnnd.toml").write_bytes(content)

@@ -61,6 +61,7 @@ def test_the_state_folder_defaults_to_systemds_then_the_users(configured, folder
         ({"input__bind": ["tcp://127.0.0.1:5556"]}, "bound twice"),
         ({"control__bind": "ipc:///" + "a" * 107}, "107 bytes"),
         ({"output__when_full": "wait"}, '"pull"'),
+        ({"model": "~no-such-user/m"}, "model: .*home folder"),
         (CURVE, "data_keys_dir"),
         ({"security__data_keys_dir": "d"}, "secret_key_file"),
     ],

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from osnnd.cli.truth_file import read_truths
@@ -18,10 +18,9 @@ from osnnd.data import Shape
 from osnnd.errors import Refused
 from osnnd.files import csv_line
 from osnnd.names import normal_name
-from tests.damage import MARKS, WORDS, damaged
+from tests.damage import MARKS, WORDS, damaged, fewer_examples
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-half_as_many = settings(max_examples=settings().max_examples // 2)  # for there are many formats
 
 
 def saved(write):
@@ -92,7 +91,7 @@ def files(kind):
 
 
 @pytest.mark.parametrize("kind", FILES)
-@half_as_many
+@fewer_examples
 @given(data=st.data(), use=st.sampled_from(USES))
 def test_a_feature_file(load, small_chunks, kind, data, use):
     with suppress(Refused):
@@ -106,7 +105,7 @@ def test_a_feature_file(load, small_chunks, kind, data, use):
             assert all(label and label == normal_name(label) for label in dataset.labels)
 
 
-@half_as_many
+@fewer_examples
 @given(content=st.one_of(*map(damaged, LABELS)))
 def test_a_file_of_labels(load, tmp_path, content):
     (tmp_path / "labels").write_bytes(content)
@@ -117,6 +116,7 @@ def test_a_file_of_labels(load, tmp_path, content):
         assert "" not in (normal_name(first), normal_name(second))
 
 
+@fewer_examples
 @given(content=st.one_of(*map(damaged, TRUTHS)))
 def test_a_file_of_truths(path, content):
     path.write_bytes(content)
