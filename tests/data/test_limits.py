@@ -60,6 +60,15 @@ def test_parquet_is_refused_by_its_footer(load, monkeypatch):
         load(pd.DataFrame({"x": np.zeros(50_000), "y": 1}).to_parquet())
 
 
+@pytest.mark.parametrize("count", [b"\x09", b"\x02", b"\x0a"], ids=["-5", "1", "5"])
+def test_parquet_with_a_false_count_of_rows_is_refused(load, count):
+    whole = pd.DataFrame({"x": [0.5, 1, 2], "y": 1}).to_parquet()
+    total = b"\x16%b\x19\x1c"  # in the footer: the count, then the list of row groups
+
+    with pytest.raises(Refused, match="wrongly promises"):
+        load(whole.replace(total % b"\x06", total % count, 1))
+
+
 def test_progress_runs_to_the_end(path, small_chunks):
     path.write_bytes(gzip.compress(b"1,a\n" * 500))
     shares = {}

@@ -49,7 +49,11 @@ def read_parquet(file: IO[bytes]) -> Table:
                 cells = {key: _plain(batch[name]) for name, key in keys.items()}
                 places = done + 1 + np.arange(len(batch))
                 done += len(batch)
+                if done > count:
+                    break
                 yield partial(Block, pa.record_batch(cells), places, done / count)
+            if done != count:
+                raise pa.ArrowInvalid(f"its footer wrongly promises {count:,} rows")
 
     return Table(columns, jobs, place="row {}")
 
