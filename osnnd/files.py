@@ -13,6 +13,7 @@ from osnnd.errors import Refused
 
 PARTIAL_SUFFIX = ".partial"
 MODEL_MAGIC = b"\x89OSNN\r\n\x1a"  # a transfer in text mode would change it
+BACKUP_COMMENT = b"osnnd backup"  # of the zip file, so its last bytes
 PRIVATE = 0o600  # the mode of a file that holds vectors or names
 _FORMULA = re.compile(r"[\s\0]*[=+\-@]|[\t\r\n]")  # some spreadsheets drop spaces and NULs
 _NEEDS_QUOTES = re.compile(r'[,;"\t-\r\x1c-\x1e\x85\u2028\u2029]')

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -69,6 +69,16 @@ def run(name, *arguments, expect=0, **options):
     assert result.returncode == expect, result.stderr
     assert "Traceback" not in result.stderr
     return result
+
+
+@contextmanager
+def running(command, **options):
+    """A process that is killed at the end, so that a test that fails cannot hang on it."""
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def run_json(name, *arguments, **options):

@@ -4,14 +4,14 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, running
 
 EXAMPLES = ROOT / "examples"
 
 
 def test_the_plain_publisher_and_subscriber(daemon):
     listen = [sys.executable, EXAMPLES / "subscriber.py", daemon.output]
-    with subprocess.Popen(listen, stdout=subprocess.PIPE, text=True) as subscriber:
+    with running(listen, stdout=subprocess.PIPE, text=True) as subscriber:
         try:
             assert subscriber.stdout.readline() == "listening\n"
             send = [sys.executable, EXAMPLES / "publisher.py", daemon.input]

@@ -84,11 +84,16 @@ def _show_swap(reply: dict[str, Any]) -> None:
         say(f"Already serving {reply['model']}.")
 
 
+def _cause(entry: dict[str, Any]) -> str:
+    origin = f"{listing(entry['from'], 3)} to" if "from" in entry else None
+    return " ".join(filter(None, [entry["cause"], origin, entry.get("class")]))
+
+
 def _show_history(reply: dict[str, Any]) -> None:
     rows = [("time", "cause", "model", "rows", "classes", "threshold", "vectors", "AKS", "AUS")]
     for entry in reply["history"]:
         sizes = f"{entry['rows']:,}", f"{entry['class_count']:,}", f"{entry['threshold']:.4f}"
         totals = f"{entry['classified']:,}", figure(entry["aks"]), figure(entry["aus"])
-        rows.append((local_time(entry["time"]), entry["cause"], entry["model"], *sizes, *totals))
+        rows.append((local_time(entry["time"]), _cause(entry), entry["model"], *sizes, *totals))
     say_table(rows)
     say(f"Rollback goes to: {listing(reply['rollback_to']) or 'no earlier model is kept'}")

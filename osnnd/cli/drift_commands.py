@@ -7,14 +7,16 @@ import typer
 
 from osnnd.cli.status import describe_alarm
 from osnnd.cli.target import Target
-from osnnd.cli.terminal import figure, local_time, report, say, say_table, tell
+from osnnd.cli.terminal import figure, local_time, report, say, say_json, say_table, tell
 from osnnd.cli.truth_file import read_truths
-from osnnd.wire.fields import LateTruth
+from osnnd.wire.fields import FEEDBACK_COUNTS, LateTruth
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 Source = Annotated[str, typer.Option(metavar="NAME", help="The source that sent the vector.")]
 
 _SHOWN = 15
+_ERASED = "(erased)"
+_UNMATCHED = "Check the id and --source; results are kept for as long as [feedback] says."
 
 
 def feedback(
@@ -32,6 +34,8 @@ def feedback(
 ) -> None:
     """Give the truth about earlier results. In a file, the truth false means unknown.
 
+    A later truth for an id replaces the earlier one. If no truth matches a result, it exits 1.
+
     Example: osnnctl feedback frame-17 heron --source cam1
     """
     if (row_id is None) == (file is None) or (name is not None) + unknown != (file is None):
@@ -44,6 +48,13 @@ def feedback(
         else:
             truths = [LateTruth(source, row_id or "", False if name is None else name)]
         reply = control.feedback(truths)
+    if not (reply["matched"] or reply["waiting"]):
+        counts = {key: reply[key] for key in (*FEEDBACK_COUNTS, "waiting")}
+        message = f"No truth matched a result. {_UNMATCHED if truths else 'The file has none.'}"
+        if target.as_json:
+            say_json({"ok": False, "code": "not_found", "message": message, **counts})
+        tell(f"osnnctl: {message}")
+        raise typer.Exit(1)
     report(target.as_json, reply, _show_feedback)
 
 
@@ -87,13 +98,17 @@ def drift(
 
 
 def _show_feedback(reply: dict[str, Any]) -> None:
-    say(f"{reply['matched']:,} matched, {reply['unmatched']:,} unmatched.")
+    corrected = f" ({reply['corrected']:,} corrected)" if reply["corrected"] else ""
+    say(f"{reply['matched']:,} matched{corrected}, {reply['unmatched']:,} unmatched.")
     if reply["unmatched"]:
-        tell("Unmatched: the result has had its truth, is too old, or is of another --source.")
+        tell(_UNMATCHED)
+    if reply["waiting"]:
+        tell(f"{reply['waiting']:,} more will count once the input before them has been answered.")
 
 
 def _show_explanation(reply: dict[str, Any]) -> None:
-    say(f"{'Unknown' if reply['label'] is None else reply['label']}, as {_because(reply)}.")
+    label = "Unknown" if reply["label"] is None else reply["label"] or _ERASED
+    say(f"{label}, as {_because(reply)}.")
     if reply["reason"] == "ambiguous":
         say("It is ambiguous: it lies among the known classes.")
     elif reply["reason"] and reply["neighbours"]:
@@ -101,7 +116,9 @@ def _show_explanation(reply: dict[str, Any]) -> None:
     say(f"Answered by model {reply['model']} at {local_time(reply['time'])}.")
     rows = [("", "class", "training row (from 0)", "distance")]
     for role, found in zip(("nearest", "other class"), reply["neighbours"], strict=False):
-        rows.append((role, found["class"], str(found["row"]), f"{found['distance']:.6g}"))
+        rows.append(
+            (role, found["class"] or _ERASED, str(found["row"]), f"{found['distance']:.6g}")
+        )
     if reply["neighbours"]:
         say_table(rows)
 
@@ -138,3 +155,6 @@ def _show_drift(reply: dict[str, Any]) -> None:
     for alarm in reply["alarms"][-_SHOWN:]:
         ended = f"Ended at {local_time(alarm['time'])}" if alarm["kind"] == "clear" else "Alarm"
         say(f"{ended}: {describe_alarm(alarm)}")
+    for kind in ("windows", "alarms"):
+        if (count := len(reply[kind])) > _SHOWN:
+            say(f"These are the latest {_SHOWN} of {count:,} {kind}; --json lists all of them.")

@@ -110,14 +110,25 @@ def merge(
 
 
 def threshold(
-    target: Target, value: Annotated[float, typer.Argument(metavar="T", help="Lower rejects more.")]
+    target: Target,
+    value: Annotated[
+        str | None,
+        typer.Argument(metavar="[T]", help="Lower rejects more; auto takes it from the rows."),
+    ] = None,
+    max_distance: Annotated[
+        str | None, typer.Option(metavar="D|auto|none", help="Nothing farther gets a name.")
+    ] = None,
 ) -> None:
-    """Set the threshold.
+    """Set the threshold, the distance limit or both.
 
     Example: osnnctl threshold 0.75
     """
+    if value is None and max_distance is None:
+        raise typer.BadParameter("give T, --max-distance or both.")
+    limits = _number_or(value, "auto"), _number_or(max_distance, "auto", "none")
     with target.connect() as control:
-        report(target.as_json, control.threshold(value), _show_threshold)
+        reply = control.threshold(limits[0], max_distance=limits[1])
+    report(target.as_json, reply, _show_threshold)
 
 
 def erase(target: Target, name: ClassName) -> None:
@@ -144,6 +155,15 @@ def export(
     with target.connect() as control:
         reply = {**control.export(file), "path": str(file)}
     report(target.as_json, reply, lambda _: say(f"Wrote model {reply['model']} to {file}."))
+    if reason := reply.get("not_recorded"):
+        tell(f"The copy is whole, but the daemon still counts its edits as not exported: {reason}")
+
+
+def _number_or(text: str | None, *words: str) -> float | str | None:
+    try:
+        return text if text is None or text in words else float(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a number or {' or '.join(words)}.") from None
 
 
 def _lists(
@@ -183,11 +203,16 @@ def _show_enrolment(reply: dict[str, Any]) -> None:
             say(f"  {part['size']:,} vector(s): {members}")
     if reply["dry_run"] and (reply["conflicts"] or parts):
         say("It would be refused without --force.")
+    if reply["needs"]:
+        say(reply["needs"])
 
 
 def _show_threshold(reply: dict[str, Any]) -> None:
     aks, aus = (figure(reply["expected"][key]) for key in ("aks", "aus"))
-    _say_done(f"The threshold is {reply['threshold']:g}; expect AKS {aks} and AUS {aus}.", reply)
+    limits = f"The threshold is {reply['threshold']:g}"
+    if reply["max_distance"] is not None:
+        limits += f" and the maximum distance {reply['max_distance']:g}"
+    _say_done(f"{limits}; expect AKS {aks} and AUS {aus}.", reply)
 
 
 def _show_erasure(name: str, reply: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """The `osnnctl` program."""
 
+from osnnd.cli.backup_command import backup
 from osnnd.cli.control_commands import history, promote, reload, rollback, shadow
 from osnnd.cli.drift_commands import drift, explain, feedback
 from osnnd.cli.edit_commands import enroll, erase, export, merge, rename, threshold
@@ -15,7 +16,7 @@ for command in (
     *(status, drift, feedback, explain),
     *(reload, rollback, history, shadow, promote),
     *(groups, enroll, rename, merge, threshold, erase, export),
-    *(send, tail, keygen),
+    *(backup, send, tail, keygen),
 ):
     app.command()(targeted(command))
 

@@ -17,6 +17,9 @@ def run(
         Path | None, typer.Argument(metavar="[MODEL]", help="In place of the configured model.")
     ] = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file.")] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Accept another dimension or embedder than last time.")
+    ] = False,
 ) -> None:
     """Run the daemon until SIGTERM or Ctrl-C. With no model, teach it by `osnnctl enroll`.
 
@@ -35,7 +38,7 @@ def run(
         settings = load_config(config) if config else Config()
         if model:
             settings = settings.model_copy(update={"model": model.absolute()})
-        service.run(settings, strict=model is not None)
+        service.run(settings, strict=model is not None, force=force)
     except Refused as refusal:
         if sys.stderr.isatty():
             raise

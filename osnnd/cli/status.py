@@ -16,6 +16,7 @@ from osnnd.errors import listing
 
 _WATCH_SECONDS = 1.0
 _SOURCES_SHOWN = 8
+_YARDSTICKS = {"floor": "the floor of", "expected": "the expected"}
 
 
 def status(
@@ -44,7 +45,7 @@ def status(
 
 def describe_alarm(alarm: dict[str, Any]) -> str:
     value, baseline = alarm["value"], alarm["baseline"]
-    against = "the floor of" if alarm["test"] == "floor" else "its baseline of"
+    against = _YARDSTICKS.get(alarm["test"], "its baseline of")
     what = {
         "aks": f"AKS fell to {value:.2f}, under {against} {baseline:.2f}",
         "aus": f"AUS fell to {value:.2f}, under {against} {baseline:.2f}",
@@ -100,18 +101,18 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
 
     embedder = f" from {status['embedder']}" if status["embedder"] else ""
     causes = f" ({counts(status['invalid_by_code'])})" if status["invalid"] else ""
-    rule = f"{status['rule']} threshold {status['threshold']:.4f}"
+    rule = f"{status['rule']} threshold {status['threshold']:.4f} ({status['threshold_source']})"
     if (gate := status["max_distance"]) is not None:
         rule = f"{rule}, " * (len(status["classes"]) != 1) + f"maximum distance {gate:.6g}"
-    elif len(status["classes"]) == 1:
-        rule += "; it names nothing until it has a second class"
     edits = "; its live edits are not exported" if status["unsaved_edits"] else ""
     dim = f"{status['dim']:,}" if status["dim"] else "any number of"
     rows = [
         ("model", f"{status['model']}, {rule}{edits}"),
         ("input", f"{dim} features{embedder}, {status['metric']}"),
         ("classes", f"{len(status['classes']):,}: {listing(status['classes']) or 'none'}"),
+        *([("", status["needs"])] if status["needs"] else []),
         ("started", f"{local_time(status['started'])}. {status['startup']['message']}"),
+        *_unclean_rows(status["startup"]),
         ("vectors", counts(status, "received", "classified", "unknown", "queued") + rate),
         ("losses", counts(status, "dropped", "missed", "invalid") + causes),
         ("feedback", counts(status["feedback"])),
@@ -130,10 +131,18 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
         rows.append(("not known", _unseen(names, status["classes"])))
     if trial := status["shadow"]:
         agreement = f"agreed on {trial['agreed']:,} of {trial['compared']:,}"
-        rows += [("shadow", f"{trial['model']} {agreement}"), ("", _accuracy(trial))]
+        rows.append(("shadow", f"{trial['model']} {agreement}. On the same rows:"))
+        rows += [("", f"{side}: {_accuracy(its)}") for side, its in trial["same_rows"].items()]
     if status["blocked"]:
         rows.append(("blocked", "A subscriber is not reading, so no input is being taken."))
     return table([*rows, *(("ALARM", describe_alarm(a)) for a in status["drift"]["alarms"])])
+
+
+def _unclean_rows(startup: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if startup["unclean"]:
+        saved = startup["last_checkpoint"]
+        lost = f"after {local_time(saved)} were lost" if saved else "may have been lost"
+        yield "", f"The run before did not stop cleanly. Any results and groups {lost}."
 
 
 def _drift_rows(drift: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -31,10 +31,13 @@ def send(
     ] = None,
     source: Annotated[str, typer.Option(metavar="NAME", help="Send as this.")] = DEFAULT_SOURCE,
     embedder: Annotated[str | None, typer.Option(metavar="NAME", help="What made them.")] = None,
+    first_id: Annotated[
+        int | None, typer.Option(min=0, max=2**53, metavar="N", help="The first row's id.")
+    ] = None,
 ) -> None:
     """Stream a file's rows through the daemon, and wait until each is answered.
 
-    Each row's id is its number among those sent, from 0.
+    The rows' ids count from 0, and a later send of the same source carries on from there.
 
     Example: osnnctl send test.npz --truth --rate 100
     """
@@ -49,6 +52,9 @@ def send(
     taker = trial if for_shadow else status
     shape = taker["dim"] and Shape(taker["dim"], taker["features"], taker.get("index_base"))
     dataset = reading.read(data, shape, needs_labels=truth)
+    if first_id is None:
+        with target.connect() as control:
+            first_id = control.reserve_ids(source, len(dataset.vectors), to_shadow=for_shadow)
     answers = [topic("batch"), topic("error", source)]
     with (
         Publisher(
@@ -67,6 +73,7 @@ def send(
             None if for_shadow else subscriber,  # a shadow publishes nothing
             dataset.vectors,
             dataset.labels or None,
+            first_id=first_id,
             rate=rate,
             message_bytes=status["message_bytes"],
             progress=step("Sending"),
@@ -76,11 +83,12 @@ def send(
         raise Refused(
             tally.errors[0]["code"],
             f"The daemon refused {len(tally.errors):,} of {tally.sent:,} rows. "
-            f"Row {tally.errors[0]['id']}: {tally.errors[0]['message']}",
+            f"Row {tally.errors[0]['id'] - first_id}: {tally.errors[0]['message']}",
         )
     answered = " to the shadow" if for_shadow else ": {labelled:,} labelled, {unknown:,} unknown"
     text = f"Sent {{sent:,}} vectors{answered}.".format(**counts)
-    report(target.as_json, {"ok": True, **counts}, lambda _: say(text))
+    text += f" Their ids are {first_id} to {first_id + tally.sent - 1}."
+    report(target.as_json, {"ok": True, **counts, "first_id": first_id}, lambda _: say(text))
 
 
 def tail(

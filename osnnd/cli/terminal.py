@@ -74,7 +74,7 @@ def jsonable(value: Any) -> Any:
     """`meta` may hold what JSON lacks: bytes become hex, NaN null, and the rest text."""
     match value:
         case dict():
-            return {jsonable(key): jsonable(item) for key, item in value.items()}
+            return {key: jsonable(item) for key, item in value.items()}
         case list():
             return [jsonable(item) for item in value]
         case bytes():

@@ -1,19 +1,20 @@
 """Give commands to a daemon."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import msgpack
 import zmq
 
 from osnnd.client.connection import Connection, Keys, milliseconds, packed_vectors, plain
 from osnnd.config.places import find_control
-from osnnd.errors import Refused, Unanswered
-from osnnd.files import PRIVATE, reading, replacing, require_no_other_data
-from osnnd.wire.fields import Id, LateTruth, Truth
+from osnnd.errors import OsnndError, Refused, Unanswered
+from osnnd.files import BACKUP_COMMENT, PRIVATE, reading, replacing, require_no_other_data
+from osnnd.wire.fields import FEEDBACK_COUNTS, Id, LateTruth, Truth
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 if TYPE_CHECKING:
@@ -81,11 +82,11 @@ class Control(Connection):
             dict(item) if isinstance(item, Mapping) else LateTruth(*item)._asdict()
             for item in items
         ]
-        totals = {"ok": True, "matched": 0, "unmatched": 0}
+        totals = dict.fromkeys((*FEEDBACK_COUNTS, "waiting"), 0)
         for start in range(0, max(1, len(listed)), _FEEDBACK_ITEMS):
             reply = self.request("feedback", items=listed[start : start + _FEEDBACK_ITEMS])
-            totals |= {key: totals[key] + reply[key] for key in ("matched", "unmatched")}
-        return totals
+            totals = {key: total + reply[key] for key, total in totals.items()}
+        return {"ok": True, **totals}
 
     def explain(self, id: Id, source: str = DEFAULT_SOURCE) -> dict[str, Any]:
         return self.request("explain", source=source, id=id)
@@ -123,26 +124,44 @@ class Control(Connection):
     def merge(self, names: ClassName | Sequence[ClassName], into: ClassName) -> dict[str, Any]:
         return self.request("merge", **{"from": names, "to": into})
 
-    def threshold(self, value: float) -> dict[str, Any]:
-        return self.request("threshold", value=value)
+    def threshold(
+        self, value: float | str | None = None, *, max_distance: float | str | None = None
+    ) -> dict[str, Any]:
+        """Each may be "auto", to take it from the rows; `max_distance` may also be "none"."""
+        return self.request("threshold", value=value, max_distance=max_distance)
 
     def erase(self, name: ClassName) -> dict[str, Any]:
         """Remove a class for good."""
         return self.request("erase", **{"class": name})
 
     def export(self, path: str | PathLike[str]) -> dict[str, Any]:
-        """Write the active model. Its edits count as saved only once it is on our disk."""
+        """Write the active model. Its edits count as saved only once it is on our disk.
+
+        If the daemon cannot record that, the reply has the reason in `not_recorded`.
+        """
         require_no_other_data(Path(path))
         reply = self.request("export", peek=True)
+        with _writing(Path(path)) as file:
+            file.write(reply.pop("data"))
         try:
-            with replacing(Path(path), PRIVATE) as file:
-                file.write(reply.pop("data"))
-        except (OSError, ValueError) as error:
-            reason = getattr(error, "strerror", None) or "it is not the path of a file"
-            raise Refused(
-                "unwritable", f"Cannot write {path}: {reason}. Choose another."
-            ) from error
-        return self.request("export", saved=reply["model"])
+            return self.request("export", saved=reply["model"])
+        except OsnndError as error:
+            return reply | {"not_recorded": str(error)}
+
+    def backup(self, path: str | PathLike[str]) -> dict[str, Any]:
+        """Write all of the daemon's state to one file, for `osnnd restore`."""
+        if Path(path).exists() and not _is_backup_or_empty(Path(path)):
+            raise Refused("unwritable", f"{path} is there, and is not a backup. Name a new file.")
+        with _writing(Path(path)) as file:
+            first = reply = self.request("backup")
+            while file.write(reply["data"]):
+                reply = self.request("backup", backup=first["backup"])
+            return {"ok": True, "model": first["model"], "bytes": file.tell()}
+
+    def reserve_ids(self, source: str, count: int, *, to_shadow: bool = False) -> int:
+        """The first of `count` ids that no earlier `osnnctl send` of this source has used."""
+        reply = self.request("send", source=source, count=count, to_shadow=to_shadow)
+        return int(reply["first_id"])
 
     def request(self, command: str, **keys: Any) -> dict[str, Any]:
         """Send any command. It carries a deadline, so it cannot begin after we have given up."""
@@ -166,6 +185,22 @@ class Control(Connection):
             details = {key: reply[key] for key in reply.keys() - {"ok", "code", "message"}}
             raise Refused(reply["code"], reply["message"], details)
         return reply
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with replacing(path, PRIVATE) as file:
+            yield file
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or "it is not the path of a file"
+        raise Refused("unwritable", f"Cannot write {path}: {reason}. Choose another.") from error
+
+
+def _is_backup_or_empty(path: Path) -> bool:
+    with reading(path) as file:
+        file.seek(max(0, path.stat().st_size - len(BACKUP_COMMENT)))
+        return file.read() in (BACKUP_COMMENT, b"")
 
 
 def _named(members: Iterable[Member]) -> list[dict[str, Any]]:

@@ -33,11 +33,12 @@ def replay(
     vectors: NDArray[Any],
     truths: Sequence[str] | None = None,
     *,
+    first_id: int = 0,
     rate: float | None = None,
     message_bytes: int = DEFAULT_MESSAGE_BYTES,
     progress: Callable[[int, int], None] | None = None,
 ) -> Tally:
-    """Send each row under its number. `answers` subscribes to `batch/` and the source's errors."""
+    """Number the rows from `first_id`. `answers` subscribes to `batch/` and the source's errors."""
     row_bytes = 8 * vectors.shape[1] + 16 + max((len(t.encode()) for t in truths or ()), default=0)
     size = min(_BATCH_ROWS, (min(message_bytes, _BATCH_BYTES) - _ENVELOPE_BYTES) // row_bytes)
     size = max(1, int(min(size, rate / _BATCHES_A_SECOND) if rate else size))
@@ -45,13 +46,13 @@ def replay(
     for start in range(0, len(vectors), size):
         if rate:
             time.sleep(max(0, began + start / rate - time.monotonic()))
-        ids = range(start, min(start + size, len(vectors)))
-        rows = slice(ids.start, ids.stop)
+        rows = slice(start, min(start + size, len(vectors)))
+        ids = range(first_id + rows.start, first_id + rows.stop)
         publisher.send_batch(vectors[rows], ids, truths=truths[rows] if truths else None)
         ledger.expect(ids)
         ledger.settle(down_to=_BATCHES_AHEAD * size)
         if progress:
-            progress(ids.stop, len(vectors))
+            progress(rows.stop, len(vectors))
     ledger.settle(down_to=0)
     return ledger.tally
 
@@ -81,7 +82,7 @@ class _Ledger:
             except TimeoutError:
                 raise Unanswered(
                     f"{waiting:,} of the {self.tally.sent:,} rows sent got no answer within "
-                    f"{self._answers.timeout:g} s, from row {min(self._open)} on. "
+                    f"{self._answers.timeout:g} s, from id {min(self._open)} on. "
                     "Look for dropped or blocked in `osnnctl status`."
                 ) from None
             if len(self._open) < waiting:
@@ -89,9 +90,9 @@ class _Ledger:
 
     def _enter(self, body: dict[str, Any]) -> None:
         if "code" in body:
-            if body["id"] in self._open:
-                self._open.remove(body["id"])
-                self.tally.errors.append(body)
+            for row in self._open.intersection(body.get("ids", [body["id"]])):
+                self._open.remove(row)
+                self.tally.errors.append(body | {"id": row})
             return
         for source, row, label in zip(body["sources"], body["ids"], body["labels"], strict=True):
             if source == self._source and row in self._open:

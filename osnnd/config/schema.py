@@ -16,7 +16,13 @@ from pydantic import (
 from osnnd.config import endpoints
 from osnnd.config.places import DEFAULT_INPUT, DEFAULT_OUTPUT, default_state_dir
 from osnnd.errors import Refused
-from osnnd.limits import DEFAULT_MESSAGE_BYTES, DEFAULT_MODEL_BYTES, MAX_CONNECTS, MAX_SOURCES
+from osnnd.limits import (
+    DEFAULT_MESSAGE_BYTES,
+    DEFAULT_MODEL_BYTES,
+    MAX_CONNECTS,
+    MAX_DIMENSION,
+    MAX_SOURCES,
+)
 
 
 def _base(info: ValidationInfo) -> Path:
@@ -77,6 +83,7 @@ class Drift(Section):
     interval_seconds: Seconds = 10.0
     expect_sources: list[str] = Field(default=[], max_length=MAX_SOURCES)
     silence_seconds: Seconds = 60.0
+    clear_seconds: float = Field(default=30.0, ge=0, allow_inf_nan=False)
     min_aks: float | None = Field(default=None, gt=0, le=1)
     min_aus: float | None = Field(default=None, gt=0, le=1)
 
@@ -94,7 +101,8 @@ class Groups(Section):
 
 class Empty(Section):
     metric: Literal["euclidean", "cosine", "manhattan"] = "euclidean"
-    threshold: float = Field(default=0.8, ge=0, le=1)
+    dim: int | None = Field(default=None, ge=2, le=MAX_DIMENSION)
+    threshold: float | None = Field(default=None, ge=0, le=1)
     embedder: str | None = Field(default=None, min_length=1)
     max_distance: float | None = Field(default=None, ge=0, allow_inf_nan=False)
 

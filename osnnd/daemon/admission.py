@@ -14,7 +14,7 @@ from zmq.utils import z85
 from osnnd.daemon import peers
 from osnnd.daemon.access import ZAP_ENDPOINT, Access
 from osnnd.daemon.logs import log
-from osnnd.engine.throttle import Throttle
+from osnnd.throttle import Throttle
 from osnnd.wire.links import Link, Links
 
 _SWEEP_SECONDS = 5

@@ -1,15 +1,15 @@
 """Run changing commands one at a time, in order, on a worker thread."""
 
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from osnnd.daemon.changes import Changes
+from osnnd.daemon.changes import Changes, Job
 from osnnd.daemon.committer import Change
 from osnnd.daemon.control import Reply
 from osnnd.daemon.logs import log
-from osnnd.engine import Engine, Lineup
-from osnnd.engine.groups import Picked
+from osnnd.engine import Lineup
 from osnnd.errors import Refused
 from osnnd.wire.requests import Enroll, ModelRequest, Request
 
@@ -41,12 +41,10 @@ class ChangeQueue:
         else:
             self._requests.append((request, reply))
 
-    def start_next(self, engine: Engine) -> None:
+    def start_next(self) -> None:
         if self._requests and not self._running:
             request = self._requests[0][0]
-            self._running = self._worker.submit(
-                self._make, request, engine.lineup, _pick(request, engine)
-            )
+            self._running = self._worker.submit(self._make, request, *self._changes.begin(request))
             self._running.add_done_callback(lambda _: self._wake())
 
     def collect(self) -> tuple[Request, Change | Refused, Reply] | None:
@@ -59,13 +57,10 @@ class ChangeQueue:
     def close(self) -> None:
         self._worker.shutdown()
 
-    def _make(
-        self, request: Request, lineup: Lineup, picked: Picked | Refused | None
-    ) -> Change | Refused:
+    def _make(self, request: Request, lineup: Lineup, job: Job) -> Change | Refused:
         try:
-            if isinstance(picked, Refused):
-                raise picked
-            return self._changes.make(request, lineup, picked)
+            request.check_deadline(time.time())
+            return job()
         except Refused as refusal:
             failure = refusal
         except Exception as error:  # such as running out of memory; the old model can carry on
@@ -74,16 +69,6 @@ class ChangeQueue:
         return Refused(
             failure.code, f"{failure} Still serving {lineup.active.id}.", failure.details
         )
-
-
-def _pick(request: Request, engine: Engine) -> Picked | Refused | None:
-    """Only the loop may look at the kept vectors, so the worker gets a copy."""
-    if not isinstance(request, Enroll) or request.x is not None:
-        return None
-    try:
-        return engine.kept.pick(request)
-    except Refused as refusal:
-        return refusal
 
 
 def _size(request: Request) -> int:

@@ -7,14 +7,17 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from osnnd.config.schema import Config
+from osnnd.daemon.backups import Backups
 from osnnd.daemon.committer import Change, Committer
 from osnnd.daemon.edits import Edits
-from osnnd.engine import Lineup
+from osnnd.engine import Engine, Lineup
 from osnnd.engine.groups import Picked
 from osnnd.errors import Refused, listing
 from osnnd.model import Model, load, load_bytes
@@ -22,8 +25,11 @@ from osnnd.model.edits import is_blank
 from osnnd.model.erasure import require_nothing_erased
 from osnnd.store import State
 from osnnd.wire.requests import (
+    Backup,
     Drift,
     Edit,
+    Enroll,
+    Erase,
     Export,
     ModelRequest,
     Promote,
@@ -36,20 +42,46 @@ from osnnd.wire.requests import (
 _REFIT = "Refit on the stream's vectors"
 
 
+Job: TypeAlias = Callable[[], Change]
+
+
 class Changes:
-    def __init__(
-        self, config: Config, committer: Committer, shadow_is_fed: Callable[[], bool]
-    ) -> None:
-        self._shadow_is_fed = shadow_is_fed
+    """Only `begin` runs on the loop's thread."""
+
+    def __init__(self, config: Config, committer: Committer, engine: Engine) -> None:
+        self._engine = engine
         self._config = config
         self._committer = committer
         self._store = committer.store
-        self._edits = Edits(committer, config.limits.model_bytes)
+        self._edits = Edits(committer, config, engine.monitor.names)
+        self._backups = Backups(committer.store)
 
-    def make(self, request: Request, lineup: Lineup, picked: Picked | None) -> Change:
+    def begin(self, request: Request) -> tuple[Lineup, Job]:
+        """The models at work, and the job for the worker. It gets copies of what the loop owns."""
+        engine, lineup, picked = self._engine, self._engine.lineup, None
+        if isinstance(request, Backup) and request.backup is None:
+            now = {"time": time.time()}
+            snapshots = {name: part.snapshot() | now for name, part in engine.stateful.items()}
+            return lineup, partial(self._back_up, lineup, snapshots | {"drift": engine.snapshot()})
+        if isinstance(request, Enroll) and request.x is None:
+            try:
+                picked = engine.kept.pick(request)
+            except Refused as refusal:
+                return lineup, partial(_raise, refusal)
+        return lineup, partial(self._make, request, lineup, picked)
+
+    def _back_up(self, lineup: Lineup, snapshots: dict[str, Any]) -> Change:
+        for model in lineup.models:
+            self._store.mend(model)
+        return Change(lineup, self._backups.begin(snapshots))
+
+    def _make(self, request: Request, lineup: Lineup, picked: Picked | None) -> Change:
         """`picked` has the kept vectors that the request names."""
-        request.check_deadline(time.time())
+        if isinstance(request, Erase):
+            self._backups.end()
         match request:
+            case Backup(backup=str(backup_id)):
+                return Change(lineup, self._backups.next_piece(backup_id))
             case Reload():
                 return self._reload(request, lineup)
             case Rollback():
@@ -77,7 +109,7 @@ class Changes:
             return Change.swap(lineup, lineup)
         can_shadow = Lineup(lineup.active, model).shadow_has_own_input
         remedy = "Change embedder by `osnnctl shadow` and `promote`" if can_shadow else _REFIT
-        _require_same_input(lineup.active, model, request.force, remedy)
+        _check_input(lineup.active, model, request.force, remedy)
         return self._replace(request, lineup, model, state)
 
     def _rollback(self, request: Rollback, lineup: Lineup) -> Change:
@@ -96,10 +128,10 @@ class Changes:
     def _promote(self, request: Promote, lineup: Lineup) -> Change:
         if not (model := lineup.shadow):
             raise Refused("no_shadow", "There is no shadow. Start one with `osnnctl shadow MODEL`.")
-        if not self._shadow_is_fed():  # if it is, the senders have shown that they are ready
+        if not self._engine.shadow_is_fed():  # if it is, the senders have shown that they are ready
             remedy = f"First send it a vector with `embedder` set to {model.about.embedder!r}"
             remedy = remedy if lineup.shadow_has_own_input else _REFIT
-            _require_same_input(lineup.active, model, request.force, remedy)
+            _check_input(lineup.active, model, request.force, remedy)
         return self._replace(request, lineup, model, self._store.state)
 
     def _shadow(self, request: Shadow, lineup: Lineup) -> Change:
@@ -115,7 +147,7 @@ class Changes:
                         "No model is active to compare it with. Use `osnnctl reload`.",
                     )
                 if not (trial.shadow_mirrors or trial.shadow_has_own_input):
-                    _require_same_input(lineup.active, model, request.force)
+                    _check_input(lineup.active, model, request.force)
                 self._require_nothing_erased(model, lineup, request.force)
                 self._committer.backend.prepare(model)
             self._committer.commit(request, replace(self._store.state, shadow=shadow_id), model)
@@ -148,6 +180,10 @@ class Changes:
         return load(Path(request.path) if request.path else self._config.model_file(), limit)
 
 
+def _raise(refusal: Refused) -> NoReturn:
+    raise refusal
+
+
 def _require_one_edit(active: Model, earlier: Model) -> None:
     """A rollback is expected to undo one edit, and so to cost one class at most."""
     now, then = (
@@ -163,12 +199,19 @@ def _require_one_edit(active: Model, earlier: Model) -> None:
         )
 
 
-def _require_same_input(active: Model, new: Model, force: bool, remedy: str = _REFIT) -> None:
-    if not (force or is_blank(active) or new.takes_input_of(active)):
+def require_same_input(active: Model, new: Model, remedy: str) -> None:
+    if not (is_blank(active) or new.takes_input_of(active)):
         raise Refused(
             "incompatible",
             f"The model takes {_input_of(new)} but the active one takes {_input_of(active)}. "
-            f"{remedy}, or use --force if the senders are changing too.",
+            f"{remedy}",
+        )
+
+
+def _check_input(active: Model, new: Model, force: bool, remedy: str = _REFIT) -> None:
+    if not force:
+        require_same_input(
+            active, new, f"{remedy}, or use --force if the senders are changing too."
         )
 
 

@@ -8,8 +8,8 @@ from osnnd.backends import Backend
 from osnnd.engine import Lineup
 from osnnd.engine.groups import Aftermath
 from osnnd.model import Model
-from osnnd.store import State, Store
-from osnnd.wire.requests import Request
+from osnnd.store import Cause, State, Store
+from osnnd.wire.requests import Enroll, Merge, Rename, Request
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,38 @@ class Committer:
         self.store = store
         self.backend = backend
 
-    def serve(self, request: Request, lineup: Lineup, model: Model, state: State) -> Change:
+    def serve(
+        self,
+        request: Request,
+        lineup: Lineup,
+        model: Model,
+        state: State,
+        also_drop: frozenset[str] = frozenset(),
+    ) -> Change:
         if model.id == lineup.active.id:  # as when a shadow of the active model is promoted
             model = lineup.active
         after = lineup.succeeded_by(model)
         self.backend.prepare(model)
-        self.commit(request, state if after.shadow else replace(state, shadow=None), model)
+        self.commit(
+            request, state if after.shadow else replace(state, shadow=None), model, also_drop
+        )
         return Change.swap(lineup, after)
 
-    def commit(self, request: Request, state: State, model: Model | None = None) -> None:
+    def commit(
+        self,
+        request: Request,
+        state: State,
+        model: Model | None = None,
+        also_drop: frozenset[str] = frozenset(),
+    ) -> None:
         request.check_deadline(time.time())
-        self.store.commit(state, model, request.name, time.time())
+        self.store.commit(state, model, _cause(request), time.time(), also_drop)
+
+
+def _cause(request: Request) -> Cause:
+    match request:
+        case Enroll():
+            return Cause(request.name, request.class_name)
+        case Rename() | Merge():
+            return Cause(request.name, request.to, request.old)
+    return Cause(request.name)

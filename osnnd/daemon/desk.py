@@ -6,14 +6,27 @@ from functools import partial
 from typing import Any
 
 from osnnd.daemon.change_queue import ChangeQueue
+from osnnd.daemon.checkpointer import Checkpointer
+from osnnd.daemon.committer import Change
 from osnnd.daemon.control import ControlPort, Reply
-from osnnd.daemon.keeper import Keeper
 from osnnd.daemon.logs import log
 from osnnd.daemon.stream import Stream
+from osnnd.daemon.waiting_feedback import WaitingFeedback
 from osnnd.engine import Engine
 from osnnd.errors import Refused
 from osnnd.store import Store
-from osnnd.wire.requests import Drift, Explain, Feedback, Groups, History, Reload, Request, Status
+from osnnd.wire.requests import (
+    Backup,
+    Drift,
+    Explain,
+    Feedback,
+    Groups,
+    History,
+    Reload,
+    Request,
+    Send,
+    Status,
+)
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 _LOGGED = {"model", "previous", "changed", "active", "added", "removed", "not_deleted"}
@@ -27,15 +40,16 @@ class Desk:
         stream: Stream,
         store: Store,
         changes: ChangeQueue,
-        keeper: Keeper,
+        checkpointer: Checkpointer,
         service_status: Callable[[], dict[str, Any]],
     ) -> None:
+        self.feedback = WaitingFeedback(engine, stream)
         self._port = port
         self._engine = engine
         self._stream = stream
         self._store = store
         self._changes = changes
-        self._keeper = keeper
+        self._checkpointer = checkpointer
         self._service_status = service_status
         self._taking_changes = True
         self._reads: dict[type[Request], Callable[[Any], dict[str, Any]]] = {
@@ -43,13 +57,13 @@ class Desk:
             History: self._history,
             Drift: self._drift,
             Explain: self._explain,
-            Feedback: self._feedback,
+            Send: self._send,
             Groups: self._groups,
         }
 
     @property
     def busy(self) -> bool:
-        return bool(self._changes)
+        return bool(self._changes) or self._checkpointer.is_awaited
 
     def serve(self) -> None:
         for request, reply in self._port.requests():
@@ -57,6 +71,8 @@ class Desk:
                 request.check_deadline(time.time())
                 if isinstance(request, Drift) and request.rebaseline:
                     self._begin_change(request, partial(self._reply_with_drift, reply))
+                elif isinstance(request, Feedback):
+                    self.feedback.add(request, reply)
                 elif read := self._reads.get(type(request)):
                     reply(read(request))
                 else:
@@ -84,21 +100,38 @@ class Desk:
                 )
                 reply(outcome)
             else:
-                self._stream.install(outcome, request.name, self._store.state.era)
-                logged = {key: value for key, value in outcome.reply.items() if key in _LOGGED}
-                log.info("done", command=request.name, **logged)
-                reply(outcome.reply | outcome.aftermath.report)
+                self._install(request, outcome, reply)
             self._stream.release_models()
-            self._changes.start_next(self._engine)
+            self._changes.start_next()
 
     def stop_taking_changes(self) -> None:
         self._taking_changes = False
+
+    def _install(self, request: Request, change: Change, reply: Reply) -> None:
+        """What an edit does to the groups and the pending results is on disk before the reply."""
+
+        def answer(not_deleted: list[str]) -> None:
+            if not_deleted:
+                change.reply["not_deleted"] += not_deleted
+            logged = {key: value for key, value in change.reply.items() if key in _LOGGED}
+            log.info("done", command=request.name, **logged)
+            reply(change.reply | change.aftermath.report)
+
+        if isinstance(request, Backup):
+            return reply(change.reply)
+        self._stream.install(change, request.name, self._store.state.era)
+        aftermath = change.aftermath
+        if aftermath.erased:
+            return self._checkpointer.request(answer, scrub=True)
+        if aftermath.renamed or aftermath.enrolled:
+            return self._checkpointer.request(lambda _: answer([]))
+        return answer([])
 
     def _begin_change(self, request: Request, reply: Reply) -> None:
         if not self._taking_changes:
             raise Refused("stopping", "The daemon is stopping. Try again once it is back.")
         self._changes.add(request, reply)
-        self._changes.start_next(self._engine)
+        self._changes.start_next()
 
     def _status(self, _: Status) -> dict[str, Any]:
         unsaved = self._engine.lineup.active.id in self._store.state.unsaved
@@ -111,6 +144,7 @@ class Desk:
         kept.expire(now)
         if request.drop is not None:
             kept.drop(request.drop)
+            self._checkpointer.request(scrub=True)
         return {**kept.report(now), "groups": kept.listing()}
 
     def _history(self, _: History) -> dict[str, Any]:
@@ -122,7 +156,7 @@ class Desk:
         }
 
     def _drift(self, _: Drift) -> dict[str, Any]:
-        past = self._keeper.past
+        past = self._checkpointer.past
         return {
             "current": self._engine.monitor.report(),
             "windows": [entry for entry in past if entry["kind"] == "report"],
@@ -143,7 +177,6 @@ class Desk:
             "Check both; results are kept for as long as [feedback] says.",
         )
 
-    def _feedback(self, request: Feedback) -> dict[str, Any]:
-        matched, events = self._engine.take_feedback(request.items, time.time())
-        self._stream.emit(events)
-        return {"matched": matched, "unmatched": len(request.items) - matched}
+    def _send(self, request: Send) -> dict[str, Any]:
+        source = request.source or DEFAULT_SOURCE
+        return {"first_id": self._engine.reserve_ids(source, request.count, request.to_shadow)}

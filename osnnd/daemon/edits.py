@@ -1,17 +1,20 @@
 """The commands that edit the active model, and the one that hands the result out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
+from osnnd.config.schema import Config
 from osnnd.daemon.committer import Change, Committer
 from osnnd.engine import Lineup
 from osnnd.engine.groups import Aftermath, Picked
 from osnnd.errors import Refused
 from osnnd.limits import MAX_EXPORT_BYTES
 from osnnd.model import Model, edits, erasure, guard, mixture
-from osnnd.model.revision import with_threshold
+from osnnd.model.revision import with_max_distance, with_threshold
+from osnnd.names import codes_by_name, normal_name
+from osnnd.store.history import classes_in
 from osnnd.wire.arrays import read_rows
 from osnnd.wire.requests import Edit, Enroll, Erase, Export, Merge, Rename, Threshold
 
@@ -22,21 +25,26 @@ _OWN_FILES = (
 
 
 class Edits:
-    def __init__(self, committer: Committer, max_bytes: int) -> None:
+    """`names_held` gives the class names that the engine holds outside the models."""
+
+    def __init__(
+        self, committer: Committer, config: Config, names_held: Callable[[], set[str]]
+    ) -> None:
         self._committer = committer
         self._store = committer.store
-        self._max_bytes = max_bytes
+        self._config = config
+        self._max_bytes = config.limits.model_bytes
+        self._names_held = names_held
 
     def make(self, request: Edit, lineup: Lineup, picked: Picked | None) -> Change:
         active = lineup.active
-        match request:
+        match request := _as_stored(request, active):
             case Enroll():
                 return self._enroll(request, lineup, picked)
             case Erase():
                 return self._erase(request, lineup)
             case Threshold():
-                unchanged = request.value == active.about.threshold
-                model = active if unchanged else with_threshold(active, request.value)
+                model = _with_limits(active, request)
                 return _with(self._serve(request, lineup, model), **_expectations(model))
             case Rename():
                 model = edits.renamed(active, request.old[0], request.to)
@@ -48,13 +56,13 @@ class Edits:
         return replace(self._serve(request, lineup, model), aftermath=aftermath)
 
     def export(self, request: Export, lineup: Lineup) -> Change:
-        reply: dict[str, Any] = {"model": request.saved or lineup.active.id}
-        if not request.saved:
-            _require_size(lineup.active, MAX_EXPORT_BYTES, "Copy it from the state folder.")
-            reply["data"] = self._store.file_of(lineup.active)
-        if not request.peek:
-            self._committer.commit(request, self._store.state.saved(reply["model"]))
-        return Change(lineup, reply)
+        if request.saved:
+            self._committer.commit(request, self._store.state.saved(request.saved))
+            return Change(lineup, {"model": request.saved})
+        _require_size(lineup.active, MAX_EXPORT_BYTES, "Use `osnnctl backup`.")
+        return Change(
+            lineup, {"model": lineup.active.id, "data": self._store.file_of(lineup.active)}
+        )
 
     def _enroll(self, request: Enroll, lineup: Lineup, picked: Picked | None) -> Change:
         active, name = lineup.active, request.class_name
@@ -62,7 +70,8 @@ class Edits:
         vectors = picked.vectors if picked else read_rows(request.x or b"", request.row_count, dim)
         if edits.has_all(active, name, vectors):
             nothing = {"class": name, "new": False, "added": 0, "effects": [], "conflicts": []}
-            return _with(Change.swap(lineup, lineup), **nothing, parts=[], dry_run=request.dry_run)
+            nothing |= {"parts": [], "dry_run": request.dry_run, "needs": active.needs}
+            return _with(Change.swap(lineup, lineup), **nothing)
         _require_size(active, self._max_bytes - 4 * vectors.size, "Raise limits.model_bytes.")
         model = edits.enrolled(active, name, vectors)
         _require_size(model, self._max_bytes, "Raise limits.model_bytes.")
@@ -84,6 +93,7 @@ class Edits:
             change,
             **{"class": name, "new": name not in active.code_of, "added": len(vectors)},
             dry_run=request.dry_run,
+            needs=model.needs,
             effects=[_shown(effect, labels) for effect in effects],
             conflicts=[_shown(effect, labels) for effect in conflicts],
             parts=mixture.shown(parts, labels),
@@ -91,27 +101,49 @@ class Edits:
 
     def _erase(self, request: Erase, lineup: Lineup) -> Change:
         active, name, before = lineup.active, request.class_name, self._store.state
-        traced = erasure.trace(name, erasure.Outline.of(active), list(self._outlines(lineup, name)))
+        # An older model file may hold one name in several spellings, and all of them must go.
+        spellings = [c for c in active.about.classes if c != name and normal_name(c) == name]
+        whole = edits.merged(active, spellings, name) if spellings else active
+        others = list(self._outlines(name, skipping=whole.id))
+        traced = erasure.trace(name, erasure.Outline.of(whole), others)
+        if traced is None and self._is_held_by_name(name):
+            traced = erasure.of_name_alone(name, {active.id, *(other.id for other in others)})
         if traced is None:
             raise edits.no_such_class(active, name)
-        model = edits.without_class(active, name) if name in active.code_of else active
+        model = self._without_class(whole, name)
         state = before.edited(model).only({*traced.clean, model.id})
         state = replace(state, erased=erasure.remember(state.erased, traced))
+        unlisted = frozenset(self._store.unlisted() - traced.clean)
         kept = lineup if state.shadow else Lineup(active)
-        change = self._committer.serve(request, kept, model, state)
+        change = self._committer.serve(request, kept, model, state, unlisted)
         return _with(
             replace(change, aftermath=Aftermath(erased=traced)),
             removed=len(active.rows) - len(model.rows),
-            models_deleted=len(before.models - state.models),
+            models_deleted=len(before.models - state.models | unlisted),
             shadow_stopped=bool(lineup.shadow and not change.lineup.shadow),
             copies_in=traced.copies_in,
-            not_deleted=self._store.purge(),
+            not_deleted=self._store.not_deleted(),
             message=_OWN_FILES,
         )
 
-    def _outlines(self, lineup: Lineup, name: str) -> Iterator[erasure.Outline]:
-        """Of the other models. One that cannot be read cannot be shown to be clean, so it goes."""
-        for model_id in self._store.state.models - {lineup.active.id}:
+    def _is_held_by_name(self, name: str) -> bool:
+        """As after an enrolment that was rolled back, or truths that named a stranger."""
+        history = self._store.history
+        return name in self._names_held() or any(name in classes_in(entry) for entry in history)
+
+    def _without_class(self, model: Model, name: str) -> Model:
+        """A daemon that is taught from nothing takes any dimension again once it has no class."""
+        about, empty = model.about, self._config.empty
+        is_plain = (about.scale, about.rule) == ("none", "ratio")
+        if about.classes == (name,) and self._config.model is None and is_plain:
+            threshold = about.threshold if about.threshold_source == "given" else empty.threshold
+            limit = empty.max_distance if about.max_distance_estimated else about.max_distance
+            return edits.blank_model(about.metric, threshold, about.embedder, limit, empty.dim)
+        return edits.without_class(model, name) if name in model.code_of else model
+
+    def _outlines(self, name: str, skipping: str) -> Iterator[erasure.Outline]:
+        """Of the stored models. One that cannot be read cannot be shown to be clean, so it goes."""
+        for model_id in (self._store.state.models | self._store.unlisted()) - {skipping}:
             with suppress(Refused):
                 yield erasure.Outline.of(self._store.load(model_id), name)
 
@@ -125,8 +157,40 @@ def _with(change: Change, **fields: Any) -> Change:
     return replace(change, reply=change.reply | fields)
 
 
+def _as_stored(request: Edit, model: Model) -> Edit:
+    """The request with each class spelt as the model has it, or a new one in the normal way."""
+
+    def stored(name: str) -> str:
+        if name in model.code_of:
+            return name
+        if not (normal := normal_name(name)):
+            raise Refused("bad_request", "A class's name cannot be blank. Give it one.")
+        code = codes_by_name(model.about.classes).get(normal)
+        return normal if code is None else model.about.classes[code]
+
+    if isinstance(request, Enroll | Erase):
+        return request.model_copy(update={"class_name": stored(request.class_name)})
+    if not isinstance(request, Rename | Merge):
+        return request
+    old, to = [stored(name) for name in request.old], stored(request.to)
+    if isinstance(request, Rename) and [to] == old:  # which mends its spelling
+        to = normal_name(to) or to
+    return request.model_copy(update={"old": old, "to": to})
+
+
+def _with_limits(model: Model, request: Threshold) -> Model:
+    if request.max_distance is not None:
+        limit = None if request.max_distance == "none" else request.max_distance
+        model = with_max_distance(model, limit)
+    if request.value is not None:
+        model = with_threshold(model, None if request.value == "auto" else request.value)
+    return model
+
+
 def _expectations(model: Model) -> dict[str, Any]:
-    return model.about.model_dump(include={"threshold", "expected"})
+    return model.about.model_dump(
+        include={"threshold", "threshold_source", "max_distance", "expected"}
+    )
 
 
 def _shown(effect: guard.Effect, labels: list[str] | None) -> dict[str, Any]:

@@ -7,8 +7,8 @@ import numpy as np
 from osnnd.backends import Backend
 from osnnd.daemon.logs import log
 from osnnd.engine import Engine
-from osnnd.engine.throttle import Throttle
 from osnnd.limits import MAX_BLOCK_ROWS
+from osnnd.throttle import Throttle
 from osnnd.wire.events import Event
 
 _SHARE_OF_WORK, _SHARE_OF_REST = 0.05, 0.15  # under a fifth, with room for what was saved up

@@ -11,8 +11,8 @@ import zmq
 
 from osnnd.config.schema import Config
 from osnnd.daemon import systemd
+from osnnd.daemon.checkpointer import CHECKPOINT_SECONDS, Checkpointer
 from osnnd.daemon.desk import Desk
-from osnnd.daemon.keeper import Keeper
 from osnnd.daemon.logs import log
 from osnnd.daemon.metrics import Metrics
 from osnnd.daemon.outlet import STALLED_SECONDS
@@ -46,7 +46,7 @@ class Loop:
         desk: Desk,
         ports: Ports,
         wakeup: Wakeup,
-        keeper: Keeper,
+        checkpointer: Checkpointer,
         metrics: Metrics,
     ) -> None:
         self._engine = engine
@@ -54,7 +54,7 @@ class Loop:
         self._desk = desk
         self._ports = ports
         self._wakeup = wakeup
-        self._keeper = keeper
+        self._checkpointer = checkpointer
         self._metrics = metrics
         self._stopping = False
         self._next_timer = 0.0
@@ -68,6 +68,7 @@ class Loop:
             _Timer(1.0, self._each_second),
             _Timer(min(1.0, max(0.02, config.drift.silence_seconds / 4)), self._tick),
             _Timer(config.drift.interval_seconds, self._report),
+            _Timer(CHECKPOINT_SECONDS, checkpointer.request),
             _Timer(_LOSS_LOG_SECONDS, self._log_losses),
         ]
         if interval := systemd.watchdog_interval():
@@ -82,6 +83,7 @@ class Loop:
         self._engine.intake.stop_shedding_for_age()
         self._take_last_input()
         self._finish()
+        self._desk.feedback.work(at_once=True)
         self._stream.catch_up()
         self._report()
         status = self._engine.status(time.time())
@@ -103,7 +105,9 @@ class Loop:
             self._stream.classify()
         if not ready or len(ready) > len(arrived) or time.monotonic() >= self._next_timer:
             self._attend([self._handlers[socket] for socket in ready if socket in self._handlers])
-        self._keeper.save_news()
+        if self._desk.feedback:
+            self._desk.feedback.work()
+        self._checkpointer.work()
         return bool(arrived)
 
     def _poll(self, inputs: list[Any], seconds: float) -> list[Any]:
@@ -132,7 +136,8 @@ class Loop:
         if self._stream.can_classify:
             return 0
         until_timer = max(0, self._next_timer - time.monotonic())
-        retrying = self._ports.outlet.unsent or self._keeper.behind or self._stream.is_behind
+        waiting = self._checkpointer.behind or self._desk.feedback
+        retrying = waiting or self._ports.outlet.unsent or self._stream.is_behind
         return min(until_timer, _RETRY_SECONDS) if retrying else until_timer
 
     def _on_wakeup(self) -> None:

@@ -111,9 +111,12 @@ class Metrics(Collector):
         counts, sources = self._engine.counts, self._engine.intake.sources
         for name, text in _COUNTERS.items():
             yield CounterMetricFamily(f"osnnd_{name}", text, getattr(counts, name))
-        invalid = CounterMetricFamily("osnnd_invalid", "Bad messages and rows.", labels=["code"])
+        invalid = CounterMetricFamily(
+            "osnnd_invalid", "Refused messages and rows.", labels=["code"]
+        )
         # All are there from the start, since Prometheus sees no increase in a series that is new.
-        for code, count in (dict.fromkeys(INPUT_ERRORS, 0) | counts.invalid_by_code).items():
+        by_code = dict.fromkeys(INPUT_ERRORS, 0) | counts.invalid_by_code
+        for code, count in (by_code | {"overloaded": counts.dropped}).items():
             invalid.add_metric([code], count)
         yield invalid
         yield self._latency.metric()

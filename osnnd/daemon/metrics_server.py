@@ -11,7 +11,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, MetricsHandler
 
 from osnnd.daemon.logs import log
-from osnnd.engine.throttle import Throttle
+from osnnd.throttle import Throttle
 
 _IDLE_SECONDS = 5.0
 _MOST_CONNECTIONS = 32

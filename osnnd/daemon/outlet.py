@@ -12,7 +12,7 @@ from osnnd.config.schema import Output
 from osnnd.daemon import open_files, systemd
 from osnnd.daemon.logs import log
 from osnnd.daemon.sockets import DONTWAIT, POLLIN, SNDMORE, Sockets
-from osnnd.engine.throttle import Throttle
+from osnnd.throttle import Throttle
 from osnnd.wire.events import Event, Notice
 from osnnd.wire.outbound import Encoder, Frames
 

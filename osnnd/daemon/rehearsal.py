@@ -6,6 +6,7 @@ import numpy as np
 from osnnd.config.schema import Config, Feedback
 from osnnd.engine import Engine, Lineup
 from osnnd.model.edits import blank_model, enrolled
+from osnnd.wire.fields import LateTruth
 from osnnd.wire.inbound import decode
 
 
@@ -23,4 +24,5 @@ def rehearse(config: Config) -> None:
     engine.record(block, model.search(block.live.x), None, 0.0)
     engine.kept.sort(lambda: True, 0.0)
     engine.catch_up(0.0)
+    engine.take_feedback([LateTruth("default", 0, "left")], 0.0)  # a correction
     engine.monitor.recent.explain("default", 0, 0.0)

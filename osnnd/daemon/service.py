@@ -14,9 +14,9 @@ from osnnd.daemon import startup, systemd
 from osnnd.daemon.access import Access
 from osnnd.daemon.change_queue import ChangeQueue
 from osnnd.daemon.changes import Changes
+from osnnd.daemon.checkpointer import Checkpointer
 from osnnd.daemon.committer import Committer
 from osnnd.daemon.desk import Desk
-from osnnd.daemon.keeper import Keeper
 from osnnd.daemon.logs import log
 from osnnd.daemon.loop import Loop
 from osnnd.daemon.metrics import Metrics
@@ -28,31 +28,33 @@ from osnnd.engine import Engine
 from osnnd.store import Store
 
 
-def run(config: Config, strict: bool = False) -> None:
-    """Serve until SIGTERM or SIGINT. `strict` is for a model that was named by hand."""
+def run(config: Config, strict: bool = False, force: bool = False) -> None:
+    """Serve until SIGTERM or SIGINT. `startup.start` explains `strict` and `force`."""
     run_id, started = secrets.token_hex(6), time.time()
     access = Access(config.security)
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(config.state_dir, config.state.keep_models)))
         backend = stack.enter_context(closing(open_backend(config.compute)))
-        lineup, how_it_started = startup.start(config, store, backend, strict)
+        lineup, how_it_started = startup.start(config, store, backend, strict, force)
         backend.keep_only(lineup.models)
         backend.begin_serving()
         rehearse(config)
-        engine = Engine(config, lineup, run_id, store.state.era, time.time())
+        engine = Engine(config, lineup, run_id, store.state.era, time.time(), store.state.erased)
         del lineup  # or this frame would keep the first model in memory for good
+        checkpointer = Checkpointer(store, engine)
+        how_it_started |= checkpointer.last_run()
         gc.collect()  # before the ports open, since it would hold up the thread that guards them
         ports = stack.enter_context(closing(Ports(config, access, run_id)))
         wakeup = stack.enter_context(closing(Wakeup()))
         changes = ChangeQueue(
-            Changes(config, Committer(store, backend), engine.shadow_is_fed),
+            Changes(config, Committer(store, backend), engine),
             config.limits.model_bytes,
             wakeup.wake,
         )
         stack.callback(changes.close)
-        keeper = stack.enter_context(closing(Keeper(store, engine)))
+        stack.callback(checkpointer.close)
         stream = Stream(
-            engine, backend, ports.outlet, keeper, config.limits.message_bytes, wakeup.wake
+            engine, backend, ports.outlet, checkpointer, config.limits.message_bytes, wakeup.wake
         )
 
         def blocked() -> bool:
@@ -75,9 +77,11 @@ def run(config: Config, strict: bool = False) -> None:
                 "message_bytes": config.limits.message_bytes,
             }
 
-        desk = Desk(ports.control, engine, stream, store, changes, keeper, service_status)
+        desk = Desk(ports.control, engine, stream, store, changes, checkpointer, service_status)
         # A full collection would otherwise walk all of numba's objects, and pause the stream.
         gc.freeze()
+        store.mark_running(True)
         log.info("ready", model=engine.lineup.active.id, run=run_id, **endpoints)
         systemd.notify("READY=1")
-        Loop(config, engine, stream, desk, ports, wakeup, keeper, metrics).run()
+        Loop(config, engine, stream, desk, ports, wakeup, checkpointer, metrics).run()
+        checkpointer.stopped_cleanly = True

@@ -13,6 +13,7 @@ from osnnd.config import endpoints
 from osnnd.config.places import is_listening
 from osnnd.daemon import open_files
 from osnnd.daemon.access import Access, Domain, hold_handshakes
+from osnnd.daemon.admission import Admission
 from osnnd.errors import Refused
 from osnnd.limits import MAX_CONNECTS
 from osnnd.wire.keepalive import KEEPALIVE
@@ -39,8 +40,6 @@ class Sockets:
         self._context.set(zmq.MAX_SOCKETS, _MOST_SOCKETS)
         self._made: dict[Socket, Domain] = {}
         self._files = ExitStack()
-        from osnnd.daemon.admission import Admission  # it loads numba, which `check` must not
-
         self.admission = Admission(self._context, access)
 
     def make(self, kind: int, domain: Domain, options: dict[int, int]) -> Socket:

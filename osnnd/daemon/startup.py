@@ -1,18 +1,21 @@
 """Decide which model serves at a start: the stored active one, or the configured file."""
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from osnnd.backends import Backend
 from osnnd.config.schema import Config
+from osnnd.daemon.changes import require_same_input
 from osnnd.daemon.check import configured_model
 from osnnd.daemon.logs import log
 from osnnd.engine import Lineup
-from osnnd.errors import Refused
+from osnnd.errors import Refused, listing
 from osnnd.model import Model
 from osnnd.model.erasure import require_nothing_erased
-from osnnd.store import State, Store
+from osnnd.store import Cause, State, Store
 
 
 @dataclass(frozen=True)
@@ -23,17 +26,40 @@ class _Startup:
 
 
 def start(
-    config: Config, store: Store, backend: Backend, strict: bool
-) -> tuple[Lineup, dict[str, str]]:
+    config: Config, store: Store, backend: Backend, strict: bool, force: bool
+) -> tuple[Lineup, dict[str, Any]]:
     """The warm models, and how they were chosen.
 
-    With `strict`, an unreadable model file is refused unless the state was made from that path.
+    `strict` is for a model file that was named by hand: if it is unreadable or takes other input,
+    the start is refused, unless the state was made from that path. `force` accepts other input.
     """
-    startup = _Starter(config, store, backend).choose(strict)
+    startup = _Starter(config, store, backend).choose(strict, force)
+    notes = [*_unapplied_settings(config, startup.lineup.active), *_unlisted_models(store)]
     routine = startup.outcome in ("configured", "stored", "changed", "empty")
-    how = {"outcome": startup.outcome, "message": startup.message}
-    (log.info if routine else log.warning)("startup", model=startup.lineup.active.id, **how)
+    how = {"outcome": startup.outcome, "message": " ".join([startup.message, *notes])}
+    (log.info if routine and not notes else log.warning)(
+        "startup", model=startup.lineup.active.id, **how
+    )
     return startup.lineup, how
+
+
+def _unapplied_settings(config: Config, active: Model) -> Iterator[str]:
+    """[empty] describes the model before it is taught, so a later change of it has no effect."""
+    commands = {"threshold": "threshold", "max_distance": "threshold --max-distance"}
+    for key, wanted in config.empty.model_dump(exclude_unset=True).items():
+        if config.model is None and wanted != (has := getattr(active.about, key)):
+            remedy = "To change it, refit the model or start with another state_dir"
+            if key in commands:
+                remedy = f"`osnnctl {commands[key]} {wanted}` applies it"
+            yield f"[empty] {key} = {wanted} does not apply: the stored model has {has}. {remedy}."
+
+
+def _unlisted_models(store: Store) -> Iterator[str]:
+    if unlisted := sorted(store.unlisted()):
+        yield (
+            f"The state does not list {listing(str(store.files.path(m)) for m in unlisted)}. "
+            "Load it with `osnnctl reload`, or delete it."
+        )
 
 
 class _Starter:
@@ -43,8 +69,9 @@ class _Starter:
         self._backend = backend
         self._path = ascii(str(config.model))  # whatever bytes the name has, SQLite can keep this
 
-    def choose(self, strict: bool) -> _Startup:
+    def choose(self, strict: bool, force: bool) -> _Startup:
         state = self._store.state
+        by_hand = strict and self._path != state.configured_path
         untaught = state.active == state.configured and self._path == state.configured_path
         if self._config.model is None and state.active and not untaught:
             message = "No model file is configured, so the stored active model serves."
@@ -54,7 +81,7 @@ class _Starter:
             if configured.id != state.configured:
                 self._backend.prepare(configured)
         except Refused as refusal:
-            if not state.active or (strict and self._path != state.configured_path):
+            if not state.active or by_hand:
                 raise
             return self._resume(None, "unreadable", f"{refusal} Serving the stored model.")
         if configured.id == state.configured and self._config.model:
@@ -67,14 +94,17 @@ class _Starter:
             )
             return self._resume(None, "unsaved_edits", message)
         try:
-            if state.erased:
-                require_nothing_erased(state.erased, configured, self._stored_active())
+            active = self._stored_active() if state.active else None
+            if active and self._config.model and not force:
+                remedy = "To switch, use `osnnctl reload --force` or `osnnd run --force`."
+                require_same_input(active, configured, remedy)
+            require_nothing_erased(state.erased, configured, active)
             return self._adopt(configured)
         except Refused as refusal:
-            if not state.active:
+            if not state.active or (refusal.code == "incompatible" and by_hand):
                 raise
             message = f"The configured file has changed, but: {refusal} Serving the stored model."
-            outcome = "erased" if refusal.code == "erased" else "not_stored"
+            outcome = refusal.code if refusal.code in ("erased", "incompatible") else "not_stored"
             return self._resume(None, outcome, message)
 
     def _stored_active(self) -> Model | None:
@@ -137,4 +167,4 @@ class _Starter:
 
     def _commit(self, state: State, lineup: Lineup, cause: str) -> None:
         state = state if lineup.shadow else replace(state, shadow=None)
-        self._store.commit(state, lineup.active, cause, time.time())
+        self._store.commit(state, lineup.active, Cause(cause), time.time())

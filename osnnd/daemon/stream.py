@@ -5,19 +5,19 @@ from collections.abc import Callable, Sequence
 
 from osnnd.backends import Backend, RemoteBackend
 from osnnd.core.neighbours import Neighbours
+from osnnd.daemon.checkpointer import Checkpointer
 from osnnd.daemon.committer import Change
 from osnnd.daemon.flights import Flights
 from osnnd.daemon.grouper import Grouper
 from osnnd.daemon.inlet import Drain
-from osnnd.daemon.keeper import Keeper
 from osnnd.daemon.logs import log
 from osnnd.daemon.metrics import Latency
 from osnnd.daemon.outlet import Outlet
 from osnnd.daemon.sockets import Socket
 from osnnd.engine import Engine
 from osnnd.engine.block import Block
-from osnnd.engine.throttle import Throttle
 from osnnd.limits import MAX_BLOCK_ROWS
+from osnnd.throttle import Throttle
 from osnnd.wire.bursts import decode_all
 from osnnd.wire.events import BadInput, Event, Notice
 
@@ -38,13 +38,13 @@ class Stream:
         engine: Engine,
         backend: Backend,
         outlet: Outlet,
-        keeper: Keeper,
+        checkpointer: Checkpointer,
         message_bytes: int,
         wake: Callable[[], None],
     ) -> None:
         self.latency = Latency()
         self._engine = engine
-        self._keeper = keeper
+        self._checkpointer = checkpointer
         self._backend = backend
         self._outlet = outlet
         self._grouper = Grouper(engine, backend)
@@ -82,7 +82,8 @@ class Stream:
         for socket in sockets:
             arrivals = self._drain.messages(socket, _READ_SECONDS / len(sockets), intake.room)
             for message in decode_all(arrivals, self._message_bytes):
-                intake.admit(message, now)
+                if dropped := intake.admit(message, now):
+                    self.emit(dropped)
 
     def classify(self) -> None:
         began = time.monotonic()
@@ -162,7 +163,7 @@ class Stream:
 
     def _note(self, notice: Notice) -> None:
         if notice.kind == "drift":
-            self._keeper.note(notice.body)
+            self._checkpointer.note(notice.body)
         match notice.body:
             case {"kind": "alarm"}:
                 log.warning("alarm", **notice.body)

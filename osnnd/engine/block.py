@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from osnnd.core.types import Floats, Mask
 from osnnd.engine.lineup import Lineup
-from osnnd.wire.events import BadInput, each_rows_source
+from osnnd.wire.events import BadInput, Event, each_rows_source
 from osnnd.wire.fields import Id, LateTruth, Truth
 from osnnd.wire.messages import Rows
 
@@ -97,9 +97,11 @@ class Part:
 class Block:
     lineup: Lineup
     live: Part = field(default_factory=Part)
+    dropped: list[Event] = field(default_factory=list)  # from the backlog, as this was taken
     errors: list[BadInput] = field(default_factory=list)
     arrivals: list[tuple[float, int]] = field(default_factory=list)  # a time, and its live rows
     rows: int = 0  # taken from the backlog; bad ones and feedback too
+    messages_before: int = 0  # so many had left the backlog once this was taken
 
     @cached_property
     def shadow_only(self) -> Part:

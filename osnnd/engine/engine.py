@@ -13,25 +13,47 @@ from osnnd.engine.drift.monitor import Monitor
 from osnnd.engine.groups import Aftermath, Kept
 from osnnd.engine.intake import Intake
 from osnnd.engine.lineup import Lineup
-from osnnd.engine.throttle import Throttle
+from osnnd.engine.send_ids import SendIds
+from osnnd.engine.stateful import Stateful, StatefulGroups, StatefulResults
 from osnnd.engine.trial import Trial
 from osnnd.limits import MAX_BLOCK_ROWS
 from osnnd.model import Model
+from osnnd.model.erasure import remember
+from osnnd.model.marks import MarkedNames
 from osnnd.model.space import are_usable
+from osnnd.throttle import Throttle
 from osnnd.wire.events import BadInput, Event, Notice, Results
-from osnnd.wire.fields import LateTruth
+from osnnd.wire.fields import FEEDBACK_COUNTS, LateTruth
 
-_SHOWN_OF_A_MODEL = {"rule", "threshold", "max_distance", "metric", "classes", "expected"}
+_SHOWN_OF_A_MODEL = {
+    "rule",
+    "threshold",
+    "threshold_source",
+    "max_distance",
+    "metric",
+    "classes",
+    "expected",
+}
 
 
 class Engine:
-    def __init__(self, config: Config, lineup: Lineup, run: str, era: int, now: float) -> None:
+    def __init__(
+        self, config: Config, lineup: Lineup, run: str, era: int, now: float, erased: bytes = b""
+    ) -> None:
         self.lineup = lineup
         self.counts = Counts()
         self.intake = Intake(config.input, self.counts, run)
         self.monitor = Monitor(config, lineup.active, era, now)
         self.kept = Kept(config.groups, lineup.active, run)
+        self.monitor.erase(MarkedNames(erased))
+        self.stateful: dict[str, Stateful] = {
+            "pending": StatefulResults(self.monitor),
+            "groups": StatefulGroups(self.kept.groups, config.groups.keep_seconds, self.monitor),
+        }
+        self.answered_messages = 0
+        """Of those that were added to the backlog, the first so many are answered or dropped."""
         self.unwatched_rows = 0
+        self._send_ids = SendIds()
         self._unwatched: list[tuple[Part, Neighbours | None]] = []
         self._config = config
         self._trial = self._new_trial()
@@ -50,6 +72,7 @@ class Engine:
         Unknown vectors are left for `kept.sort`.
         """
         model = block.lineup.active
+        self.answered_messages = block.messages_before or self.answered_messages
         events: list[Event] = []
         labels: list[str | None] = []
         if found:
@@ -75,7 +98,7 @@ class Engine:
             self._record_shadow(self._trial, block, labels, shadow_found, now)
         # An error with an id is that row's one answer, so only the others may be left out.
         told = [e for e in block.errors if e.id is not None or self._nameless_errors.allows(now)]
-        return [*told, *events]
+        return [*block.dropped, *told, *events]
 
     def catch_up(self, now: float) -> list[Event]:
         """Follow drift over what has been recorded. Call it before any other look or change."""
@@ -88,14 +111,19 @@ class Engine:
             part, some = Part.joined(parts), [found for found in searches if found]
             found = Neighbours.joined(some) if some else None
         self.kept.recent.add(part, now)
-        return self.monitor.observe(part, found, now)
+        compare = self._trial.add_active_verdicts if self._trial else None
+        return self.monitor.observe(part, found, now, compare)
 
-    def take_feedback(self, truths: list[LateTruth], now: float) -> tuple[int, list[Event]]:
-        """Truth that came by control. Returns how much of it matched a result."""
-        block, before = Block(self.lineup), self.monitor.recent.matched
+    def take_feedback(
+        self, truths: list[LateTruth], now: float
+    ) -> tuple[dict[str, int], list[Event]]:
+        """Truth that came by control. Returns how much of it matched a result, or corrected one."""
+        events, block = self.catch_up(now), Block(self.lineup)
+        before = self.monitor.recent.counts(now)
         block.live.feedback = block.shadow_only.feedback = [(0, truth) for truth in truths]
-        events = self.record(block, None, None, now) + self.catch_up(now)
-        return self.monitor.recent.matched - before, events
+        events += self.record(block, None, None, now) + self.catch_up(now)
+        after = self.monitor.recent.counts(now)
+        return {key: after[key] - before[key] for key in FEEDBACK_COUNTS}, events
 
     def install(
         self, lineup: Lineup, cause: str, era: int, now: float, aftermath: Aftermath | None = None
@@ -107,13 +135,28 @@ class Engine:
         if lineup.shadow is not previous.shadow:
             self._trial = self._new_trial()
         elif self._trial and lineup.active is not previous.active:
-            self._trial.restart_comparing()
+            self._trial.restart_comparing(self.monitor.recent.next_number, aftermath.renamed)
         self.kept.follow(lineup.active, aftermath)
         events = self.monitor.follow(lineup.active, era, aftermath.renamed, now)
+        if aftermath.erased:
+            self.monitor.erase(MarkedNames(remember(self.monitor.erased.marks, aftermath.erased)))
         if lineup.active is previous.active:
             return events
         body = {"model": lineup.active.id, "previous": previous.active.id, "cause": cause}
         return [*last_report, Notice("model", body), *events]
+
+    def reserve_ids(self, source: str, count: int, to_shadow: bool) -> int:
+        self.monitor.worth_saving = True
+        return self._send_ids.reserve(source, count, to_shadow)
+
+    def snapshot(self) -> dict[str, Any]:
+        """What is small enough to be saved whole; `stateful` has the rest."""
+        return self.monitor.snapshot() | {"send_ids": self._send_ids.snapshot()}
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Call it before any input, once the `stateful` parts have been restored."""
+        self.monitor.restore(snapshot)
+        self._send_ids.restore(snapshot.get("send_ids", []))
 
     def shadow_is_fed(self) -> bool:
         """Whether a shadow of another embedder has had vectors of its own. Any thread may ask."""
@@ -140,6 +183,7 @@ class Engine:
             **active.input_facts(),
             **({"dim": None} if self.lineup.is_blank else {}),
             **active.about.model_dump(include=_SHOWN_OF_A_MODEL),
+            "needs": active.needs,
             **vars(self.counts),
             "invalid": self.counts.invalid_by_code.total(),
             "queued": self.counts.queued,
@@ -152,7 +196,8 @@ class Engine:
         }
 
     def _new_trial(self) -> Trial | None:
-        return Trial(self._config, self.lineup.shadow) if self.lineup.shadow else None
+        shadow = self.lineup.shadow
+        return Trial(self._config, shadow, self.monitor.recent.next_number) if shadow else None
 
     def _record_shadow(
         self,

@@ -1,6 +1,7 @@
 """From decoded messages to blocks: filter, count, queue, and shed what cannot be kept up with."""
 
 import math
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -11,7 +12,7 @@ from osnnd.engine.counts import Counts
 from osnnd.engine.lineup import Lineup
 from osnnd.engine.sources import Sources
 from osnnd.errors import Refused
-from osnnd.wire.events import BadInput
+from osnnd.wire.events import BadInput, Dropped, Event
 from osnnd.wire.fields import Id, LateTruth
 from osnnd.wire.messages import Fault, Feedback, Message, Rejected, Vectors
 
@@ -30,9 +31,10 @@ class Intake:
         """How many more bytes may be read."""
         return math.inf if self._sheds else self.backlog.room
 
-    def admit(self, message: Message, now: float) -> None:
+    def admit(self, message: Message, now: float) -> list[Event]:
+        """Returns what was dropped to make room."""
         if self._wanted and message.source not in self._wanted:
-            return
+            return []
         try:
             if not isinstance(message, Feedback):  # late truth is no sign that a camera works
                 self._counts.missed += self.sources.hear(message, now)
@@ -44,13 +46,11 @@ class Intake:
             self._counts.received += message.left
         if message.left:
             self.backlog.add(message, now)
-        if self.backlog.room < 0:
-            self._shed(now)
+        return self._shed(now) if self.backlog.room < 0 else []
 
     def next_block(self, lineup: Lineup, most_rows: int, now: float) -> Block:
         """Take what is waiting, oldest first."""
-        self._shed(now)
-        block = Block(lineup)
+        block = Block(lineup, dropped=self._shed(now))
         while self.backlog and block.rows < most_rows:
             waiting = self.backlog.first()
             message = waiting.message
@@ -70,21 +70,25 @@ class Intake:
                 block.errors.append(BadInput(message.source, row_id, reason.code, reason.message))
             waiting.started = True
             if not message.left:
-                self.backlog.remove()
+                self.backlog.remove_first()
             if lineup.is_blank and block.live:  # the next message may have another dimension
                 break
+        block.messages_before = self.backlog.left
         return block
 
     def stop_shedding_for_age(self) -> None:
         """At a stop nothing new will come, so what was received is worth finishing."""
         self.backlog.max_seconds = math.inf
 
-    def _shed(self, now: float) -> None:
+    def _shed(self, now: float) -> list[Event]:
+        dropped: list[Event] = []
         for message in self.backlog.shed(now) if self._sheds else ():
             if isinstance(message, Vectors):
                 self._counts.dropped += message.left
+                dropped.append(Dropped(message.source, message.left, partial(_ids, message)))
             elif isinstance(message, Feedback):
                 self._counts.dropped_feedback += 1
+        return dropped
 
     def _take(self, message: Vectors, count: int, block: Block, since: float) -> list[Fault]:
         taker = block.lineup.taker(message.embedder)
@@ -111,3 +115,7 @@ class Intake:
             codes = [] if waiting.refused else codes[:1]
             waiting.refused = True
         self._counts.invalid_by_code.update(codes)
+
+
+def _ids(message: Vectors) -> list[Id]:
+    return [row_id for row_id in message.ids.take(message.left, {}) if row_id is not None]

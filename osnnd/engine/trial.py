@@ -1,6 +1,7 @@
 """How a shadow model is doing beside the active one."""
 
 from collections import OrderedDict
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from osnnd.engine.block import Part
 from osnnd.engine.drift.accuracy import Accuracy
 from osnnd.engine.drift.recent import Recent
 from osnnd.engine.drift.ring import RECORD
+from osnnd.engine.drift.verdicts import Verdicts
+from osnnd.engine.same_rows import ACTIVE, SHADOW, SameRows
 from osnnd.model import Model
 from osnnd.wire.fields import as_text
 
@@ -18,18 +21,28 @@ _MOST_UNPAIRED = 10_000
 
 
 class Trial:
-    def __init__(self, config: Config, shadow: Model) -> None:
-        self.shadow = shadow
-        self._recent = Recent(config.feedback)
-        self._accuracy = Accuracy(shadow.about.classes, 1, config.drift.window_truths)
-        self.has_had_own_input = False
-        self.restart_comparing()
+    """`active_number` is that of the active model's next result."""
 
-    def restart_comparing(self) -> None:
+    def __init__(self, config: Config, shadow: Model, active_number: int) -> None:
+        self.shadow = shadow
+        self.has_had_own_input = False
+        self._window_truths = config.drift.window_truths
+        self._recent = Recent(config.feedback)
+        self._recent.enter(shadow)  # so that it follows a rename before its first result
+        self._accuracy = Accuracy(1, self._window_truths)
+        self.restart_comparing(active_number, {})
+
+    def restart_comparing(self, active_number: int, renamed: Mapping[str, str]) -> None:
         """For another active model."""
+        self._recent.answerers.rename(renamed)
+        first_numbers = {ACTIVE: active_number, SHADOW: self._recent.next_number}
+        self._same_rows = SameRows(self._window_truths, first_numbers)
         self._compared = 0
         self._agreed = 0
         self._unpaired: OrderedDict[tuple[str, str], tuple[bool, str | None]] = OrderedDict()
+
+    def add_active_verdicts(self, verdicts: Verdicts) -> None:
+        self._same_rows.add(ACTIVE, verdicts)
 
     def observe(self, part: Part, found: Neighbours | None, now: float) -> None:
         """Take the shadow's answers to `part`, and its feedback."""
@@ -37,7 +50,8 @@ class Trial:
             self._recent.records_for(self.shadow, found, now) if found else np.zeros(0, RECORD)
         )
         for verdicts in self._recent.add(part, results, now):
-            self._accuracy.add(verdicts)
+            self._accuracy.follow(verdicts)
+            self._same_rows.add(SHADOW, verdicts)
 
     def compare(self, labels: list[str | None], shadow_labels: list[str | None]) -> None:
         """Take both models' answers to the same vectors."""
@@ -64,4 +78,5 @@ class Trial:
             "compared": self._compared,
             "agreed": self._agreed,
             **self._accuracy.figures(),
+            "same_rows": self._same_rows.figures(),
         }

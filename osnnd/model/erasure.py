@@ -16,6 +16,7 @@ from osnnd.errors import Refused, listing
 from osnnd.model.marks import MARK, Marks, name_marks, row_marks
 from osnnd.model.model import Model
 from osnnd.model.space import are_usable
+from osnnd.names import codes_by_name, normal_name
 
 _ROWS_REMEMBERED = 16  # of each erased class
 _ROWS_SAMPLED = 128
@@ -82,13 +83,22 @@ def trace(name: str, active: Outline, others: Sequence[Outline]) -> Erasure | No
     # An earlier class of this name may live on under another, and is not to be touched.
     rows = np.union1d(own, np.setdiff1d(rows, active.rows))
     clean = [m.id for m in models if name not in m.classes and not m.holders(rows)]
-    names = {name, *(former for model in others for former in model.holders(rows, share=0.5))}
+    names = {
+        name,
+        normal_name(name),
+        *(former for model in others for former in model.holders(rows, share=0.5)),
+    }
     copies_in = [other for other in active.holders(rows) if other != name]
     remembered = np.concatenate([name_marks(sorted(names)), rows[:_ROWS_REMEMBERED]])
     samples = [
         (m.embedder, m.sample[np.isin(row_marks(m.sample), rows)]) for m in others if len(m.sample)
     ]
     return Erasure(name, rows, frozenset(clean), copies_in, remembered, samples)
+
+
+def of_name_alone(name: str, models: set[str]) -> Erasure:
+    """For a name that none of the models has, but that is held somewhere else."""
+    return Erasure(name, np.zeros(0, MARK), frozenset(models), [], name_marks([name]), [])
 
 
 def remember(erased: bytes, erasure: Erasure) -> bytes:
@@ -101,8 +111,11 @@ def require_nothing_erased(erased: bytes, model: Model, active: Model | None) ->
     if not (marks := np.frombuffer(erased, MARK)).size:
         return
     if active:
-        marks = np.setdiff1d(marks, np.r_[row_marks(active.rows), name_marks(active.code_of)])
+        marks = np.setdiff1d(
+            marks, np.r_[row_marks(active.rows), name_marks(codes_by_name(active.about.classes))]
+        )
     named = np.isin(name_marks(model.about.classes), marks)
+    named |= np.isin(name_marks(map(normal_name, model.about.classes)), marks)
     back = {*np.array(model.about.classes, object)[named], *Outline.of(model).holders(marks)}
     if back:
         raise Refused(

@@ -4,6 +4,7 @@ The state folder keeps some, so they must never change.
 """
 
 import hashlib
+import zlib
 from collections.abc import Iterable
 from typing import TypeAlias
 
@@ -37,3 +38,18 @@ def row_marks(rows: Floats) -> Marks:
 def name_marks(names: Iterable[str]) -> Marks:
     digests = (hashlib.sha256(name.encode()).digest()[: MARK.itemsize] for name in names)
     return np.frombuffer(b"".join(digests), MARK)
+
+
+class MarkedNames:
+    """The names that are among some marks, as a container."""
+
+    def __init__(self, marks: bytes = b"") -> None:
+        self.marks = marks
+        self.checksum = zlib.crc32(marks)
+        self._sorted = np.sort(np.frombuffer(marks, MARK))
+
+    def __contains__(self, name: object) -> bool:
+        if not (self.marks and isinstance(name, str)):
+            return False
+        mark = name_marks([name])[0]
+        return bool(self._sorted.take(self._sorted.searchsorted(mark), mode="clip") == mark)

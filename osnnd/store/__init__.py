@@ -1,6 +1,7 @@
-"""What the daemon keeps on disk: one SQLite file, and ordinary model files beside it."""
+"""What the daemon keeps on disk: one SQLite file, with model files and checkpoints beside it."""
 
+from osnnd.store.history import Cause
 from osnnd.store.state import State
 from osnnd.store.store import Store
 
-__all__ = ["State", "Store"]
+__all__ = ["Cause", "State", "Store"]

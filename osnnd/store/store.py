@@ -1,144 +1,171 @@
 """The active model, those before it and the shadow, kept so that no crash loses or mixes them.
 
-A model's file is made durable first, and one transaction then points to it. Files that nothing
-points to are deleted afterwards, or at the next start.
+A model's file is made durable first, and one transaction then points to it.
 """
 
 import fcntl
 import os
-import re
 import sqlite3
-from contextlib import ExitStack, suppress
-from dataclasses import asdict, replace
+from contextlib import suppress
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from osnnd.errors import Refused
-from osnnd.files import PARTIAL_SUFFIX, reading, sync_folder
-from osnnd.limits import MAX_HISTORY
-from osnnd.model import Model, load, save
-from osnnd.store.database import Database, refusing
+from osnnd.files import PARTIAL_SUFFIX, PRIVATE, reading, sync_folder
+from osnnd.model import Model
+from osnnd.model.marks import MARK, MarkedNames
+from osnnd.store.checkpoints import Checkpoints
+from osnnd.store.database import DATABASE_FILE, Database, damaged, refusing
 from osnnd.store.drift import DriftStore
-from osnnd.store.handover import Handover
+from osnnd.store.history import Cause, add_history, erase_from_history, read_history
+from osnnd.store.model_files import ModelFiles
 from osnnd.store.state import State
 
+CHECKPOINTED = ("pending", "groups")
 _EDITS = frozenset({"enroll", "rename", "merge", "threshold", "erase"})  # they begin no era
-_OUR_FILE = re.compile(rf"[0-9a-f]{{16}}\.osnn|\.[0-9a-f]{{16}}{re.escape(PARTIAL_SUFFIX)}")
 
 
 class Store:
     """Commit from one thread at a time. Any thread may read `state` and `history`."""
 
     def __init__(self, folder: Path, keep_models: int) -> None:
-        self._folder = folder
-        self._models = folder / "models"
+        self.folder = folder
+        self.files = ModelFiles(folder)
         self._keep_models = keep_models
+        self._running = folder / "running"
         self._just_loaded: set[str] = set()  # since the last commit, so known to be sound
-        remedy = "Set state_dir to a writable folder; if its files are damaged, move them away."
-        with refusing(folder, remedy):
+        with refusing(folder, "Set state_dir to a writable folder."):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._lock = _lock(folder)
+            self._lock = lock_folder(folder)
             try:
-                self._database = Database(folder / "state.sqlite")
-                with self._database.transaction() as db:
-                    self.state, self.history = _read(db)
+                self.database = Database(folder / DATABASE_FILE, may_be_new=not self.files.ids())
+                with self.database.transaction() as db:
+                    self.state, self.history = self._read(db)
             except BaseException:
                 self.close()
                 raise
-        self.drift = DriftStore(folder, self._database)
-        self.pending = Handover(folder / "pending.npz")
-        self.groups = Handover(folder / "groups.npz")
-        self._sweep()
-        with suppress(OSError):  # left by a kill while one of those two was written
+        self.drift = DriftStore(folder, self.database)
+        self.checkpoints = {name: Checkpoints(folder, name) for name in CHECKPOINTED}
+        self.was_left_running = self._running.exists()
+        self._settle()
+        with suppress(OSError):  # left by a kill during a checkpoint
             for path in folder.glob(f".*{PARTIAL_SUFFIX}"):
                 path.unlink()
 
     def close(self) -> None:
         os.close(self._lock)
 
+    def mark_running(self, running: bool) -> None:
+        """So that the next start can tell a crash from a stop."""
+        with suppress(OSError):
+            if running:
+                self._running.touch(mode=PRIVATE)
+            else:
+                self._running.unlink()
+            sync_folder(self.folder)
+
+    def unlisted(self) -> set[str]:
+        """The models that have a file but are not in the state, as after damage to the database."""
+        with refusing(self.folder):
+            return self.files.ids() - self.state.models
+
     def load(self, model_id: str) -> Model:
-        path = self._path(model_id)
-        if (model := load(path)).id != model_id:
-            raise Refused("bad_model", f"{path} holds another model. Load the right one again.")
+        model = self.files.load(model_id)
         self._just_loaded.add(model_id)
         return model
 
     def file_of(self, model: Model) -> bytes:
         """The bytes of a sound file of a model in the state."""
-        self._just_loaded.clear()
-        with refusing(self._folder):
-            self._keep(model)
-        self._just_loaded.clear()
-        with reading(self._path(model.id)) as file:
+        self.mend(model)
+        with reading(self.files.path(model.id)) as file:
             return file.read()
 
-    def commit(self, state: State, model: Model | None, cause: str, now: float) -> None:
+    def mend(self, model: Model) -> None:
+        """Write a model of the state again, should its file have been damaged."""
+        self._just_loaded.clear()
+        with refusing(self.folder):
+            self._keep(model)
+        self._just_loaded.clear()
+
+    def commit(
+        self,
+        state: State,
+        model: Model | None,
+        cause: Cause,
+        now: float,
+        also_drop: frozenset[str] = frozenset(),
+    ) -> None:
         """Make `state` durable, with the model that it brings in. On a refusal nothing changes."""
         lineage = state.lineage[-self._keep_models :]
         state = replace(state, lineage=lineage, unsaved=state.unsaved.intersection(lineage))
-        if state.active != self.state.active and cause not in _EDITS:
+        if state.active != self.state.active and cause.name not in _EDITS:
             state = replace(state, era=state.era + 1)
         if state == self.state and model is None:
             return
+        # A model that could not be read at a start may yet be mended, so its file stays.
+        leaving = set() if cause.name == "recovery" else self.state.models - state.models
         try:
-            with refusing(self._folder), ExitStack() as undo:
-                if model and self._keep(model) and model.id not in self.state.models:
-                    undo.callback(self._path(model.id).unlink)
-                with self._database.transaction() as db:
+            with refusing(self.folder):
+                if model:
+                    self._keep(model)
+                with self.database.transaction() as db:
                     _write(db, state)
+                    dropped = (leaving | also_drop | _dropped(db) & self.files.ids()) - state.models
+                    db.execute("DELETE FROM dropped")
+                    db.executemany("INSERT INTO dropped VALUES (?)", zip(dropped))
                     if model and model.id == state.active != self.state.active:
-                        _add_history(db, model, self.state.active, cause, now)
-                    if cause == "erase":
-                        _forget_others(db)
-                    committed = _read(db)
-                    undo.pop_all()  # should the commit fail, only the database knows if it held
+                        add_history(db, model, self.state.active, cause, now)
+                    if model and cause.name == "erase":
+                        erase_from_history(db, MarkedNames(state.erased), model)
+                    committed = self._read(db)
             self.state, self.history = committed
         finally:
             self._just_loaded.clear()
-            self._sweep()
+            self._settle()
 
-    def purge(self) -> list[str]:
-        """After an erasure, make sure that what left the state is off the disk.
+    def not_deleted(self) -> list[str]:
+        """The files of models that have left the state, but that the disk would not let go."""
+        with refusing(self.folder), self.database.transaction() as db:
+            return [str(self.files.path(left)) for left in _dropped(db) & self.files.ids()]
 
-        Returns the paths that could not be deleted.
-        """
-        paths = [self.groups.path, *self._strays(self.state)]
-        for path in paths:
-            with suppress(OSError):
-                path.unlink()
-        for folder in (self._folder, self._models):
-            with suppress(OSError):
-                sync_folder(folder)
-        return [str(path) for path in paths if os.path.lexists(path)]
-
-    def _keep(self, model: Model) -> bool:
-        """Returns whether it was written. A rollback finds a sound copy, and needs no space."""
+    def _keep(self, model: Model) -> None:
+        """A rollback finds a sound copy, and needs no space."""
         try:
             if model.id not in self._just_loaded:
                 self.load(model.id)
         except Refused:
-            self._models.mkdir(mode=0o700, exist_ok=True)
-            save(model, self._path(model.id))
-            return True
-        return False
+            self.files.stage(model)
 
-    def _strays(self, state: State) -> list[Path]:
-        ours = (path for path in self._models.iterdir() if _OUR_FILE.fullmatch(path.name))
-        return [path for path in ours if path.stem not in state.models]
+    def _settle(self) -> None:
+        """Should a commit have failed, only the database knows whether it held."""
+        with suppress(OSError, sqlite3.Error, Refused):
+            with self.database.transaction() as db:
+                (state, _), dropped = self._read(db), _dropped(db)
+            self.files.settle(state.models, dropped)
 
-    def _path(self, model_id: str) -> Path:
-        return self._models / f"{model_id}.osnn"
+    def _read(self, db: sqlite3.Connection) -> tuple[State, list[dict[str, Any]]]:
+        rows = db.execute("SELECT model, unsaved FROM lineage ORDER BY position").fetchall()
+        settings = dict(db.execute("SELECT name, value FROM settings").fetchall())
+        if strays := settings.keys() - {field.name for field in fields(State)}:
+            raise damaged(self.folder, f"it has a setting {strays.pop()!r}")
+        settings["lineage"] = [model for model, _ in rows]
+        settings["unsaved"] = [model for model, is_unsaved in rows if is_unsaved]
+        try:
+            state, history = _STATE.validate_python(settings), read_history(db)
+        except (ValueError, TypeError) as error:
+            raise damaged(self.folder, "a stored value is unreadable") from error
+        if len(state.erased) % MARK.itemsize:
+            raise damaged(self.folder, "its list of erasures is cut short")
+        return state, history
 
-    def _sweep(self) -> None:
-        """Delete the files that the database does not name. A failure here only wastes space."""
-        with suppress(OSError, sqlite3.Error):
-            with self._database.transaction() as db:
-                state, _ = _read(db)
-            for path in self._strays(state):
-                path.unlink()
+
+_STATE = TypeAdapter(State)
 
 
-def _lock(folder: Path) -> int:
+def lock_folder(folder: Path) -> int:
     """Lock the folder itself, which works on a full or read-only disk too."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
@@ -153,12 +180,8 @@ def _lock(folder: Path) -> int:
     return descriptor
 
 
-def _read(db: sqlite3.Connection) -> tuple[State, list[dict[str, Any]]]:
-    rows = db.execute("SELECT model, unsaved FROM lineage ORDER BY position").fetchall()
-    unsaved = frozenset(model for model, is_unsaved in rows if is_unsaved)
-    settings = dict(db.execute("SELECT name, value FROM settings").fetchall())
-    history = [dict(row) for row in db.execute("SELECT * FROM history ORDER BY entry DESC")]
-    return State(tuple(model for model, _ in rows), unsaved=unsaved, **settings), history
+def _dropped(db: sqlite3.Connection) -> set[str]:
+    return {model for (model,) in db.execute("SELECT model FROM dropped")}
 
 
 def _write(db: sqlite3.Connection, state: State) -> None:
@@ -168,22 +191,3 @@ def _write(db: sqlite3.Connection, state: State) -> None:
     rows = [(place, model, model in state.unsaved) for place, model in enumerate(state.lineage)]
     db.executemany("INSERT INTO lineage VALUES (?, ?, ?)", rows)
     db.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
-
-
-def _add_history(
-    db: sqlite3.Connection, model: Model, previous: str | None, cause: str, now: float
-) -> None:
-    about = model.about
-    entry = db.execute(
-        "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-        (now, model.id, previous, cause, about.rows, len(about.classes), about.threshold),
-    ).lastrowid
-    db.execute("DELETE FROM history WHERE entry <= ? - ?", (entry, MAX_HISTORY))
-
-
-def _forget_others(db: sqlite3.Connection) -> None:
-    """A model that is no longer stored cannot be shown never to have held the erased class."""
-    db.execute("DELETE FROM history WHERE model NOT IN (SELECT model FROM lineage)")
-    db.execute(
-        "UPDATE history SET previous = NULL WHERE previous NOT IN (SELECT model FROM lineage)"
-    )

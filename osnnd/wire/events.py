@@ -1,5 +1,6 @@
 """What the daemon has to tell its subscribers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain, repeat, starmap
 from typing import Any, Literal, TypeAlias
@@ -38,6 +39,15 @@ class BadInput:
     message: str
 
 
+@dataclass(frozen=True, slots=True)
+class Dropped:
+    """What was left of a message that overload pushed out. Its ids are read only if wanted."""
+
+    source: str
+    count: int
+    ids: Callable[[], list[Id]]
+
+
 @dataclass(frozen=True)
 class Notice:
     """An event of the daemon as a whole."""
@@ -46,7 +56,7 @@ class Notice:
     body: dict[str, Any]
 
 
-Event: TypeAlias = Results | BadInput | Notice
+Event: TypeAlias = Results | BadInput | Dropped | Notice
 
 
 def each_rows_source(stretches: list[tuple[str, int]]) -> list[str]:

@@ -14,6 +14,8 @@ Truth: TypeAlias = str | Literal[False]
 
 _HEADER_BYTES = 9  # the most that msgpack puts before a text, or uses for a number
 
+FEEDBACK_COUNTS = ("matched", "corrected", "unmatched")  # what may become of a `LateTruth`
+
 
 class LateTruth(NamedTuple):
     source: str

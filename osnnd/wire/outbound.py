@@ -9,7 +9,7 @@ import msgpack
 
 from osnnd.limits import MAX_SOURCES
 from osnnd.wire.echo import pack_with_echoes
-from osnnd.wire.events import BadInput, Event, Notice, Results
+from osnnd.wire.events import BadInput, Dropped, Event, Notice, Results
 from osnnd.wire.packed import NIL
 from osnnd.wire.topics import topic
 
@@ -64,6 +64,9 @@ class Encoder:
                 case BadInput():
                     if (to := self._topic("error", event.source)).count(1):
                         messages.append(self._message(to, now, asdict(event)))
+                case Dropped():
+                    if (to := self._topic("error", event.source)).count(1):
+                        messages.append(self._message(to, now, _overloaded(event)))
                 case Notice():
                     if (to := self._topic(event.kind)).count(1):
                         body = {**self._header(to, now), **event.body}
@@ -145,6 +148,14 @@ class Encoder:
             found.wanted = found.name.startswith(tuple(self._prefixes))
             found.checked = self._changes
         return found
+
+
+def _overloaded(dropped: Dropped) -> dict[str, Any]:
+    message = (
+        f"The daemon is behind, and dropped {dropped.count:,} vector(s). "
+        'Send fewer, or set input.socket = "pull" so that senders wait.'
+    )
+    return asdict(BadInput(dropped.source, None, "overloaded", message)) | {"ids": dropped.ids()}
 
 
 def _with_entry(packed_map: bytes, key: bytes, value: bytes) -> bytes:

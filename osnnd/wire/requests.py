@@ -1,13 +1,15 @@
 """What can be asked on the control socket. Each class is a command, and its fields the keys."""
 
-from typing import NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validator
 
 from osnnd.errors import Refused
-from osnnd.limits import MAX_DIMENSION
+from osnnd.limits import MAX_DIMENSION, MAX_NAME_BYTES
 from osnnd.wire.fields import LateTruth
 from osnnd.wire.topics import DEFAULT_SOURCE
+
+Length = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Named(NamedTuple):
@@ -154,9 +156,16 @@ class Merge(Edit):
 
 
 class Threshold(Edit):
-    """Set the threshold."""
+    """Set the threshold, the distance limit or both."""
 
-    value: float = Field(ge=0, allow_inf_nan=False)
+    value: Length | Literal["auto"] | None = None
+    max_distance: Length | Literal["auto", "none"] | None = None
+
+    @model_validator(mode="after")
+    def _sets_something(self) -> Self:
+        if self.value is None and self.max_distance is None:
+            raise ValueError("give value, max_distance or both")
+        return self
 
 
 class Erase(Edit):
@@ -166,14 +175,24 @@ class Erase(Edit):
 
 
 class Export(Request):
-    """Send the active model's file, whose edits then count as saved.
+    """Send the active model's file. Its edits count as saved once a request names it as `saved`."""
 
-    A careful client first asks with `peek`, which counts nothing. Once the file is on its disk, it
-    names the model as `saved`.
-    """
-
-    peek: bool = False
+    peek: bool = False  # says that this request saves nothing, which holds of any without `saved`
     saved: str | None = None
+
+
+class Backup(Request):
+    """Send the first piece of a new backup, or the next piece of the one that is named."""
+
+    backup: str | None = None
+
+
+class Send(Request):
+    """Reserve ids for so many rows that are about to be sent."""
+
+    source: str = Field(default=DEFAULT_SOURCE, max_length=MAX_NAME_BYTES)
+    count: int = Field(ge=0, le=2**40)
+    to_shadow: bool = False
 
 
 COMMANDS: dict[str, type[Request]] = {
@@ -182,5 +201,6 @@ COMMANDS: dict[str, type[Request]] = {
         *(Status, History, Drift, Explain, Feedback, Groups),
         *(Reload, Rollback, Shadow, Promote),
         *(Enroll, Rename, Merge, Threshold, Erase, Export),
+        *(Backup, Send),
     )
 }

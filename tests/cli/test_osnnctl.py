@@ -17,6 +17,7 @@ from tests.support import (
     program,
     run,
     run_json,
+    running,
     saved,
     shared_file,
     small_model,
@@ -97,6 +98,7 @@ def test_send_gets_every_row_answered_through_a_small_queue(new_daemon, socket):
         "sent": 20_000,
         "labelled": 15_000,
         "unknown": 5_000,
+        "first_id": 0,
     }
     assert "AKS 1.000" in daemon.ctl("status").stdout
 
@@ -117,15 +119,18 @@ def test_send_keeps_to_its_rate_and_reports_refused_rows(new_daemon):
 def test_tail_prints_any_name_and_meta_as_text(daemon, as_json):
     command = [program("osnnctl"), "--control", daemon.control, "tail", "unknown/", "-n", "1"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command + ["--json"] * as_json, **pipes) as tail:
+    with running(command + ["--json"] * as_json, **pipes) as tail:
         assert "Listening" in tail.stderr.readline()
-        meta = {b"\1": float("nan")}
+        meta = {"\1": [b"\1", float("nan")]}
         daemon.sender().send("\x1b[2J", ids=[1, "\x9b\n"], x=[[0, 0], FAR], metas=[0, meta])
         (line,) = tail.stdout.read().splitlines()
 
     assert line.isprintable()
     if as_json:
-        assert (json.loads(line)["id"], json.loads(line)["meta"]) == ("\x9b\n", {"01": None})
+        assert (json.loads(line)["id"], json.loads(line)["meta"]) == (
+            "\x9b\n",
+            {"\1": ["01", None]},
+        )
 
 
 def test_real_intents_stream_through_a_swap_and_equal_predict(new_daemon, monkeypatch):

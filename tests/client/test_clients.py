@@ -64,8 +64,11 @@ def test_senders_and_subscribers_carry_on_across_a_restart(new_daemon, socket):
         daemon.stop(signal.SIGKILL)
         daemon.start()
         assert next(m for m in subscriber if m.body["run"] == daemon.ready["run"]).reset
-        publisher.send([0, 0], "after")
-        assert next(m for m in subscriber if "id" in m.body).body["id"] == "after"
+        for message in subscriber:  # what is sent before the publisher has reconnected may be lost
+            if "id" in message.body:
+                break
+            publisher.send([0, 0], "after")
+        assert message.body["id"] == "after"
 
 
 def test_a_subscriber_reports_gaps_and_resets(folder):

@@ -19,7 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from osnnd.client import Publisher
 from osnnd.store.snapshots import read_snapshot
 from tests.engine.world import traffic, world_model
-from tests.support import FAR, PATIENCE, ROOT, program, small_model
+from tests.support import FAR, PATIENCE, ROOT, program, running, small_model
 
 RULES = ROOT / "configs/alerts.yml"
 
@@ -34,7 +34,7 @@ def raise_alarm(daemon):
 def stored_alarms(daemon):
     with closing(sqlite3.connect(daemon.state_dir / "state.sqlite")) as db:
         found = db.execute("SELECT content FROM snapshots").fetchone()
-    return found and read_snapshot(io.BytesIO(found[0]))["alarms"]
+    return found and read_snapshot(io.BytesIO(found[0]), "It")["alarms"]
 
 
 def test_an_alarm_is_published_logged_and_outlives_a_kill_until_rebaselined(new_daemon):
@@ -154,7 +154,7 @@ def test_past_windows_are_kept_listed_and_drawn(new_daemon):
 def test_watch_shows_changes_as_they_come(daemon):
     command = [program("osnnctl"), "--control", daemon.control, "status", "--watch"]
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed) as watch:
+    with running(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed) as watch:
         assert any("0 classified" in line for line in watch.stdout)
         daemon.sender().send(x=FAR)
         assert any("1 classified" in line and "a second" in line for line in watch.stdout)

@@ -109,3 +109,13 @@ def test_a_stalled_subscriber_costs_only_itself_and_sees_its_gap(new_daemon):
         seen.append((result := slow.next())["id"])
 
     assert result["seq"] > 20_000 > len(seen)
+
+
+def test_a_sender_is_told_which_ids_were_dropped(new_daemon):
+    daemon = new_daemon(input__queue_seconds=1e-9).start()
+    errors = daemon.listener("error/")
+
+    daemon.sender().send(ids=["a", 2], x=[[0, 0]] * 2)
+
+    told = errors.next()
+    assert (told["topic"], told["code"], told["ids"]) == ("error/cam/", "overloaded", ["a", 2])

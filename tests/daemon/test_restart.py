@@ -177,13 +177,14 @@ def on_small_disk(new_daemon):
 
 
 @pytest.mark.parametrize(
-    "failure", ['cat /dev/zero >"$0/filler" 2>&-; true', 'mount -o remount,ro "$0"']
+    "failure",
+    ['cat /dev/zero >"$0/filler" 2>&-; true', 'until mount -o remount,ro "$0" 2>&-; do :; done'],
 )
 def test_a_full_or_read_only_disk_stops_changes_but_not_serving_or_starting(on_small_disk, failure):
     daemon, inside = on_small_disk
     command = [*inside, sys.executable, "-m", "osnnd"]
     daemon.start(command).reload(SECOND)
-    subprocess.run([*inside, "sh", "-c", failure, daemon.state_dir], check=True)
+    subprocess.run([*inside, "sh", "-c", failure, daemon.state_dir], check=True, timeout=60)
 
     assert daemon.reload(THIRD)["code"] == "storage"
     assert goes_on_classifying(daemon, SECOND)

@@ -6,6 +6,7 @@ from osnnd.config.schema import Config
 from osnnd.engine import Engine, Lineup
 from osnnd.engine.groups import Aftermath
 from osnnd.wire.events import BadInput, Notice, Results
+from osnnd.wire.fields import LateTruth
 from osnnd.wire.inbound import decode
 from tests.support import small_model
 
@@ -18,12 +19,20 @@ class Rig:
         self.engine = Engine(Config(**settings), lineup, "run", self.era, self.now)
         self.events = []
         self.has_time = True
+        self.reads_dropped, self.dropped_ids = False, []
 
     def send(self, source="cam", **body):
         self.send_frames([source.encode(), msgpack.packb(body)])
 
     def send_frames(self, frames):
-        self.engine.intake.admit(decode(frames, 1 << 24), self.now)
+        dropped = self.engine.intake.admit(decode(frames, 1 << 24), self.now)
+        self.dropped_ids += [event.ids() for event in dropped] if self.reads_dropped else []
+
+    def feedback(self, ids, truth, source="cam"):
+        truths = [LateTruth(source, row_id, truth) for row_id in ids]
+        counts, events = self.engine.take_feedback(truths, self.now)
+        self.events += events
+        return counts
 
     def step(self, rows=1024):
         block = self.engine.next_block(rows, self.now)
@@ -47,8 +56,8 @@ class Rig:
 
     def edit(self, model, **aftermath):
         """Returns what the kept vectors add to the reply."""
-        after = Aftermath(**aftermath)
-        self.events += self.engine.install(Lineup(model), "enroll", self.era, self.now, after)
+        lineup, after = self.engine.lineup.succeeded_by(model), Aftermath(**aftermath)
+        self.events += self.engine.install(lineup, "enroll", self.era, self.now, after)
         return after.report
 
     def wait(self, seconds, listening=True):

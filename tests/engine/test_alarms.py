@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from osnnd.model import FitOptions, fit
 from tests.engine.rig import Rig
-from tests.engine.test_late_truth import through_disk
+from tests.engine.test_checkpoints import through_disk
 from tests.engine.world import traffic, world_model
-from tests.support import CENTRES, FAR
+from tests.support import CENTRES, FAR, shared_file
 
 
 class World(Rig):
@@ -55,7 +56,90 @@ def test_a_fall_in_aks_is_announced_once_and_so_is_its_end():
     assert world.stream(10_000, accuracy=0.7)["alarms"] == [alarm]
 
     world.stream(2_000, accuracy=0.9)
+    world.wait(30)
     assert world.alarms() == [("alarm", "aks", None), ("clear", "aks", None)]
+
+
+def test_a_condition_that_keeps_returning_is_one_alarm():
+    world = World(clear_seconds=30)
+    world.stream(3_000, accuracy=0.9)
+    for _ in range(5):
+        world.stream(500, accuracy=0.5)
+        world.stream(500, accuracy=1)
+        world.wait(29)
+    assert world.alarms() == [("alarm", "aks", None)]
+
+    world.wait(1)
+    assert world.alarms()[1:] == [("clear", "aks", None)]
+
+
+def test_a_silence_that_keeps_returning_is_not_announced_each_time():
+    rig = Rig(drift={"expect_sources": ["door"], "silence_seconds": 60})
+    for _ in range(10):
+        rig.wait(61)
+        rig.send("door", x=FAR)
+        rig.wait(1)
+    assert [kind for kind, *_ in rig.alarms()] == ["alarm", "clear", "alarm"]
+
+    for _ in range(3):
+        rig.send("door", x=FAR)
+        rig.wait(30)
+    assert rig.alarms()[3:] == [("clear", "silence", "door")]
+
+
+def test_a_model_that_is_far_worse_than_expected_from_the_start_is_an_alarm():
+    world = World()
+
+    (alarm,) = world.stream(150, accuracy=0.25)["alarms"]
+
+    assert (alarm["measure"], alarm["test"]) == ("aks", "expected")
+    assert alarm["baseline"] == pytest.approx(world_model().about.expected.aks)
+    world.install()
+    restored = World()
+    restored.install()
+    restored.engine.restore(through_disk(world.engine.snapshot()))
+    assert not restored.stream(3_000, accuracy=0.25)["alarms"]
+
+
+def test_corrected_truths_end_their_alarm_and_leave_the_baseline():
+    world = World()
+    batch = traffic(world.random, 400, accuracy=1)
+    truths = batch.pop("truths")
+    world.send(**batch)
+    world.drain()
+    world.feedback(range(150), "c0")
+    assert world.alarms() == [("alarm", "aks", None)]
+
+    for row_id, truth in enumerate(truths):
+        world.feedback([row_id], truth)
+    world.wait(30)
+
+    assert world.alarms()[1:] == [("clear", "aks", None)]
+    assert world.drain()["drift"]["baselines"]["aks"] > 0.99
+
+
+def test_poor_frames_of_a_steady_mix_of_visits_raise_no_alarm_but_a_change_does():
+    world = World()
+    for _ in range(10):
+        world.stream(300, unknown_share=0.2, frames=12, blur=0.4)
+    assert world.alarms() == []
+
+    world.stream(300, unknown_share=0.7, frames=12, blur=0.4)
+    assert ("alarm", "ratio", None) in world.alarms()
+
+
+@pytest.mark.parametrize("people", [2, 4, 8])
+def test_real_faces_in_video_frames_raise_no_alarm(people):
+    photos, frames = (np.load(shared_file(f"data/orl{n}-dlib.npz")) for n in ("", "-visits"))
+    enrolled = (np.arange(400) % 10 < 4) & (np.arange(400) < 10 * people)
+    rig = Rig(fit(photos["X"][enrolled], photos["y"][enrolled].tolist(), FitOptions())[0])
+    visits = frames["X"].reshape(72, 12, -1)
+
+    for order in (np.arange(72), np.random.default_rng(0).integers(0, 72, 500)):
+        rig.send(ids=[0] * 12 * len(order), x=visits[order].tobytes())
+        rig.drain()
+
+    assert rig.alarms() == []
 
 
 def test_a_fall_in_aus_is_an_alarm_of_its_own():
@@ -128,10 +212,12 @@ def test_an_input_that_is_stuck_on_one_far_thing_is_noticed(noise, count):
 def test_a_floor_needs_no_good_start():
     learning, floored = World(), World(min_aks=0.85)
 
-    assert not learning.stream(3_000, accuracy=0.6)["alarms"]
-    (alarm,) = floored.stream(150, accuracy=0.6)["alarms"]
+    assert not learning.stream(3_000, accuracy=0.78)["alarms"]
+    (alarm,) = floored.stream(1_000, accuracy=0.78)["alarms"]
     assert (alarm["measure"], alarm["baseline"], alarm["test"]) == ("aks", 0.85, "floor")
-    assert not floored.stream(3_000, accuracy=0.9)["alarms"]
+    floored.stream(3_000, accuracy=0.9)
+    floored.wait(30)
+    assert floored.alarms()[1:] == [("clear", "aks", None)]
 
 
 @pytest.fixture
@@ -147,24 +233,25 @@ def test_a_rebaseline_or_a_swap_ends_the_alarm_and_learns_anew(alarmed, swap):
     alarmed.install(world_model(0.81) if swap else None)
     assert alarmed.drain()["drift"]["known_truths"] == (0 if swap else 1_000)
 
-    assert alarmed.stream(3_000, accuracy=0.6)["baselines"]["aks"] == pytest.approx(0.6, abs=0.05)
+    assert alarmed.stream(3_000, accuracy=0.8)["baselines"]["aks"] == pytest.approx(0.8, abs=0.05)
     assert alarmed.alarms() == [("alarm", "aks", None), ("clear", "aks", None)]
 
 
 def test_a_restored_monitor_carries_on_without_announcing_again(alarmed):
     restored = World()
-    restored.engine.monitor.restore(through_disk(alarmed.engine.monitor.snapshot()), None)
+    restored.engine.restore(through_disk(alarmed.engine.snapshot()))
     restored.wait(1)
     assert restored.drain()["drift"] == alarmed.drain()["drift"]
 
     restored.stream(1_000, accuracy=0.95)
+    restored.wait(30)
     assert restored.alarms() == [("clear", "aks", None)]
 
 
 def test_baselines_of_an_earlier_era_are_not_restored(alarmed):
     restored = World()
     restored.install()
-    restored.engine.monitor.restore(alarmed.engine.monitor.snapshot(), None)
+    restored.engine.restore(alarmed.engine.snapshot())
     restored.wait(1)
 
     assert restored.drain()["drift"]["baselines"]["aks"] is None

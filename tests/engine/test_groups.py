@@ -216,7 +216,7 @@ def test_groups_come_back_from_a_snapshot():
     visit(rig, EAST, range(5), meta=b"\0\0")
     write_snapshot(rig.engine.kept.groups.snapshot(), file := io.BytesIO())
 
-    later.engine.kept.groups.restore(read_snapshot(io.BytesIO(file.getvalue())), later.now)
+    later.engine.kept.groups.restore(read_snapshot(io.BytesIO(file.getvalue()), "It"), later.now)
 
     assert later.engine.kept.listing() == rig.engine.kept.listing()
     visit(later, EAST, ["back"])

@@ -134,7 +134,7 @@ def test_old_messages_are_dropped_but_a_started_one_is_finished():
     rig.now += 5.1
     rig.send(id=5, x=[0, 0])
 
-    assert counts(rig.drain(), "dropped", "dropped_feedback") == (2, 1)
+    assert counts(rig.drain(), "dropped", "dropped_feedback") == (2, 0)
     assert rig.column("ids") == [1, 2, 5]
 
 
@@ -143,6 +143,30 @@ def test_one_message_larger_than_the_queue_is_not_an_overload():
     rig.send(ids=list(range(2_000)), x=bytes(16_000))
 
     assert rig.drain()["classified"] == 2_000
+
+
+def test_vectors_are_shed_before_truths_and_their_ids_are_named():
+    rig = Rig(input={"queue_bytes": 10_000})
+    rig.reads_dropped = True
+    rig.send(id="early", x=[0, 0])
+    rig.drain()
+    rig.send(id="early", truth="ant")
+    for n in range(0, 100, 2):
+        rig.send(ids=[n, n + 1], x=[[0, 0]] * 2)
+
+    status = rig.drain()
+
+    assert (status["feedback"]["matched"], status["dropped_feedback"]) == (1, 0)
+    assert rig.dropped_ids == [[n, n + 1] for n in range(0, status["dropped"], 2)] != []
+    assert rig.column("ids")[1:] == list(range(status["dropped"], 100))
+
+
+def test_truths_alone_cannot_fill_the_memory():
+    rig = Rig(input={"queue_bytes": 10_000})
+    for n in range(100):
+        rig.send(id=n, truth="ant")
+
+    assert 85 < rig.drain()["dropped_feedback"] < 95
 
 
 def test_pull_stops_reading_instead_of_dropping():

@@ -22,10 +22,10 @@ def world_model(threshold=0.8):
     return fit(*draw(np.random.default_rng(1), 2_000, 0), FitOptions(threshold))[0]
 
 
-def traffic(random, count, unknown_share=0.0, accuracy=None, frames=1):
+def traffic(random, count, unknown_share=0.0, accuracy=None, frames=1, blur=0.03):
     """A batch. With `accuracy`, it has truths, of which the rest name a class that it is not."""
     x, y = draw(random, count, unknown_share)
-    x = x.repeat(frames, axis=0) + np.float32(0.03 * random.normal(size=(count * frames, 24)))
+    x = x.repeat(frames, axis=0) + np.float32(blur * random.normal(size=(count * frames, 24)))
     body = {"ids": list(range(len(x))), "x": x.tobytes()}
     if accuracy is not None:
         wrong = ["c1" if name == "c0" else "c0" for name in y]

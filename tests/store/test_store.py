@@ -8,14 +8,14 @@ from itertools import count
 import pytest
 
 from osnnd.errors import Refused
-from osnnd.store import State, Store
+from osnnd.store import Cause, State, Store
 from tests.support import small_model
 
 OLD, NEW = small_model("ant bee"), small_model()
 
 
 def serve(store, model):
-    store.commit(store.state.serving(model), model, "reload", 0.0)
+    store.commit(store.state.serving(model), model, Cause("reload"), 0.0)
 
 
 def stored_files(folder):
@@ -25,7 +25,7 @@ def stored_files(folder):
 def test_state_and_history_come_back(tmp_path):
     with closing(Store(tmp_path, 10)) as store:
         serve(store, OLD)
-        store.commit(State((OLD.id,), shadow=NEW.id, configured="c"), NEW, "shadow", 0.0)
+        store.commit(State((OLD.id,), shadow=NEW.id, configured="c"), NEW, Cause("shadow"), 0.0)
 
     with closing(Store(tmp_path, 10)) as store:
         assert store.state == State((OLD.id,), shadow=NEW.id, configured="c")
@@ -66,12 +66,57 @@ def test_a_newer_format_is_refused_by_its_number(tmp_path):
         Store(tmp_path, 1)
 
 
-def test_a_damaged_database_is_refused_and_kept(tmp_path):
-    (tmp_path / "state.sqlite").write_bytes(b"junk" * 500)
+def run_sql(folder, statement):
+    with closing(sqlite3.connect(folder / "state.sqlite")) as db, db:
+        assert db.execute(statement).rowcount
 
-    with pytest.raises(Refused, match="move them away"):
-        Store(tmp_path, 1)
-    assert (tmp_path / "state.sqlite").read_bytes() == b"junk" * 500
+
+HARM = {
+    "junk": lambda folder: (folder / "state.sqlite").write_bytes(b"junk" * 500),
+    "emptied": lambda folder: (folder / "state.sqlite").write_bytes(b""),
+    "moved": lambda folder: (folder / "state.sqlite").unlink(),
+    "a key": lambda folder: run_sql(folder, "UPDATE settings SET name = 'x' WHERE name = 'era'"),
+    "a value": lambda folder: run_sql(folder, "UPDATE settings SET value = 'x' WHERE name = 'era'"),
+    "a table": lambda folder: run_sql(folder, "DROP TABLE history"),
+}
+
+
+@pytest.mark.parametrize("harm", HARM)
+def test_a_damaged_database_is_refused_and_nothing_is_changed(tmp_path, harm):
+    with closing(Store(tmp_path, 10)) as store:
+        serve(store, OLD)
+    HARM[harm](tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+
+    for _ in range(2):
+        with pytest.raises(Refused, match=r"state.sqlite is damaged.*osnnd restore"):
+            Store(tmp_path, 10)
+
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+@pytest.mark.parametrize("harm", ["DELETE FROM lineage", "UPDATE lineage SET model = 'f' || model"])
+def test_a_model_that_the_database_has_lost_keeps_its_file(tmp_path, harm):
+    with closing(Store(tmp_path, 1)) as store:
+        serve(store, OLD)
+    run_sql(tmp_path, harm)
+
+    with closing(Store(tmp_path, 1)) as store:
+        serve(store, NEW)
+        assert store.unlisted() == {OLD.id}
+
+
+def test_a_program_that_holds_the_database_is_named_as_the_cause(tmp_path):
+    with (
+        closing(Store(tmp_path, 1)) as store,
+        closing(sqlite3.connect(tmp_path / "state.sqlite")) as reader,
+    ):
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM lineage").fetchall()
+
+        with pytest.raises(Refused, match="another program holds"):
+            serve(store, OLD)
+        assert stored_files(tmp_path) == []
 
 
 def killed_at_line(number, action):
@@ -120,7 +165,9 @@ def test_a_kill_at_any_line_of_a_swap_leaves_the_old_model_or_the_new(tmp_path):
 def test_a_model_that_the_database_could_not_take_leaves_no_file(tmp_path):
     with closing(Store(tmp_path, 10)) as store:
         serve(store, OLD)
-        (tmp_path / "state.sqlite").write_bytes(b"junk" * 100)
+        run_sql(
+            tmp_path, "CREATE TRIGGER t BEFORE INSERT ON history BEGIN SELECT raise(ABORT, ''); END"
+        )
 
         with pytest.raises(Refused, match="Cannot keep state"):
             serve(store, NEW)

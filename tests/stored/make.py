@@ -5,6 +5,7 @@ Never remake an old one. It stands for what users have on their disks.
 
 import json
 import shutil
+import signal
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -28,7 +29,8 @@ def store_models(folder):
     queries, told = (X[:8] + random.normal(size=(8, 3)) / 2).round(2), {}
     for name, options in MODELS.items():
         labels, groups = ["abcd"[code] for code in codes], np.arange(60) // 12
-        model, _ = fit(X, labels, options, features=list("xyz"), groups=groups)
+        unknowns = 3 * random.normal(size=(30, 3)) if name == "variant" else None
+        model, _ = fit(X, labels, options, features=list("xyz"), groups=groups, unknowns=unknowns)
         save(model, folder / f"{name}.osnn")
         found = model.search(queries)
         told[name] = {"id": model.id, "results": list(model.answer(found))}
@@ -45,8 +47,10 @@ def store_state(daemon, folder):
         sender.send(id=f"ant-{number}", x=[number / 10, 0], truth="ant" if number else None)
         sender.send(id=f"stranger-{number}", x=[60 + number / 10, 60], meta={"photo": number})
     labels.take(12)
+    for old, new in ("eel", "elk"), ("elk", "eel"):  # each reply waits for a checkpoint
+        assert daemon.ask("rename", **{"from": old, "to": new})["ok"]
     told = {name: daemon.ask(name) for name in ("history", "groups")}
-    assert daemon.stop() == 0
+    daemon.stop(signal.SIGKILL)  # which leaves the logs of changes
     shutil.copytree(daemon.state_dir, folder / "state")
     shutil.copy(daemon.model_file, folder / "configured.osnn")
     return told

@@ -1,5 +1,9 @@
-"""The alarms that are on. Each is announced once when it begins and once when it ends."""
+"""The alarms that are on. Each is announced once when it begins and once when it ends.
 
+A condition that keeps returning is one alarm: it ends once the condition has stayed away a while.
+"""
+
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -12,9 +16,13 @@ Findings: TypeAlias = dict[Key, dict[str, Any]]
 
 
 class Alarms:
+    """Turns what the tests and timers find into news of alarms that begin and end."""
+
     def __init__(self, settings: Drift, now: float) -> None:
         self._settings = settings
         self._on: Findings = {}
+        self._away_since: dict[Key, float] = {}  # of alarms that are on
+        self._silence_ended: dict[Key, float] = {}
         self._listening_since = now
 
     def active(self) -> list[dict[str, Any]]:
@@ -23,9 +31,13 @@ class Alarms:
     def restore(self, active: list[dict[str, Any]]) -> None:
         self._on = {(alarm["measure"], alarm["source"]): alarm for alarm in active}
 
-    def follow_tests(self, findings: Findings, now: float) -> list[dict[str, Any]]:
-        """Returns the alarms that began and ended."""
-        return self._follow(findings, now, silence=False)
+    def follow_tests(
+        self, findings: Findings, now: float, new_baselines: bool
+    ) -> list[dict[str, Any]]:
+        """Under new baselines an earlier alarm means nothing, so it ends at once."""
+        news = self._follow(findings, now, silence=False)
+        ended = [key for key in self._away_since if new_baselines and key[0] != "silence"]
+        return [*(self._end(key, now) for key in ended), *news]
 
     def follow_silence(
         self, heard_at: Callable[[str], float | None], listening: bool, now: float
@@ -42,11 +54,31 @@ class Alarms:
                 findings["silence", source] = {"value": quiet, "baseline": limit, "test": "timer"}
         return self._follow(findings, now, silence=True)
 
+    def end_overdue(self, now: float) -> list[dict[str, Any]]:
+        ended = [key for key, since in self._away_since.items() if now - since >= self._wait(key)]
+        return [self._end(key, now) for key in ended]
+
+    def _wait(self, key: Key) -> float:
+        """A silence ends with the next vector, unless it came back soon after the last one."""
+        if key[0] != "silence":
+            return self._settings.clear_seconds
+        wait = self._settings.silence_seconds + self._settings.clear_seconds
+        came_back = self._on[key]["since"] - self._silence_ended.get(key, -math.inf) < wait
+        return wait if came_back else 0.0
+
+    def _end(self, key: Key, now: float) -> dict[str, Any]:
+        del self._away_since[key]
+        if key[0] == "silence":
+            self._silence_ended[key] = now
+        return {"kind": "clear", **self._on.pop(key)}
+
     def _follow(self, findings: Findings, now: float, silence: bool) -> list[dict[str, Any]]:
-        ended = [
-            key for key in self._on if (key[0] == "silence") == silence and key not in findings
-        ]
-        news = [{"kind": "clear", **self._on.pop(key)} for key in ended]
+        for key in self._on:
+            if key in findings:
+                self._away_since.pop(key, None)
+            elif (key[0] == "silence") == silence:
+                self._away_since.setdefault(key, now)
+        news = []
         for (measure, source), figures in findings.items():
             if (measure, source) not in self._on:
                 alarm = {"measure": measure, "source": source, **figures, "since": now}

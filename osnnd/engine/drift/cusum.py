@@ -47,6 +47,8 @@ class Test(NamedTuple):
 
 
 class Cusum:
+    """One test, with a state of its own for each slot."""
+
     def __init__(self, slots: int, test: Test) -> None:
         self._test = test
         self._state = np.zeros(slots, _STATE)
@@ -56,6 +58,13 @@ class Cusum:
         """Returns whether an alarm began or ended, or a baseline came into use."""
         fall, limit, floor, _ = self._test
         return _add(self._state, self._warm_up, slots, values, fall, limit, floor)
+
+    def withdraw(self, slots: Ints, values: Ints) -> None:
+        """Take back values that were added by mistake. It is not for a test that learns its cut."""
+        _withdraw(self._state, slots, values)
+
+    def move_floor(self, floor: float) -> None:
+        self._test = self._test._replace(floor=floor)
 
     def baseline(self, slot: int = ALL) -> float | None:
         count, good = self._state[["count", "good"]][slot].item()
@@ -68,6 +77,10 @@ class Cusum:
 
     def forget(self, slot: int) -> None:
         self._state[slot] = self._warm_up[slot] = 0
+
+    def is_young(self, slot: int) -> bool:
+        """Whether its baseline still rests mostly on the warm-up."""
+        return bool(self._state["count"][slot] < 2 * WARM_UP and not self._state["alarmed"][slot])
 
     def snapshot(self) -> dict[str, Any]:
         used = len(np.trim_zeros(self._state["count"] + (self._state["if_bad"] != 0), "b"))
@@ -95,6 +108,27 @@ def _add(
             if slots[i] == ALL:
                 break
     return changed
+
+
+@compiled
+def _withdraw(states: Any, slots: Any, values: Any) -> None:
+    """Values are not kept, so an equal one goes: from the present run, or else the baseline."""
+    for i in range(len(values)):
+        good = int(values[i] == 0)
+        for slot in (ALL, np.int64(slots[i])):
+            state = states[slot]
+            # After an alarm, or once the baseline is fixed, the value may never have joined it.
+            learnt_all = not (state["alarmed"] or state["fell_to"]) and state["count"] < _ENOUGH
+            if state["run_good"] if good else state["run_count"] - state["run_good"]:
+                step = state["if_good"] if good else state["if_bad"]
+                state["sum"] = max(0.0, state["sum"] + (step if state["alarmed"] else -step))
+                state["run_count"] -= 1
+                state["run_good"] -= good
+            elif learnt_all and (state["good"] if good else state["count"] - state["good"]):
+                state["count"] -= 1
+                state["good"] -= good
+            if slots[i] == ALL:
+                break
 
 
 @inner

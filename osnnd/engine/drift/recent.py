@@ -1,63 +1,61 @@
 """Match truth to the results that it is about.
 
-Results wait here until their truth comes, or they are too old or too many. A truth is judged by
-the classes of the model that answered, so those are kept for as long as its results are.
+Results stay here until they are too old or too many. A truth is judged by the classes of the
+model that answered, and a later truth for the same result takes the earlier one's place.
 """
 
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
-from itertools import compress, repeat
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import require_fields
 
 from osnnd.config.schema import Feedback
 from osnnd.core.neighbours import Neighbours
-from osnnd.core.rules import Rule
-from osnnd.core.types import NONE, Ints, Mask
+from osnnd.core.types import NONE, Ints
 from osnnd.engine.block import Part
+from osnnd.engine.drift.answerers import Answerer, Answerers
 from osnnd.engine.drift.explanation import explanation
-from osnnd.engine.drift.ring import EXPIRED, NEXT, OLDEST, PENDING, RECORD, Records, Ring, keys_of
-from osnnd.limits import MAX_BLOCK_ROWS, MAX_HISTORY
+from osnnd.engine.drift.ring import (
+    COUNTED,
+    EXPIRED,
+    NEXT,
+    OLDEST,
+    PENDING,
+    RECORD,
+    WAS_RIGHT,
+    Keys,
+    Records,
+    Ring,
+    keys_of,
+)
+from osnnd.engine.drift.verdicts import MISNAMED, RIGHT, Verdicts, outcomes_of
+from osnnd.limits import MAX_BLOCK_ROWS
 from osnnd.model import Model
-from osnnd.wire.fields import Id, Truth
-
-
-@dataclass
-class _Answerer:
-    """What is kept of a model."""
-
-    id: str
-    classes: tuple[str, ...]
-    code_of: dict[str, int]
-    rule: Rule
-    end: int = 0  # the number after its last result
-
-
-class Verdicts(NamedTuple):
-    """Truths about one model's answers, as its class codes; `NONE` is unknown."""
-
-    model: str
-    classes: tuple[str, ...]
-    numbers: Ints
-    slots: Ints
-    truths: Ints
-    answers: Ints
-    fresh: Mask  # no earlier frame of the same episode has had its truth
-    names: list[Truth]  # the truths as they were sent
+from osnnd.wire.fields import Id, LateTruth, Truth
 
 
 class Recent:
+    """The latest results, which wait for their truth or its correction."""
+
     def __init__(self, settings: Feedback) -> None:
+        self.answerers = Answerers()
+        self.matched = 0
+        self.corrected = 0
+        self.unmatched = 0
         self._settings = settings
         self._ring = Ring(settings.max_pending + MAX_BLOCK_ROWS)
-        self._models: dict[int, _Answerer] = {}  # by the number in the records; the latest last
-        self.matched = 0
-        self.unmatched = 0
+        self._saved_to = 0  # the number after the last result in a checkpoint
+        self._judged_since: list[Ints] = []  # saved results that a truth has changed
 
     @property
     def next_number(self) -> int:
         return int(self._ring.ledger[NEXT])
+
+    @property
+    def _oldest(self) -> int:
+        return int(self._ring.ledger[OLDEST])
 
     def records_for(self, model: Model, found: Neighbours, now: float) -> Records:
         fresh = np.zeros(len(found.row), RECORD)
@@ -66,8 +64,13 @@ class Recent:
         fresh["other_code"] = NONE if model.rule.rivalless else model.codes[found.other_row]
         fresh["answer"] = model.decide(found)
         fresh["time"] = now
-        fresh["model"] = self._enter(model, end=self.next_number + len(fresh))
+        fresh["model"] = self.enter(model, len(fresh))
         return fresh
+
+    def enter(self, model: Model, results: int = 0) -> int:
+        """The number of a model that is about to give so many results."""
+        end = self.next_number + results
+        return self.answerers.enter(model, end, self._oldest, self._ring.expire)
 
     def add(self, part: Part, fresh: Records, now: float) -> list[Verdicts]:
         """Keep the part's results, and judge its inline truths and its feedback in their order."""
@@ -77,18 +80,28 @@ class Recent:
         claims, after = fresh["key"][inline], inline + 1
         if part.feedback:
             places, late = zip(*part.feedback, strict=True)
-            keys = keys_of([(truth.source, 1) for truth in late], [truth.id for truth in late])
             order = np.argsort(after := np.concatenate([after, places]), kind="stable")
-            claims, after = np.concatenate([claims, keys])[order], after[order]
+            claims, after = np.concatenate([claims, _keys(list(late))])[order], after[order]
             names += [truth.truth for truth in late]
             names = [names[place] for place in order.tolist()]
-        numbers, first = self._ring.add(fresh, claims, after)
+        numbers = self._ring.add(fresh, claims, after)
         if not names:
             return []
-        unmatched = len(numbers) - int(np.count_nonzero(numbers))
+        matched = numbers > 0
+        unmatched = len(numbers) - int(np.count_nonzero(matched))
         self.unmatched += unmatched
         self.matched += len(part.feedback) - unmatched
-        return list(self._verdicts(numbers, first, names))
+        if part.feedback and len(saved := numbers[matched & (numbers < self._saved_to)]):
+            self._judged_since.append(saved)
+        models, verdicts = self._ring.column("model", numbers), list[Verdicts]()
+        for model in set(models[matched].tolist()):
+            its = (models == model) & matched
+            sent = list(compress(names, its.tolist()))
+            verdicts += self._judge(self.answerers[model], numbers[its], sent)
+        return verdicts
+
+    def has_results_for(self, truths: list[LateTruth]) -> bool:
+        return bool(self._ring.find(_keys(truths)).all())
 
     def expire(self, now: float) -> None:
         too_many = self.next_number - self._settings.max_pending
@@ -96,10 +109,10 @@ class Recent:
 
     def explain(self, source: str, row_id: Id, now: float) -> dict[str, Any] | None:
         self.expire(now)
-        if not (number := self._ring.find(keys_of([(source, 1)], [row_id])[0])):
+        if not (numbers := self._ring.find(keys_of([(source, 1)], [row_id])))[0]:
             return None
-        record = self._ring.take(np.array([number]))
-        model = self._models[record["model"].item()]
+        record = self._ring.take(numbers)
+        model = self.answerers[record["model"].item()]
         told = explanation(record, model.classes, model.rule)
         return {"source": source, "id": row_id, "model": model.id, **told}
 
@@ -108,56 +121,74 @@ class Recent:
         return {
             "pending": int(self._ring.ledger[PENDING]),
             "matched": self.matched,
+            "corrected": self.corrected,
             "unmatched": self.unmatched,
             "expired": int(self._ring.ledger[EXPIRED]),
         }
 
     def snapshot(self) -> dict[str, Any]:
-        oldest = int(self._ring.ledger[OLDEST])
-        models = [[n, m.id, m.classes, astuple(m.rule), m.end] for n, m in self._models.items()]
-        records = self._ring.take(np.arange(oldest, self.next_number))
-        return {"oldest": oldest, "records": records, "models": models}
+        records = self._ring.run(self._oldest, self.next_number)
+        return {"oldest": self._oldest, "records": records, **self.answerers.snapshot()}
 
-    def restore(self, snapshot: dict[str, Any]) -> None:
-        """Call it before anything is added. The limits may have changed since the snapshot."""
-        records = snapshot["records"]
-        self._ring.ledger[[OLDEST, NEXT]] = snapshot["oldest"]
-        for start in range(0, len(records), MAX_BLOCK_ROWS):
-            block = records[start : start + MAX_BLOCK_ROWS].astype(RECORD)
-            self._ring.add(block, np.zeros(0, np.uint64), np.zeros(0, np.int64))
-            self._ring.expire(self.next_number - self._settings.max_pending, -np.inf)
-        for number, model_id, classes, rule, end in snapshot["models"]:
-            code_of = {name: code for code, name in enumerate(classes)}
-            self._models[number] = _Answerer(model_id, tuple(classes), code_of, Rule(*rule), end)
+    def changes(self) -> dict[str, Any]:
+        """What has happened since `mark_saved`; empty if nothing has."""
+        first, changes = max(self._saved_to, self._oldest), self.answerers.changes()
+        if self._judged_since:
+            numbers = np.concatenate(self._judged_since)
+            numbers = numbers[numbers >= self._oldest]
+            numbers = np.union1d(numbers, self._ring.column("episode", numbers))
+            changes |= {"judged": numbers, "judged_records": self._ring.take(numbers)}
+        if changes or self._saved_to < self.next_number:
+            records = self._ring.run(first, self.next_number)
+            changes |= {"oldest": self._oldest, "first": first, "records": records}
+        return changes
 
-    def _enter(self, model: Model, end: int) -> int:
-        """The model's number in the records. Models whose results have all left are forgotten."""
-        number = next(reversed(self._models), 0)
-        if not self._models or self._models[number].id != model.id:
-            same = (n for n, known in self._models.items() if known.id == model.id)
-            number = next(same, max(self._models, default=0) + 1)
-            self._models.pop(number, None)
-            for old_number, old in list(self._models.items()):
-                if old.end <= self._ring.ledger[OLDEST] or len(self._models) >= MAX_HISTORY:
-                    self._ring.expire(old.end, -np.inf)
-                    del self._models[old_number]
-            self._models[number] = _Answerer(
-                model.id, model.about.classes, model.code_of, model.rule
-            )
-        self._models[number].end = end
-        return number
+    def mark_saved(self) -> None:
+        self._saved_to, self._judged_since = self.next_number, []
+        self.answerers.mark_saved()
 
-    def _verdicts(self, numbers: Ints, first: Mask, names: list[Truth]) -> Iterator[Verdicts]:
-        places = numbers % len(self._ring.records)
-        models, slots, answers = (
-            self._ring.records[n][places] for n in ("model", "slot", "answer")
-        )
-        for number in set(models[numbers > 0].tolist()):
-            model, its = self._models[number], (models == number) & (numbers > 0)
-            sent: list[Any] = list(compress(names, its.tolist()))
-            truths = np.fromiter(map(model.code_of.get, sent, repeat(NONE)), np.int64, len(sent))
-            columns = numbers[its], slots[its], truths, answers[its], first[its], sent
-            yield Verdicts(model.id, model.classes, *columns)
+    def restore(self, saved: list[dict[str, Any]]) -> None:
+        """Take a snapshot and its later changes, before anything is added."""
+        end = saved[-1].get("first", saved[-1]["oldest"]) + len(saved[-1]["records"])
+        oldest = max(saved[-1]["oldest"], end - self._settings.max_pending)
+        records = np.zeros(end - oldest, RECORD)
+        for step in saved:
+            place = step.get("first", step["oldest"]) - oldest
+            kept = _by_name(step["records"][max(0, -place) :])
+            records[max(0, place) :][: len(kept)] = kept
+            if "judged" in step:
+                held = step["judged"] >= max(oldest, step["oldest"])
+                records[step["judged"][held] - oldest] = _by_name(step["judged_records"][held])
+        self.answerers.restore(saved, end)
+        self._ring.ledger[[OLDEST, NEXT]] = oldest
+        self._ring.add(records, np.zeros(0, np.uint64), np.zeros(0, np.int64))
+
+    def _judge(self, model: Answerer, numbers: Ints, names: list[Truth]) -> Iterator[Verdicts]:
+        """First the earlier truths that these replace, then these."""
+        truths = model.after_merges(model.codes(names))
+        outcomes = outcomes_of(model.after_merges(self._ring.column("answer", numbers)), truths)
+        judged = self._ring.judge(numbers, truths, outcomes == RIGHT)
+        self.corrected += judged.corrected
+        keys, slots = (self._ring.column(name, numbers) for name in ("key", "slot"))
+        if (old := judged.replaces > 0).any():
+            flags = judged.replaces[old]
+            was = np.where(flags & WAS_RIGHT, RIGHT, MISNAMED)
+            columns = numbers[old], keys[old], slots[old], judged.earlier[old], was
+            yield Verdicts(model.id, model.current, *columns, flags & COUNTED > 0, [], True)
+        if (new := judged.stands).any():
+            counted = self._ring.column("judgement", numbers[new]) & COUNTED > 0
+            columns = numbers[new], keys[new], slots[new], truths[new], outcomes[new]
+            names = names if new.all() else list(compress(names, new.tolist()))
+            yield Verdicts(model.id, model.current, *columns, counted, names)
+
+
+def _keys(truths: list[LateTruth]) -> Keys:
+    return keys_of([(truth.source, 1) for truth in truths], [truth.id for truth in truths])
+
+
+def _by_name(records: Records) -> Records:
+    """Stored records may have other fields, or have them in another order."""
+    return records if records.dtype == RECORD else require_fields(records, RECORD)
 
 
 def _inline_truths(truths: list[Truth | None]) -> tuple[Ints, list[Truth]]:

@@ -7,13 +7,15 @@ from typing import Any
 
 from osnnd.core.measures import share
 from osnnd.core.types import NONE
-from osnnd.engine.drift.recent import Verdicts
+from osnnd.engine.drift.verdicts import RIGHT, Verdicts, stranger_code
 from osnnd.limits import MAX_HISTORY
 
 _MOST_NAMES, _NAMES_SHOWN = 1_000, 100
 
 
 class Totals:
+    """Counts by model that no window bounds."""
+
     def __init__(self) -> None:
         self._by_model: OrderedDict[str, Counter[str]] = OrderedDict()
         self._names: Counter[Any] = Counter()
@@ -21,16 +23,31 @@ class Totals:
     def count_results(self, model: str, classified: int) -> None:
         self._of(model)["classified"] += classified
 
-    def count_truths(self, verdicts: Verdicts) -> None:
-        totals = self._of(verdicts.model)
-        unknown, right = verdicts.truths == NONE, verdicts.truths == verdicts.answers
-        for kind, rows in (("known", ~unknown), ("unknown", unknown)):
-            totals[f"{kind}_truths"] += int(rows.sum())
-            totals[f"{kind}_right"] += int((rows & right).sum())
-        self._names.update(compress(verdicts.names, unknown.tolist()))
-        del self._names[False]
+    def count_truths(self, verdicts: Verdicts, erased: Container[str]) -> None:
+        totals, sign = self._of(verdicts.model), -1 if verdicts.withdrawn else 1
+        known, right = verdicts.truths >= 0, verdicts.outcomes == RIGHT
+        for kind, rows in (("known", known), ("unknown", ~known)):
+            for key, count in (("truths", rows.sum()), ("right", (rows & right).sum())):
+                totals[f"{kind}_{key}"] = max(0, totals[f"{kind}_{key}"] + sign * int(count))
+        if not (named := verdicts.truths < NONE).any():
+            return
+        if verdicts.withdrawn:
+            codes = Counter(verdicts.truths[named].tolist())
+            self._names -= Counter({name: codes[stranger_code(name)] for name in self._names})
+            return
+        for name, count in Counter[Any](compress(verdicts.names, named.tolist())).items():
+            if name in self._names or name not in erased:
+                self._names[name] += count
         if len(self._names) > _MOST_NAMES:
             self._names = Counter(dict(self._names.most_common(_MOST_NAMES // 2)))
+
+    def names(self) -> set[str]:
+        """Any thread may ask."""
+        return set(self._names)
+
+    def erase(self, names: set[str]) -> None:
+        for name in names:
+            del self._names[name]
 
     def of_model(self, model: str) -> dict[str, Any]:
         totals = self._by_model.get(model, Counter())

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,29 +11,37 @@ from osnnd.config.schema import Config
 from osnnd.core.holdout import RATIO_BINS, ratio_bins
 from osnnd.core.types import NONE, Ints
 from osnnd.engine.block import Part
-from osnnd.engine.drift.accuracy import Accuracy, outcomes
+from osnnd.engine.drift.accuracy import Accuracy
 from osnnd.engine.drift.alarms import Findings
+from osnnd.engine.drift.class_losses import ClassLosses
 from osnnd.engine.drift.cusum import Cusum, Test
 from osnnd.engine.drift.episodes import Episodes
-from osnnd.engine.drift.recent import Verdicts
 from osnnd.engine.drift.ring import Records
 from osnnd.engine.drift.unknown_share import UnknownShare
+from osnnd.engine.drift.verdicts import Verdicts
 from osnnd.engine.drift.windows import ALL, Windows
 from osnnd.limits import MAX_WATCHED_SOURCES
 from osnnd.model import Model
 
 _SLOTS = 1 + MAX_WATCHED_SOURCES
 _IDLE_SECONDS = 3_600  # at the least, before a source gives up its slot
+# `expected` comes from training rows, which flatter a model, so only a wide gap is an alarm.
+_UNDER_EXPECTED = 0.25
+_PRECEDENCE = ("expected", "floor", "baseline")  # an alarm shows the last of its tests that object
 
 
 class Watch:
+    """Follows a model from the time that it is loaded, through any live edits."""
+
     def __init__(self, config: Config, model: Model, first_number: int) -> None:
         self.first_number = first_number
         """Truth about earlier results is not for these windows."""
         self.changed = False
         """Set when a test has something new to say."""
-        self._accuracy = Accuracy(model.about.classes, _SLOTS, config.drift.window_truths)
+        self._accuracy = Accuracy(_SLOTS, config.drift.window_truths)
+        self._losses = ClassLosses(model.about.classes, config.drift.window_truths)
         self._ratios = Windows(_SLOTS, config.drift.window_vectors, RATIO_BINS)
+        self._episodes: Episodes | None = None
         self._adopt(model)
         self._sources: OrderedDict[str, tuple[int, float]] = OrderedDict()  # slot, last heard
         # A slot is not handed on while truth about its last source could still come.
@@ -43,19 +52,38 @@ class Watch:
             for measure, floor in floors.items()
             if floor
         }
-        self.rebaseline()
+        self._holds_to_expected = True
+        self._learn_baselines()
 
     def rebaseline(self) -> None:
+        """Take what comes next as normal, even if it is far below what the fit expected."""
+        self._holds_to_expected = False
+        self._learn_baselines()
+
+    def _learn_baselines(self) -> None:
         tests = {"aks": Test(), "aus": Test(), "ratio": Test(learns_cut=True)}
         if self._estimator.follows_rejections:
             tests["unknown_share"] = Test()
         self._tests |= {(measure, "baseline"): Cusum(_SLOTS, t) for measure, t in tests.items()}
+        self._follow_expected()
         self.changed = True
+
+    def _follow_expected(self) -> None:
+        """A baseline is learnt from the stream, so it cannot show a model that began badly."""
+        for measure, expected in self._model.about.expected:
+            key, floor = (measure, "expected"), (expected or 0) - _UNDER_EXPECTED
+            if not self._holds_to_expected or floor < _UNDER_EXPECTED:
+                self._tests.pop(key, None)
+            elif key in self._tests:
+                self._tests[key].move_floor(floor)
+            else:
+                self._tests[key] = Cusum(_SLOTS, Test(fall=0.1, floor=floor))
 
     def follow_edit(self, model: Model, renamed: Mapping[str, str]) -> None:
         """The windows and baselines carry on."""
-        self._accuracy.reclassify(model.about.classes, renamed)
+        self._losses.follow_edit(model.about.classes, renamed)
         self._adopt(model)
+        self._follow_expected()
         if self._estimator.follows_rejections:
             self._tests.setdefault(("unknown_share", "baseline"), Cusum(_SLOTS, Test()))
         else:
@@ -78,18 +106,21 @@ class Watch:
         bins = ratio_bins(results["ratio"])
         self._ratios.add(slots, bins)
         fresh = episodes == numbers
+        for slot, since in self._episodes.found_in_runs(first_number):
+            fresh &= (slots != slot) | (numbers >= since)
+            self._relearn(slot)
         self._test("ratio", slots[fresh], bins[fresh])
         self._test("unknown_share", slots[fresh], (results["answer"][fresh] == NONE).astype(int))
 
     def judge(self, verdicts: Verdicts) -> None:
         ours = verdicts.numbers >= self.first_number
-        truths, slots, outcome = verdicts.truths, verdicts.slots, outcomes(verdicts)
-        self._accuracy.add(verdicts, ours)
+        self._accuracy.follow(verdicts, ours)
+        self._losses.add(verdicts, ours)
         if not (self._episodes or self._model.about.max_distance is not None):
             return  # while every answer must be unknown, none is a baseline
-        for measure, kind in (("aks", truths != NONE), ("aus", truths == NONE)):
-            counted = ours & kind & verdicts.fresh
-            self._test(measure, slots[counted], outcome[counted])
+        for measure, kind in (("aks", verdicts.truths >= 0), ("aus", verdicts.truths < 0)):
+            rows = ours & kind & verdicts.counted
+            self._test(measure, verdicts.slots[rows], verdicts.outcomes[rows], verdicts.withdrawn)
 
     def findings(self) -> Findings:
         """What the tests object to. A lone source's would only repeat those for all."""
@@ -97,9 +128,10 @@ class Watch:
         if len(self._sources) > 1:
             names |= {slot: source for source, (slot, _) in self._sources.items()}
         found: Findings = {}
-        for (measure, kind), test in self._tests.items():
-            for slot, value, baseline in test.alarms():
+        for measure, kind in sorted(self._tests, key=lambda key: _PRECEDENCE.index(key[1])):
+            for slot, value, baseline in self._tests[measure, kind].alarms():
                 if slot in names:
+                    baseline += _UNDER_EXPECTED * (kind == "expected")
                     value, baseline = self._shown(measure, value), self._shown(measure, baseline)
                     found[measure, names[slot]] = {
                         "value": value,
@@ -114,7 +146,7 @@ class Watch:
             **self.figures(),
             "estimates": ["unknown_share"],
             "baselines": {m: b if b is None else self._shown(m, b) for m, b in learnt.items()},
-            "worst_classes": self._accuracy.worst_classes(),
+            "worst_classes": self._losses.worst(),
             "sources": {name: self.figures(slot) for name, (slot, _) in self._sources.items()},
         }
 
@@ -128,10 +160,17 @@ class Watch:
 
     def snapshot(self) -> dict[str, Any]:
         parts = {name: part.snapshot() for name, part in self._parts().items()}
-        return {"model": self._model.id, "sources": list(self._sources.items()), "parts": parts}
+        return {
+            "model": self._model.id,
+            "sources": list(self._sources.items()),
+            "parts": parts,
+            "holds_to_expected": self._holds_to_expected,
+        }
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         self._sources.update((name, (slot, at)) for name, (slot, at) in snapshot["sources"])
+        self._holds_to_expected = snapshot.get("holds_to_expected", True)
+        self._follow_expected()
         for name, part in self._parts().items():
             # After a crash, the snapshot may be from before an edit, and number other classes.
             if name in snapshot["parts"] and (
@@ -139,22 +178,34 @@ class Watch:
             ):
                 part.restore(snapshot["parts"][name])
 
+    def _relearn(self, slot: int) -> None:
+        """A source's first frames were each counted, which would spoil a baseline for good."""
+        for measure, its in product(("ratio", "unknown_share"), (ALL, slot)):
+            if (test := self._tests.get((measure, "baseline"))) and test.is_young(its):
+                test.forget(its)
+
     def _adopt(self, model: Model) -> None:
         self._model = model
         self._estimator = UnknownShare(model)
         # With fewer than two classes there is no ratio, so nothing to follow without truth.
+        earlier = self._episodes
         self._episodes = Episodes(model, _SLOTS) if len(model.about.classes) > 1 else None
+        if earlier and self._episodes:
+            self._episodes.restore(earlier.snapshot())
 
-    def _parts(self) -> dict[str, Windows | Cusum]:
-        return {**self._parts_with_slots(), "classes": self._accuracy.by_class}
+    def _parts(self) -> dict[str, Windows | Cusum | Episodes]:
+        return {**self._parts_with_slots(), "classes": self._losses.window}
 
-    def _parts_with_slots(self) -> dict[str, Windows | Cusum]:
+    def _parts_with_slots(self) -> dict[str, Windows | Cusum | Episodes]:
         tests = {" ".join(name): test for name, test in self._tests.items()}
-        return {**tests, **self._accuracy.windows, "ratios": self._ratios}
+        episodes = {"episodes": self._episodes} if self._episodes else {}
+        return {**tests, **self._accuracy.windows, "ratios": self._ratios, **episodes}
 
-    def _test(self, measure: str, slots: Ints, values: Ints) -> None:
-        for kind in ("baseline", "floor"):
-            if test := self._tests.get((measure, kind)):
+    def _test(self, measure: str, slots: Ints, values: Ints, withdraw: bool = False) -> None:
+        for kind in _PRECEDENCE:
+            if (test := self._tests.get((measure, kind))) and withdraw:
+                test.withdraw(slots, values)
+            elif test:
                 self.changed |= test.add(slots, values)
 
     def _shown(self, measure: str, good_share: float) -> float:

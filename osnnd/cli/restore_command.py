@@ -1,0 +1,25 @@
+"""`osnnd restore`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from osnnd.cli.terminal import Json, refusals_as_json, report, say
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Made by `osnnctl backup`.")],
+    state_dir: Annotated[Path, typer.Option(metavar="DIR", help="An empty or absent folder.")],
+    as_json: Json = False,
+) -> None:
+    """Fill a new state folder from a backup.
+
+    Example: osnnd restore door.backup --state-dir /var/lib/osnnd
+    """
+    from osnnd.store import backup
+
+    with refusals_as_json(as_json):
+        model = backup.restore(file, state_dir)
+    result = {"ok": True, "model": model, "state_dir": str(state_dir)}
+    report(as_json, result, lambda _: say(f"Restored {state_dir}; its active model is {model}."))

@@ -1,0 +1,163 @@
+"""A snapshot and its changes give back what the engine held."""
+
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.lib.recfunctions import append_fields, repack_fields
+
+from osnnd.errors import Refused
+from osnnd.model import edits, erasure
+from osnnd.model.marks import MarkedNames
+from osnnd.store.snapshots import pack, read_snapshot, unpack, write_snapshot
+from tests.engine.rig import Rig
+from tests.support import CENTRES, small_model
+
+
+def through_disk(snapshot):
+    write_snapshot(snapshot, file := io.BytesIO())
+    return read_snapshot(io.BytesIO(file.getvalue()), "The snapshot")
+
+
+class Checkpointed(Rig):
+    def __init__(self, **settings):
+        super().__init__(**settings)
+        self.settings, self.saved = settings, {}
+        self.checkpoint()
+
+    def checkpoint(self):
+        """Returns how many bytes of changes were saved."""
+        self.drain()
+        size = 0
+        for name, part in self.engine.stateful.items():
+            changes = part.changes(self.now) if name in self.saved else None
+            if changes is None:
+                self.saved[name] = [through_disk(part.snapshot())]
+            elif changes:
+                size += len(packed := pack(changes))
+                self.saved[name].append(unpack(memoryview(packed)))
+            part.mark_saved(whole=changes is None)
+        return size
+
+    def restarted(self, **settings):
+        rig = Rig(self.engine.lineup.active, **self.settings | settings)
+        rig.now = self.now
+        for name, part in rig.engine.stateful.items():
+            part.restore(self.saved[name], rig.now)
+        rig.engine.restore(through_disk(self.engine.snapshot()))
+        return rig
+
+
+def held(rig):
+    """All that can be asked of the pending results and the groups. Asking changes them."""
+    recent, kept = rig.engine.monitor.recent, rig.engine.kept
+    pool = kept.groups.pool
+    return (
+        recent.counts(rig.now)["pending"],
+        [recent.explain("cam", row_id, rig.now) for row_id in range(40)],
+        rig.feedback(range(40), "ant"),
+        rig.drain()["drift"]["aks"],
+        [(g["group"], g["size"], g["members"]) for g in kept.listing()],
+        list(pool.members.values()),
+        pool.vectors[pool.slots()].tolist(),
+    )
+
+
+STEPS = ["known", "strangers", "truth", "rename", "wait", "drop", "checkpoint", "checkpoint"]
+
+
+@settings(max_examples=max(40, settings().max_examples // 5))
+@given(st.lists(st.tuples(st.sampled_from(STEPS), st.integers(0, 35)), max_size=25))
+def test_a_restart_after_a_checkpoint_holds_what_the_engine_held(steps):
+    limits = {"keep_seconds": 100}
+    rig = Checkpointed(feedback=limits | {"max_pending": 30}, groups=limits | {"max_vectors": 100})
+    for step, n in steps:
+        active = rig.engine.lineup.active
+        if step == "known":
+            rig.send(ids=list(range(n, n + 5)), x=[CENTRES["ant"]] * 5)
+        elif step == "strangers":
+            x = [[60 * (n % 3 + 1) + row / 100, 60] for row in range(n + 1)]
+            rig.send(ids=list(range(n + 1)), x=x, metas=[{"photo": n}] * len(x))
+        elif step == "truth":
+            rig.send(id=n, truth=["ant", "bee", "eel"][n % 3])
+        elif step == "rename" and f"name {n}" not in active.code_of:
+            old = active.about.classes[0]
+            rig.edit(edits.renamed(active, old, f"name {n}"), renamed={old: f"name {n}"})
+        elif step == "wait":
+            rig.wait(2 * n)
+        elif step == "drop" and (groups := rig.engine.kept.listing()):
+            rig.engine.kept.drop(groups[0]["group"])
+        elif step == "checkpoint":
+            rig.checkpoint()
+        rig.drain()
+    rig.checkpoint()
+
+    assert held(rig.restarted()) == held(rig)
+
+
+def test_a_checkpoint_costs_what_has_changed_and_not_what_is_held():
+    rig = Checkpointed()
+    strangers = np.random.default_rng(0).uniform(100, 200, (20_000, 2)).astype("<f4")
+    rig.send(ids=list(range(20_000)), x=strangers.tobytes())
+    assert rig.checkpoint() > 1_000_000
+    assert rig.checkpoint() == 0
+
+    rig.send(id="one more", x=CENTRES["ant"])
+    rig.send(id=7, truth=False)
+    assert 0 < rig.checkpoint() < 2_000
+
+
+def test_a_forgotten_vector_does_not_stay_in_the_saved_changes():
+    rig = Checkpointed(groups={"keep_seconds": 60})
+    rig.send(x=[60, 60])
+    for _ in range(3):
+        rig.checkpoint()
+        assert any(len(step["vectors"]) for step in rig.saved["groups"]) == (rig.now < 1_120)
+        rig.wait(60)
+
+
+@pytest.mark.parametrize(("limit", "matched"), [(10_000, 3_000), (10, 10)])
+def test_pending_results_are_restored_within_the_present_limit(limit, matched):
+    rig = Checkpointed()
+    rig.send(ids=list(range(3000)), x=bytes(24_000))
+    rig.checkpoint()
+
+    restarted = rig.restarted(feedback={"max_pending": limit})
+
+    assert restarted.feedback(range(3000), "ant")["matched"] == matched
+    assert restarted.drain()["drift"]["sources"]["cam"]["known_truths"] == min(1000, matched)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda records: append_fields(records, "later", np.ones(len(records)), usemask=False),
+        lambda records: repack_fields(records[list(records.dtype.names[::-1])]),
+    ],
+    ids=["a field more", "another order"],
+)
+def test_stored_results_are_read_by_the_names_of_their_fields(change):
+    rig = Checkpointed()
+    rig.send(ids=list(range(7)), x=[CENTRES["ant"]] * 7)
+    rig.checkpoint()
+    rig.saved["pending"][-1]["records"] = change(rig.saved["pending"][-1]["records"])
+
+    assert held(rig.restarted()) == held(rig)
+
+
+def test_a_checkpoint_from_before_an_erasure_does_not_bring_the_class_back():
+    rig = Checkpointed()
+    rig.send(ids=[0, 1], x=[CENTRES["ant"], [60, 60]])
+    rig.checkpoint()
+    restarted = Rig(edits.without_class(small_model(), "ant"))
+    traced = erasure.trace("ant", erasure.Outline.of(small_model()), [])
+    restarted.engine.monitor.erase(MarkedNames(erasure.remember(b"", traced)))
+    parts = restarted.engine.stateful
+
+    parts["pending"].restore(rig.saved["pending"], rig.now)
+
+    assert restarted.engine.monitor.recent.explain("cam", 0, rig.now)["label"] == ""
+    with pytest.raises(Refused, match="before the last erasure"):
+        parts["groups"].restore(rig.saved["groups"], rig.now)
