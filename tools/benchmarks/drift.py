@@ -21,6 +21,13 @@ def monitor_for(model, **drift):
     return Monitor(config, model, era=0, now=0.0)
 
 
+def unexpecting_monitor(model):
+    """For made-up truths, whose accuracy has nothing to do with what the fit expected."""
+    monitor = monitor_for(model)
+    monitor.watch.rebaseline()
+    return monitor
+
+
 def feed(monitor, x, found, rows, truths=None, step=1_000):
     """Stream the rows, and yield each alarm with how many had been sent when it came."""
     for start in range(0, len(rows), step):
@@ -80,7 +87,7 @@ class World:
         return _frames_of(picks, frames), truths.repeat(frames).tolist()
 
     def run(self, rows, truths=None, frames=1, monitor=None, step=1_000):
-        monitor = monitor or monitor_for(self.model)
+        monitor = monitor or unexpecting_monitor(self.model)
         return first_alarm(monitor, self.x[frames], self.found[frames], rows, truths, step=step)
 
 
@@ -99,7 +106,7 @@ def with_truth(worlds, runs):
     for before in (500, 5_000):
         delays = []
         for world in worlds * runs * 2:
-            monitor = monitor_for(world.model)
+            monitor = unexpecting_monitor(world.model)
             if world.run(*world.labelled(before, 0.9), monitor=monitor) == np.inf:
                 delays.append(world.run(*world.labelled(3_000, 0.75), monitor=monitor, step=5))
         print(
@@ -144,6 +151,32 @@ def real_drift(data):
             print(f"    {how}:", ", ".join(f"{b['measure']} {b['kind']} at {at}" for at, b in news))
 
 
+def visits(photos, frames, runs):
+    """Video of faces: each visit is twelve poor frames of one photo."""
+    random, X = np.random.default_rng(0), frames["X"].astype(float)
+    rows = np.arange(len(X)).reshape(-1, 12)
+    for people in (2, 4, 8):
+        names = np.unique(photos["y"])[:people]
+        train = np.concatenate([np.flatnonzero(photos["y"] == name)[:4] for name in names])
+        model = fit(photos["X"][train], photos["y"][train].tolist(), FitOptions())[0]
+        found, known = model.search(X), np.isin(frames["y"][rows[:, 0]], names)
+
+        def mix(count, strangers, known=known):
+            chances = np.where(known, (1 - strangers) / known.sum(), strangers / (~known).sum())
+            return random.choice(rows, count, p=chances).ravel()
+
+        false, delays = 0, []
+        for _ in range(runs):
+            if first_alarm(monitor := monitor_for(model), X, found, mix(2_000, 0.2)) < np.inf:
+                false += 1
+            else:
+                delays.append(first_alarm(monitor, X, found, mix(2_000, 0.6), step=12) / 12)
+        print(
+            f"Visits with {people} people enrolled: false alarms {false} of {runs}; "
+            f"20% to 60% strangers in {quantiles(delays)} visits"
+        )
+
+
 def pending_memory(world):
     process, ids = psutil.Process(), count()
     before = process.memory_info().rss
@@ -169,6 +202,8 @@ def main():
             pending_memory(worlds[0])
             with_truth(worlds, options.runs)
         without_truth(name, worlds, options.runs)
+    faces = (dataset(options.data, name) for name in ("orl-dlib", "orl-visits-dlib"))
+    visits(*faces, options.runs * DRAWS)
     real_drift(dataset(options.data, "gas_drift"))
 
 

@@ -1,8 +1,10 @@
-"""Mixed good and bad traffic, a swap each second, and restarts by SIGTERM; every answer checked.
+"""Mixed good and bad traffic, a swap each second, stops and kills; every answer checked.
 
-The first process lives for ten minutes, to show its memory; later ones for a minute each.
+The first process lives for ten minutes, to show its memory; later ones for half a minute each.
+Every second process is killed, and the next one shows how much that lost.
 """
 
+import signal
 import subprocess
 import sys
 import threading
@@ -25,6 +27,7 @@ from tools.benchmarks.common import (
 
 DIM, POOL = 128, 200
 LARGE_EVERY = 20  # swaps
+MOST_LOST_SECONDS = 5
 
 
 class Soak:
@@ -42,13 +45,17 @@ class Soak:
         self.pool = draw(POOL, 40)[0]
         self.right = {m.id: plain_answers(m, self.pool) for m in (*self.small, self.large)}
         self.totals, self.pauses, self.memory = Counter(), [], {}
+        self.losses, self.killed_at = [], None
 
-    def live(self, daemon, seconds):
-        """One life of the daemon."""
+    def live(self, daemon, seconds, ending):
+        """One life of the daemon, which the signal `ending` ends."""
         stop_at = time.monotonic() + seconds
         sender, listener = daemon.start().sender(), daemon.listener("label/", "error/")
+        if self.killed_at:
+            self.losses.append(self.lost_seconds(daemon))
+        self.answered, self.killed_at = [], None
         self.last_id, self.answers, self.delays, self.loads = -1, 0, [], []
-        swapping = threading.Thread(target=self.swap_then_stop, args=(daemon, stop_at))
+        swapping = threading.Thread(target=self.swap_then_stop, args=(daemon, stop_at, ending))
         swapping.start()
         ids = count()
         while daemon.process.poll() is None:  # the traffic goes on through the stop
@@ -61,16 +68,28 @@ class Soak:
         sender.socket.close()
         listener.socket.close()
 
-        stopped = daemon.logged("stopped")
-        self.totals["unaccounted"] += abs(stopped["received"] - self.answers) + (
-            not balanced(stopped)
-        )
-        self.totals["bad exits"] += daemon.wait() != 0
+        if not self.killed_at:
+            stopped = daemon.logged("stopped")
+            unanswered = abs(stopped["received"] - self.answers)
+            self.totals["unaccounted"] += unanswered + (not balanced(stopped))
+        self.totals["bad exits"] += daemon.wait() != (-ending if self.killed_at else 0)
         self.totals["processes"] += 1
         sent_at, delay = np.array(self.delays).T
         self.pauses += [delay[(a < sent_at) & (sent_at < b)].max(initial=0) for a, b in self.loads]
 
-    def swap_then_stop(self, daemon, stop_at):
+    def lost_seconds(self, daemon):
+        """From the last result and the last member of a group that survived, to the kill."""
+        self.totals["untold kills"] += not daemon.ask("status")["startup"]["unclean"]
+
+        def survived(row_id, answered_at):
+            kept = daemon.ask("explain", source="cam", id=row_id)
+            return kept["ok"] and abs(kept["time"] - answered_at) < 1  # each life uses the same ids
+
+        last_result = next((at for row_id, at in self.answered[::-1] if survived(row_id, at)), 0)
+        last_member = max((g["last_seen"] for g in daemon.ask("groups")["groups"]), default=0)
+        return self.killed_at - min(last_result, last_member)
+
+    def swap_then_stop(self, daemon, stop_at, ending):
         paths = {model.id: saved(model, daemon.folder) for model in (*self.small, self.large)}
         serving = daemon.ready["model"]
         for swap, small in zip(count(1), cycle(self.small)):
@@ -87,7 +106,8 @@ class Soak:
             time.sleep(max(0, began + 1 - time.monotonic()))
             if swap in (10, 50, 500):
                 self.memory.setdefault(swap, resident_mb(daemon))
-        daemon.process.terminate()
+        self.killed_at = time.time() if ending == signal.SIGKILL else None
+        daemon.process.send_signal(ending)
 
     def send(self, sender, ids):
         """A good row's id gives its place in the pool; a bad row's id is the code it must get."""
@@ -113,6 +133,7 @@ class Soak:
         result = msgpack.unpackb(body)
         if topic.startswith(b"label/"):
             in_order, self.last_id = result["id"] > self.last_id, result["id"]
+            self.answered.append((result["id"], result["time"]))
             right = self.right[result["model"]][result["id"] % POOL]
             sound = in_order and (result["label"], result["ratio"]) == right
             if result["model"] != self.large.id:
@@ -133,9 +154,10 @@ def main():
     end, life = time.monotonic() + seconds, min(0.7 * seconds, 600)
     # Few pending results, so that their bounded growth is over before memory is first read.
     with configured_daemon(soak.small[-1], feedback__max_pending=2_000) as daemon:
-        while (left := end - time.monotonic()) > 5:
-            soak.live(daemon, min(life, left))
-            life = 60
+        endings = cycle([signal.SIGTERM, signal.SIGKILL])
+        while (left := end - time.monotonic()) > 5 or soak.killed_at:
+            soak.live(daemon, max(1, min(life, left)), next(endings))
+            life = 30 + soak.random.uniform(-1, 1)  # kills fall anywhere between checkpoints
     print(machine(), dict(soak.totals), sep="\n")
     print(
         f"longest wait of a vector during {len(soak.pauses)} loads of 50 MB: "
@@ -144,7 +166,9 @@ def main():
     print(
         *(f"memory after {swaps} swaps: {mb:.1f} MB" for swaps, mb in soak.memory.items()), sep="\n"
     )
-    sys.exit(any(soak.totals[key] for key in ("wrong", "unaccounted", "bad exits", "failed swaps")))
+    print("seconds lost by each kill:", *(f"{seconds:.1f}" for seconds in soak.losses))
+    faults = "wrong", "unaccounted", "bad exits", "failed swaps", "untold kills"
+    sys.exit(any(map(soak.totals.get, faults)) or max(soak.losses, default=0) > MOST_LOST_SECONDS)
 
 
 if __name__ == "__main__":
