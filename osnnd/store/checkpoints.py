@@ -1,6 +1,6 @@
 """State that is too large to write whole each time: a snapshot, and a log of the changes since.
 
-Each entry of the log is a length, a checksum and a msgpack map, and names the snapshot that it
+Each entry of the log is a length, a checksum and the changes, and names the snapshot that it
 follows. So a crash at any moment leaves a snapshot and a whole number of its changes.
 """
 
@@ -17,7 +17,7 @@ from osnnd.files import PRIVATE, replacing, sync_folder
 from osnnd.store.database import refusing
 from osnnd.store.snapshots import pack, read_snapshot, unpack, write_snapshot
 
-_HEADER = struct.Struct("<II")
+_HEADER = struct.Struct("<QI")
 _BLOCK_BYTES = 4_096  # the least that an entry costs the disk
 _LEAST_LOG_BYTES = 1 << 20
 
@@ -66,14 +66,17 @@ class Checkpoints:
 
     def append(self, changes: dict[str, Any]) -> None:
         room, self._log_room = self._log_room, 0  # nothing may follow a write that failed
-        entry, is_first = pack(changes | {"follows": self._snapshot_id}), not self._log.exists()
+        pieces, is_first = pack(changes | {"follows": self._snapshot_id}), not self._log.exists()
+        size, checksum = sum(map(len, pieces)), 0
+        for piece in pieces:
+            checksum = zlib.crc32(piece, checksum)
         with refusing(self._folder), open(self._log, "ab", opener=_private) as file:
-            file.writelines([_HEADER.pack(len(entry), zlib.crc32(entry)), entry])
+            file.writelines([_HEADER.pack(size, checksum), *pieces])
             file.flush()
             os.fsync(file.fileno())
             if is_first:
                 sync_folder(self._folder)
-        self._log_room = room - max(len(entry), _BLOCK_BYTES)
+        self._log_room = room - max(size, _BLOCK_BYTES)
 
     def scrub(self, snapshot: dict[str, Any]) -> list[str]:
         """Like `replace`, but the old files must go in any case. Returns any that would not."""

@@ -36,7 +36,7 @@ class Checkpointed(Rig):
             if changes is None:
                 self.saved[name] = [through_disk(part.snapshot())]
             elif changes:
-                size += len(packed := pack(changes))
+                size += len(packed := b"".join(pack(changes)))
                 self.saved[name].append(unpack(memoryview(packed)))
             part.mark_saved(whole=changes is None)
         return size
