@@ -88,10 +88,10 @@ def _step(title: str) -> None:
 def _fit(images: NDArray[Any], digits: NDArray[Any], rows: NDArray[Any], path: Path) -> None:
     model, _ = fit(images[rows], [str(digit) for digit in digits[rows]])
     save(model, path)
-    about = model.about
+    header = model.header
     console.print(
-        f"   {about.rows} images of {about.dim} pixels. An image is named if its nearest "
-        f"neighbour\n   is at most {about.threshold:.2f} times as far as any other digit."
+        f"   {header.rows} images of {header.dim} pixels. An image is named if its nearest "
+        f"neighbour\n   is at most {header.threshold:.2f} times as far as any other digit."
     )
 
 

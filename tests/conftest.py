@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from osnnd.config.schema import Config
-from osnnd.core import kernel
-from osnnd.daemon.rehearsal import rehearse
+from osnnd.core.search import kernel
+from osnnd.daemon.warm_up import warm_up_engine
 
 pytest.register_assert_rewrite("tests.support")
 from tests.support import ROOT, Daemon  # noqa: E402
@@ -25,7 +25,7 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         compileall.compile_dir(ROOT / "osnnd", quiet=1)
         kernel.warm_up()
-        rehearse(Config())
+        warm_up_engine(Config())
 
 
 @pytest.fixture

@@ -41,8 +41,8 @@ def small_model(classes="ant bee cat", dim=2, **options):
 def large_model(rows, dim, seed=0):
     vectors = np.random.default_rng(seed).normal(size=(rows, dim)).astype(np.float32)
     small = small_model(dim=dim)
-    about = small.about.model_copy(update={"rows": rows})
-    return type(small)(about, vectors, np.arange(rows, dtype=np.int32) % 3, None, 0)
+    header = small.header.model_copy(update={"rows": rows})
+    return type(small)(header, vectors, np.arange(rows, dtype=np.int32) % 3, None, 0)
 
 
 def saved(model, folder):

@@ -3,7 +3,7 @@
 from concurrent.futures import Future
 from typing import Any, Protocol, runtime_checkable
 
-from osnnd.core.neighbours import Neighbours
+from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import Floats
 from osnnd.model import Model
 

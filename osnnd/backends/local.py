@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from osnnd.core import kernel
 from osnnd.core.gallery import Gallery
-from osnnd.core.neighbours import Neighbours
+from osnnd.core.search import kernel
+from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.threads import usable_cores
 from osnnd.core.types import Floats
 from osnnd.model import Model
@@ -32,7 +32,7 @@ class LocalBackend:
         if compiled and self._serving and not kernel.is_ready():
             _compile_into_the_cache()
         model.gallery.settle(compiled)
-        model.answer(model.search(np.ones((1, model.about.dim))))
+        model.answer(model.search(np.ones((1, model.header.dim))))
         _ = model.id, model.code_of
 
     def begin_serving(self) -> None:
@@ -60,6 +60,6 @@ def deserves_the_kernel(gallery: Gallery) -> bool:
 
 def _compile_into_the_cache() -> None:
     """Should this fail, the code is compiled here after all, and the stream is slow meanwhile."""
-    command = [sys.executable, "-P", "-c", "from osnnd.core import kernel; kernel.warm_up()"]
+    command = [sys.executable, "-P", "-c", f"from {kernel.__name__} import warm_up; warm_up()"]
     with suppress(OSError, subprocess.TimeoutExpired):
         subprocess.run(command, stderr=subprocess.DEVNULL, timeout=_COMPILE_SECONDS)

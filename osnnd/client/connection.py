@@ -99,7 +99,7 @@ def packed_vectors(x: "ArrayLike", dimensions: int) -> Any:
     # Imported here, so that a program that only gives commands never loads numpy.
     import numpy as np
 
-    from osnnd.wire.arrays import pack_rows
+    from osnnd.wire.codec.arrays import pack_rows
 
     rows = np.asarray(x)
     if dimensions == 1 and rows.ndim == 2 and len(rows) == 1:  # as most extractors return it

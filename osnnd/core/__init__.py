@@ -5,8 +5,8 @@ This package needs only numpy and scikit-learn, with their own dependencies.
 
 from typing import TYPE_CHECKING
 
+from osnnd.core.calibration.paper_search import ThresholdWarning
 from osnnd.core.measures import Measures, confusion_matrix, evaluate, openness
-from osnnd.core.threshold import ThresholdWarning
 
 __all__ = ["OSNN", "Measures", "ThresholdWarning", "confusion_matrix", "evaluate", "openness"]
 

@@ -16,19 +16,19 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from osnnd.core.calibration import calibrate
-from osnnd.core.distance import require_metric
+from osnnd.core.calibration.calibrator import calibrate
+from osnnd.core.calibration.options import CalibrationOptions
+from osnnd.core.calibration.paper_search import Search, ThresholdWarning
+from osnnd.core.calibration.training import Training, number_groups
 from osnnd.core.gallery import Gallery
 from osnnd.core.labels import choose_unknown_label, with_unknown_last
 from osnnd.core.misuse import missed_the_pipeline, require_no_bagging
-from osnnd.core.neighbours import Neighbours
 from osnnd.core.rows import compact_copy, require_finite
 from osnnd.core.rules import RuleName
+from osnnd.core.search.distance import require_metric
+from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.threads import usable_cores
-from osnnd.core.threshold import Search, ThresholdWarning
-from osnnd.core.training import Training, number_groups
 from osnnd.core.types import NONE, Floats, Ints, Metric
-from osnnd.core.wishes import Wishes
 
 REMEDY = " Pass threshold= to choose."
 _OTHER_UNITS = (
@@ -226,11 +226,11 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         warnings.warn(_OTHER_UNITS.format(outcome=outcome), ThresholdWarning, stacklevel=3)
         return None if dispensable else real
 
-    def _wishes(self) -> Wishes:
+    def _wishes(self) -> CalibrationOptions:
         require_metric(self.metric)
         if self.threshold is None:
             raise ValueError("threshold must be 'auto' or a number; got None.")
-        return Wishes(
+        return CalibrationOptions(
             rule=self.rule,
             threshold=None if self.threshold == "auto" else self.threshold,
             threshold_search=self.threshold_search,

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from osnnd.core.distance import unit_vectors
-from osnnd.core.neighbours import Hidden, Index, IndexKind, Neighbours
-from osnnd.core.rivalless import RivallessIndex
 from osnnd.core.rows import chunks, require_directions, require_finite
-from osnnd.core.screened_index import ScreenedIndex
+from osnnd.core.search.blas_index import BlasIndex
+from osnnd.core.search.distance import unit_vectors
+from osnnd.core.search.neighbours import Hidden, Index, IndexKind, Neighbours
+from osnnd.core.search.single_class import SingleClassIndex
 from osnnd.core.threads import in_threads
 from osnnd.core.types import Floats, Ints, Metric, Progress
 
@@ -66,7 +66,7 @@ class Gallery:
         self._work += max(queries, _FEWEST_QUERIES) * self.work_a_query
         if self._kernel_pays():
             return self.settle(compiled=True)
-        self._index = self._index or self._indexed(ScreenedIndex)
+        self._index = self._index or self._indexed(BlasIndex)
         return self._index
 
     def expect_only(self, queries: int) -> None:
@@ -81,11 +81,11 @@ class Gallery:
         """Choose the search for good, so that no later query waits for an index."""
         if compiled and not self._settled:
             with suppress(ImportError, OverflowError):  # numba is optional, and some scales extreme
-                from osnnd.core.kernel import KernelIndex
+                from osnnd.core.search.kernel import KernelIndex
 
                 self._index = self._indexed(partial(KernelIndex, plan=self._plan))
                 self._plan = getattr(self._index, "plan", None)
-        self._index = self._index or self._indexed(ScreenedIndex)
+        self._index = self._index or self._indexed(BlasIndex)
         self._settled = True
         return self._index
 
@@ -120,15 +120,15 @@ class Gallery:
 
     def _indexed(self, kind: IndexKind) -> Index:
         if len(self.class_sizes) < 2:
-            return RivallessIndex(kind, self.points, self.metric)
+            return SingleClassIndex(kind, self.points, self.metric)
         return kind(self.points, self.codes, self.metric)
 
     def _kernel_pays(self) -> bool:
-        loaded = "osnnd.core.kernel" in sys.modules
+        loaded = "osnnd.core.search.kernel" in sys.modules
         if self._work < (_WORTH_A_SKETCH if loaded else _WORTH_LOADING):
             return False
         try:
-            from osnnd.core.kernel import is_ready
+            from osnnd.core.search.kernel import is_ready
         except ImportError:
             return True  # so that `expect` settles on what there is
         return self._work >= _WORTH_COMPILING or is_ready()

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.core.gallery import Gallery
-from osnnd.core.neighbours import Hidden, Neighbours, WithSecond
+from osnnd.core.search.neighbours import Hidden, Neighbours, WithSecond
 from osnnd.core.types import NONE, Floats, Ints, Progress
 
 RuleName: TypeAlias = Literal[
@@ -29,7 +29,7 @@ class Rule:
     max_distance: float | None = None
     typical: Floats | None = None  # a distance for each class, for the rules that have one
     far_distance: float = 0.0  # an unknown that is nearer than this is only ambiguous
-    rivalless: bool = False  # with fewer than two classes, only `max_distance` can accept
+    single_class: bool = False  # with fewer than two classes, only `max_distance` can accept
 
     @property
     def needs_second(self) -> bool:
@@ -54,11 +54,11 @@ class Rule:
 
     def answers(self, found: Neighbours) -> Ints:
         """Each query's class, or `NONE`."""
-        return np.where(self.hurdles(found) <= self.threshold, found.code, NONE)
+        return np.where(self.critical_thresholds(found) <= self.threshold, found.code, NONE)
 
     def scores(self, found: Neighbours) -> Floats:
         """What the threshold is applied to; with one class, what `max_distance` is."""
-        if self.rivalless:
+        if self.single_class:
             return found.distance
         if self.name == "blend":  # d1 / sqrt(d2), in steps that cannot overflow
             scores = np.sqrt(found.distance) * np.sqrt(found.ratio)
@@ -70,20 +70,26 @@ class Rule:
             return found.ratio
         return np.where(found.other_distance > 0, scores, LARGEST)
 
-    def hurdles(self, found: Neighbours) -> Floats:
+    def critical_thresholds(self, found: Neighbours) -> Floats:
         """The least threshold that would accept each query: infinite if none would."""
-        if self.rivalless:
-            hurdles = np.full(len(found.code), np.inf if self.max_distance is None else 0.0)
+        if self.single_class:
+            critical_thresholds = np.full(
+                len(found.code), np.inf if self.max_distance is None else 0.0
+            )
         elif self.name == "cv":
             assert isinstance(found, WithSecond)
-            hurdles = np.where(found.second_code == found.code, found.ratio, np.inf)
+            critical_thresholds = np.where(found.second_code == found.code, found.ratio, np.inf)
         elif self.name != "relative" and self.typical is not None:  # a variant rescues the near
-            hurdles = np.where(found.distance <= self.typical[found.code], 0.0, found.ratio)
+            critical_thresholds = np.where(
+                found.distance <= self.typical[found.code], 0.0, found.ratio
+            )
         else:
-            hurdles = self.scores(found)
+            critical_thresholds = self.scores(found)
         if self.max_distance is not None:
-            hurdles = np.where(found.distance <= self.max_distance, hurdles, np.inf)
-        return hurdles
+            critical_thresholds = np.where(
+                found.distance <= self.max_distance, critical_thresholds, np.inf
+            )
+        return critical_thresholds
 
     def reasons(self, found: Neighbours, answers: Ints) -> NDArray[np.object_]:
         """For an unknown, whether it lies among the known classes or far from them; else None."""

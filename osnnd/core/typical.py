@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from osnnd.core.gallery import Gallery
-from osnnd.core.neighbours import Hidden
 from osnnd.core.rules import LARGEST, RuleName
 from osnnd.core.sampling import evenly
+from osnnd.core.search.neighbours import Hidden
 from osnnd.core.types import NONE, Floats, Metric
 
 _STATISTICS: dict[str, Callable[[Floats], Any]] = {"max": np.max, "mean": np.mean, "med": np.median}

@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from osnnd.core.distance import unit_vectors
 from osnnd.core.rows import chunks
 from osnnd.core.sampling import evenly
-from osnnd.core.screens import centre_and_spread
+from osnnd.core.search.distance import unit_vectors
+from osnnd.core.search.prefilters import centre_and_spread
 from osnnd.core.types import Floats, Ints, Metric
 
 MOST_WHITENED_FEATURES = 4_096

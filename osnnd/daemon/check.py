@@ -3,12 +3,12 @@
 from osnnd.backends import require_ray
 from osnnd.config.endpoints import ipc_path
 from osnnd.config.schema import Config
-from osnnd.daemon import open_files
-from osnnd.daemon.access import Access
-from osnnd.daemon.outgoing import require_files_for
-from osnnd.daemon.sockets import require_socket_or_nothing
+from osnnd.daemon.transports.zeromq import open_files
+from osnnd.daemon.transports.zeromq.access import Access
+from osnnd.daemon.transports.zeromq.outgoing import require_files_for
+from osnnd.daemon.transports.zeromq.sockets import require_socket_or_nothing
 from osnnd.model import Model, load
-from osnnd.model.edits import blank_model
+from osnnd.model.edits.classes import blank_model
 
 
 def configured_model(config: Config) -> Model:

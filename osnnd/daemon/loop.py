@@ -12,13 +12,13 @@ import zmq
 from osnnd.config.schema import Config
 from osnnd.daemon import systemd
 from osnnd.daemon.checkpointer import CHECKPOINT_SECONDS, Checkpointer
-from osnnd.daemon.desk import Desk
+from osnnd.daemon.commands.dispatcher import Dispatcher
 from osnnd.daemon.logs import log
 from osnnd.daemon.metrics import Metrics
-from osnnd.daemon.outlet import STALLED_SECONDS
-from osnnd.daemon.ports import Ports
-from osnnd.daemon.sockets import POLLIN
-from osnnd.daemon.stream import Stream
+from osnnd.daemon.pipeline import Pipeline
+from osnnd.daemon.transports.zeromq.output import STALLED_SECONDS
+from osnnd.daemon.transports.zeromq.sockets import POLLIN
+from osnnd.daemon.transports.zeromq.transport import Ports
 from osnnd.daemon.wakeup import STOP_SIGNALS, Wakeup
 from osnnd.engine import Engine
 
@@ -42,8 +42,8 @@ class Loop:
         self,
         config: Config,
         engine: Engine,
-        stream: Stream,
-        desk: Desk,
+        stream: Pipeline,
+        dispatcher: Dispatcher,
         ports: Ports,
         wakeup: Wakeup,
         checkpointer: Checkpointer,
@@ -51,7 +51,7 @@ class Loop:
     ) -> None:
         self._engine = engine
         self._stream = stream
-        self._desk = desk
+        self._desk = dispatcher
         self._ports = ports
         self._wakeup = wakeup
         self._checkpointer = checkpointer
@@ -62,7 +62,7 @@ class Loop:
         self._losses_logged = 0, 0
         self._handlers: dict[Any, Callable[[], None]] = {
             wakeup.fileno(): self._on_wakeup,
-            ports.control.socket: desk.serve,
+            ports.control.socket: dispatcher.serve,
         }
         self._timers = [
             _Timer(1.0, self._each_second),
@@ -161,7 +161,7 @@ class Loop:
         if self._stopping:
             systemd.still_stopping()
         self._ports.inlet.mend_links()
-        model, counts = self._engine.lineup.active.id, self._engine.counts
+        model, counts = self._engine.served.active.id, self._engine.counts
         blocked = self._ports.outlet.unsent
         if not blocked:
             self._ports.outlet.beat(model)

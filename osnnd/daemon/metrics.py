@@ -129,7 +129,7 @@ class Metrics(Collector):
 
     def _drift(self) -> Iterator[Metric]:
         model = _gauge("model_info", "The active model.", "model")
-        model.add_metric([self._engine.lineup.active.id], 1)
+        model.add_metric([self._engine.served.active.id], 1)
         yield model
         figures = self._engine.monitor.watch.figures()
         for key, name, text in (

@@ -11,19 +11,19 @@ from osnnd import __version__
 from osnnd.backends import open_backend
 from osnnd.config.schema import Config
 from osnnd.daemon import startup, systemd
-from osnnd.daemon.access import Access
-from osnnd.daemon.change_queue import ChangeQueue
-from osnnd.daemon.changes import Changes
 from osnnd.daemon.checkpointer import Checkpointer
-from osnnd.daemon.committer import Committer
-from osnnd.daemon.desk import Desk
+from osnnd.daemon.commands.change_queue import ChangeQueue
+from osnnd.daemon.commands.committer import Committer
+from osnnd.daemon.commands.dispatcher import Dispatcher
+from osnnd.daemon.commands.swaps import Changes
 from osnnd.daemon.logs import log
 from osnnd.daemon.loop import Loop
 from osnnd.daemon.metrics import Metrics
-from osnnd.daemon.ports import Ports
-from osnnd.daemon.rehearsal import rehearse
-from osnnd.daemon.stream import Stream
+from osnnd.daemon.pipeline import Pipeline
+from osnnd.daemon.transports.zeromq.access import Access
+from osnnd.daemon.transports.zeromq.transport import Ports
 from osnnd.daemon.wakeup import Wakeup
+from osnnd.daemon.warm_up import warm_up_engine
 from osnnd.engine import Engine
 from osnnd.store import Store
 
@@ -35,12 +35,12 @@ def run(config: Config, strict: bool = False, force: bool = False) -> None:
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(config.state_dir, config.state.keep_models)))
         backend = stack.enter_context(closing(open_backend(config.compute)))
-        lineup, how_it_started = startup.start(config, store, backend, strict, force)
-        backend.keep_only(lineup.models)
+        served, how_it_started = startup.start(config, store, backend, strict, force)
+        backend.keep_only(served.models)
         backend.begin_serving()
-        rehearse(config)
-        engine = Engine(config, lineup, run_id, store.state.era, time.time(), store.state.erased)
-        del lineup  # or this frame would keep the first model in memory for good
+        warm_up_engine(config)
+        engine = Engine(config, served, run_id, store.state.era, time.time(), store.state.erased)
+        del served  # or this frame would keep the first model in memory for good
         checkpointer = Checkpointer(store, engine)
         how_it_started |= checkpointer.last_run()
         gc.collect()  # before the ports open, since it would hold up the thread that guards them
@@ -53,7 +53,7 @@ def run(config: Config, strict: bool = False, force: bool = False) -> None:
         )
         stack.callback(changes.close)
         stack.callback(checkpointer.close)
-        stream = Stream(
+        stream = Pipeline(
             engine, backend, ports.outlet, checkpointer, config.limits.message_bytes, wakeup.wake
         )
 
@@ -77,11 +77,13 @@ def run(config: Config, strict: bool = False, force: bool = False) -> None:
                 "message_bytes": config.limits.message_bytes,
             }
 
-        desk = Desk(ports.control, engine, stream, store, changes, checkpointer, service_status)
+        dispatcher = Dispatcher(
+            ports.control, engine, stream, store, changes, checkpointer, service_status
+        )
         # A full collection would otherwise walk all of numba's objects, and pause the stream.
         gc.freeze()
         store.mark_running(True)
-        log.info("ready", model=engine.lineup.active.id, run=run_id, **endpoints)
+        log.info("ready", model=engine.served.active.id, run=run_id, **endpoints)
         systemd.notify("READY=1")
-        Loop(config, engine, stream, desk, ports, wakeup, checkpointer, metrics).run()
+        Loop(config, engine, stream, dispatcher, ports, wakeup, checkpointer, metrics).run()
         checkpointer.stopped_cleanly = True

@@ -8,46 +8,46 @@ from typing import Any
 
 from osnnd.backends import Backend
 from osnnd.config.schema import Config
-from osnnd.daemon.changes import require_same_input
 from osnnd.daemon.check import configured_model
+from osnnd.daemon.commands.swaps import require_same_input
 from osnnd.daemon.logs import log
-from osnnd.engine import Lineup
+from osnnd.engine import ServedModels
 from osnnd.errors import Refused, listing
 from osnnd.model import Model
-from osnnd.model.erasure import require_nothing_erased
+from osnnd.model.edits.erasure import require_nothing_erased
 from osnnd.store import Cause, State, Store
 
 
 @dataclass(frozen=True)
 class _Startup:
-    lineup: Lineup
+    served: ServedModels
     outcome: str
     message: str
 
 
 def start(
     config: Config, store: Store, backend: Backend, strict: bool, force: bool
-) -> tuple[Lineup, dict[str, Any]]:
+) -> tuple[ServedModels, dict[str, Any]]:
     """The warm models, and how they were chosen.
 
     `strict` is for a model file that was named by hand: if it is unreadable or takes other input,
     the start is refused, unless the state was made from that path. `force` accepts other input.
     """
     startup = _Starter(config, store, backend).choose(strict, force)
-    notes = [*_unapplied_settings(config, startup.lineup.active), *_unlisted_models(store)]
+    notes = [*_unapplied_settings(config, startup.served.active), *_unlisted_models(store)]
     routine = startup.outcome in ("configured", "stored", "changed", "empty")
     how = {"outcome": startup.outcome, "message": " ".join([startup.message, *notes])}
     (log.info if routine and not notes else log.warning)(
-        "startup", model=startup.lineup.active.id, **how
+        "startup", model=startup.served.active.id, **how
     )
-    return startup.lineup, how
+    return startup.served, how
 
 
 def _unapplied_settings(config: Config, active: Model) -> Iterator[str]:
     """[empty] describes the model before it is taught, so a later change of it has no effect."""
     commands = {"threshold": "threshold", "max_distance": "threshold --max-distance"}
     for key, wanted in config.empty.model_dump(exclude_unset=True).items():
-        if config.model is None and wanted != (has := getattr(active.about, key)):
+        if config.model is None and wanted != (has := getattr(active.header, key)):
             remedy = "To change it, refit the model or start with another state_dir"
             if key in commands:
                 remedy = f"`osnnctl {commands[key]} {wanted}` applies it"
@@ -117,17 +117,17 @@ class _Starter:
         state = replace(
             before.serving(model).saved(model.id), configured=model.id, configured_path=self._path
         )
-        lineup = self._with_shadow(model)
-        if not (lineup.shadow_mirrors or lineup.shadow_has_own_input) or model.id == state.shadow:
-            lineup = Lineup(model)
-        self._commit(state, lineup, "restart" if before.active else "start")
+        served = self._with_shadow(model)
+        if not (served.shadow_mirrors or served.shadow_has_own_input) or model.id == state.shadow:
+            served = ServedModels(model)
+        self._commit(state, served, "restart" if before.active else "start")
         if self._config.model is None:
             return _Startup(
-                lineup, "empty", "It began with no model, for `osnnctl enroll` to teach."
+                served, "empty", "It began with no model, for `osnnctl enroll` to teach."
             )
         if before.active:
-            return _Startup(lineup, "changed", "The configured file changed, so it was swapped in.")
-        return _Startup(lineup, "configured", "Serving the configured file.")
+            return _Startup(served, "changed", "The configured file changed, so it was swapped in.")
+        return _Startup(served, "configured", "Serving the configured file.")
 
     def _resume(self, configured: Model | None, outcome: str, message: str) -> _Startup:
         """Serve the newest stored model that is sound; failing that, the configured one."""
@@ -147,14 +147,14 @@ class _Starter:
                 if not (state.lineage or configured) or refusal.code in ("newer_format", "erased"):
                     raise
                 outcome, message = "recovered", f"{refusal} Serving an earlier model."
-        lineup = self._with_shadow(model)
+        served = self._with_shadow(model)
         try:
-            self._commit(state.serving(model), lineup, "recovery")
+            self._commit(state.serving(model), served, "recovery")
         except Refused as refusal:  # classifying never needs the disk
             log.warning("not_stored", message=refusal.message)
-        return _Startup(lineup, outcome, message)
+        return _Startup(served, outcome, message)
 
-    def _with_shadow(self, active: Model) -> Lineup:
+    def _with_shadow(self, active: Model) -> ServedModels:
         if shadow_id := self._store.state.shadow:
             try:
                 shadow = self._store.load(shadow_id)
@@ -162,9 +162,9 @@ class _Starter:
             except Refused as refusal:
                 log.warning("shadow_lost", message=refusal.message)
             else:
-                return Lineup(active, shadow)
-        return Lineup(active)
+                return ServedModels(active, shadow)
+        return ServedModels(active)
 
-    def _commit(self, state: State, lineup: Lineup, cause: str) -> None:
-        state = state if lineup.shadow else replace(state, shadow=None)
-        self._store.commit(state, lineup.active, Cause(cause), time.time())
+    def _commit(self, state: State, served: ServedModels, cause: str) -> None:
+        state = state if served.shadow else replace(state, shadow=None)
+        self._store.commit(state, served.active, Cause(cause), time.time())

@@ -3,13 +3,13 @@
 from typing import IO
 
 from osnnd.data.dataset import Selection
-from osnnd.data.dialect import split_rows
 from osnnd.data.formats.arrays import NPY_MARK, as_cells, load_array
-from osnnd.data.layout import Row, fitted
-from osnnd.data.names import Finder
 from osnnd.data.source import size_of, start_of
-from osnnd.data.table import LABEL_NAMES, spelled, text_columns
-from osnnd.data.text import Text
+from osnnd.data.table.column_names import Finder
+from osnnd.data.table.table import LABEL_NAMES, spelled, text_columns
+from osnnd.data.text.decoding import Text
+from osnnd.data.text.delimiters import split_rows
+from osnnd.data.text.layout import Row, fitted
 from osnnd.errors import Refused
 
 

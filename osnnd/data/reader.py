@@ -8,9 +8,7 @@ from typing import IO
 
 import numpy as np
 
-from osnnd.data.columns import Roles, assign_roles
 from osnnd.data.dataset import Dataset, Progress, Selection, Step
-from osnnd.data.doubts import doubtful_features, doubtful_labels
 from osnnd.data.formats.arff import is_arff, read_arff
 from osnnd.data.formats.arrays import NPY_MARK, read_npy, read_npz
 from osnnd.data.formats.delimited import read_delimited
@@ -18,12 +16,14 @@ from osnnd.data.formats.json_lines import is_json, read_json
 from osnnd.data.formats.libsvm import is_libsvm, read_libsvm
 from osnnd.data.formats.parquet import PARQUET_MARK, read_parquet
 from osnnd.data.formats.xlsx import read_xlsx
-from osnnd.data.gather import Gathered, gather
 from osnnd.data.label_file import read_labels
-from osnnd.data.pruning import prune
 from osnnd.data.source import ZIP_MARKS, naming, opened, start_of
-from osnnd.data.table import Table, as_names, spell
-from osnnd.data.text import Text
+from osnnd.data.table.gather import Gathered, gather
+from osnnd.data.table.pruning import prune
+from osnnd.data.table.roles import Roles, assign_roles
+from osnnd.data.table.table import Table, as_names, spell
+from osnnd.data.table.warnings import doubtful_features, doubtful_labels
+from osnnd.data.text.decoding import Text
 from osnnd.errors import Refused, listing
 from osnnd.names import normal_name
 

@@ -1,7 +1,7 @@
 """Stream logic without sockets, files or a clock: decoded input and `now` in, events out."""
 
-from osnnd.engine.block import Block
 from osnnd.engine.engine import Engine
-from osnnd.engine.lineup import Lineup
+from osnnd.engine.input.block import Block
+from osnnd.engine.served_models import ServedModels
 
-__all__ = ["Block", "Engine", "Lineup"]
+__all__ = ["Block", "Engine", "ServedModels"]

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 
 from osnnd.config.schema import Config
-from osnnd.core.neighbours import Neighbours
+from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import NONE, Mask
-from osnnd.engine.block import Block, Part
 from osnnd.engine.counts import Counts
 from osnnd.engine.drift.monitor import Monitor
-from osnnd.engine.groups import Aftermath, Kept
-from osnnd.engine.intake import Intake
-from osnnd.engine.lineup import Lineup
-from osnnd.engine.send_ids import SendIds
+from osnnd.engine.groups import Aftermath, VectorBuffer
+from osnnd.engine.input.block import Block, Part
+from osnnd.engine.input.intake import Intake
+from osnnd.engine.input.send_ids import SendIds
+from osnnd.engine.served_models import ServedModels
+from osnnd.engine.shadow import Trial
 from osnnd.engine.stateful import Stateful, StatefulGroups, StatefulResults
-from osnnd.engine.trial import Trial
 from osnnd.limits import MAX_BLOCK_ROWS
 from osnnd.model import Model
-from osnnd.model.erasure import remember
-from osnnd.model.marks import MarkedNames
+from osnnd.model.edits.erasure import remember
+from osnnd.model.fingerprints import FingerprintedNames
 from osnnd.model.space import are_usable
 from osnnd.throttle import Throttle
 from osnnd.wire.events import BadInput, Event, Notice, Results
@@ -38,14 +38,20 @@ _SHOWN_OF_A_MODEL = {
 
 class Engine:
     def __init__(
-        self, config: Config, lineup: Lineup, run: str, era: int, now: float, erased: bytes = b""
+        self,
+        config: Config,
+        served: ServedModels,
+        run: str,
+        era: int,
+        now: float,
+        erased: bytes = b"",
     ) -> None:
-        self.lineup = lineup
+        self.served = served
         self.counts = Counts()
         self.intake = Intake(config.input, self.counts, run)
-        self.monitor = Monitor(config, lineup.active, era, now)
-        self.kept = Kept(config.groups, lineup.active, run)
-        self.monitor.erase(MarkedNames(erased))
+        self.monitor = Monitor(config, served.active, era, now)
+        self.kept = VectorBuffer(config.groups, served.active, run)
+        self.monitor.erase(FingerprintedNames(erased))
         self.stateful: dict[str, Stateful] = {
             "pending": StatefulResults(self.monitor),
             "groups": StatefulGroups(self.kept.groups, config.groups.keep_seconds, self.monitor),
@@ -61,7 +67,7 @@ class Engine:
         self._traffic_at_report = 0
 
     def next_block(self, most_rows: int, now: float) -> Block:
-        return self.intake.next_block(self.lineup, most_rows, now)
+        return self.intake.next_block(self.served, most_rows, now)
 
     def record(
         self, block: Block, found: Neighbours | None, shadow_found: Neighbours | None, now: float
@@ -71,12 +77,12 @@ class Engine:
         Drift is left for `catch_up`, since small blocks are far cheaper to follow many at a time.
         Unknown vectors are left for `kept.sort`.
         """
-        model = block.lineup.active
+        model = block.served.active
         self.answered_messages = block.messages_before or self.answered_messages
         events: list[Event] = []
         labels: list[str | None] = []
         if found:
-            if shadow_found and block.lineup.shadow_mirrors:
+            if shadow_found and block.served.shadow_mirrors:
                 shadow_found = shadow_found.take(_usable(model, block.live, found))
             block.live, found = self._without_unmatched(block, model, block.live, found)
         if found and (part := block.live):
@@ -84,13 +90,13 @@ class Engine:
             labels = answers.labels
             self.counts.classified += len(part)
             columns = *answers, part.stamps, part.metas
-            events.append(results := Results(model.id, part.ids, part.stretches, *columns))
+            events.append(results := Results(model.id, part.ids, part.runs, *columns))
             if unknown := labels.count(None):
                 self.counts.unknown += unknown
                 if self.kept.groups.at_work:
                     self.kept.unsorted.append((results, part, found))
         # Blocks for a blank model may differ in dimension, so they cannot be joined.
-        if self.unwatched_rows + block.rows > MAX_BLOCK_ROWS or block.lineup.is_blank:
+        if self.unwatched_rows + block.rows > MAX_BLOCK_ROWS or block.served.is_blank:
             events[:0] = self.catch_up(now)
         self._unwatched.append((block.live, found))
         self.unwatched_rows += block.rows
@@ -118,7 +124,7 @@ class Engine:
         self, truths: list[LateTruth], now: float
     ) -> tuple[dict[str, int], list[Event]]:
         """Truth that came by control. Returns how much of it matched a result, or corrected one."""
-        events, block = self.catch_up(now), Block(self.lineup)
+        events, block = self.catch_up(now), Block(self.served)
         before = self.monitor.recent.counts(now)
         block.live.feedback = block.shadow_only.feedback = [(0, truth) for truth in truths]
         events += self.record(block, None, None, now) + self.catch_up(now)
@@ -126,23 +132,30 @@ class Engine:
         return {key: after[key] - before[key] for key in FEEDBACK_COUNTS}, events
 
     def install(
-        self, lineup: Lineup, cause: str, era: int, now: float, aftermath: Aftermath | None = None
+        self,
+        served: ServedModels,
+        cause: str,
+        era: int,
+        now: float,
+        aftermath: Aftermath | None = None,
     ) -> list[Event]:
         """Change models or baselines, between blocks. Another model in the same era is an edit."""
         aftermath = aftermath or Aftermath()
-        last_report = [] if lineup.active is self.lineup.active else self.report()
-        previous, self.lineup = self.lineup, lineup
-        if lineup.shadow is not previous.shadow:
+        last_report = [] if served.active is self.served.active else self.report()
+        previous, self.served = self.served, served
+        if served.shadow is not previous.shadow:
             self._trial = self._new_trial()
-        elif self._trial and lineup.active is not previous.active:
+        elif self._trial and served.active is not previous.active:
             self._trial.restart_comparing(self.monitor.recent.next_number, aftermath.renamed)
-        self.kept.follow(lineup.active, aftermath)
-        events = self.monitor.follow(lineup.active, era, aftermath.renamed, now)
+        self.kept.follow(served.active, aftermath)
+        events = self.monitor.follow(served.active, era, aftermath.renamed, now)
         if aftermath.erased:
-            self.monitor.erase(MarkedNames(remember(self.monitor.erased.marks, aftermath.erased)))
-        if lineup.active is previous.active:
+            self.monitor.erase(
+                FingerprintedNames(remember(self.monitor.erased.marks, aftermath.erased))
+            )
+        if served.active is previous.active:
             return events
-        body = {"model": lineup.active.id, "previous": previous.active.id, "cause": cause}
+        body = {"model": served.active.id, "previous": previous.active.id, "cause": cause}
         return [*last_report, Notice("model", body), *events]
 
     def reserve_ids(self, source: str, count: int, to_shadow: bool) -> int:
@@ -177,12 +190,12 @@ class Engine:
         return [Notice("drift", {"kind": "report", **self.monitor.report()})]
 
     def status(self, now: float) -> dict[str, Any]:
-        active = self.lineup.active
+        active = self.served.active
         return {
             "model": active.id,
             **active.input_facts(),
-            **({"dim": None} if self.lineup.is_blank else {}),
-            **active.about.model_dump(include=_SHOWN_OF_A_MODEL),
+            **({"dim": None} if self.served.is_blank else {}),
+            **active.header.model_dump(include=_SHOWN_OF_A_MODEL),
             "needs": active.needs,
             **vars(self.counts),
             "invalid": self.counts.invalid_by_code.total(),
@@ -196,7 +209,7 @@ class Engine:
         }
 
     def _new_trial(self) -> Trial | None:
-        shadow = self.lineup.shadow
+        shadow = self.served.shadow
         return Trial(self._config, shadow, self.monitor.recent.next_number) if shadow else None
 
     def _record_shadow(
@@ -207,7 +220,7 @@ class Engine:
         found: Neighbours | None,
         now: float,
     ) -> None:
-        if block.lineup.shadow_has_own_input:
+        if block.served.shadow_has_own_input:
             trial.pair(block.live, labels, from_shadow=False)
             if found:
                 part, found = self._without_unmatched(block, trial.shadow, block.shadow_only, found)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from osnnd.engine.drift.accuracy import Accuracy
-from osnnd.engine.drift.verdicts import Verdicts
+from osnnd.engine.feedback.verdicts import Verdicts
 from osnnd.limits import MAX_FEEDBACK_ITEMS
 
 SIDES = ACTIVE, SHADOW = "active", "shadow"

@@ -18,7 +18,7 @@ from pydantic import ValidationError
 from osnnd.core.whitening import Whitening
 from osnnd.errors import Refused
 from osnnd.files import MODEL_MAGIC, PRIVATE, MemoryFile, reading, replacing
-from osnnd.model.description import Description
+from osnnd.model.header import Header
 from osnnd.model.model import Model
 from osnnd.model.scaling import Scaling, has_scaling
 
@@ -32,7 +32,7 @@ _CHUNK_BYTES = 1 << 20  # short copies, so that other threads keep running
 
 def save(model: Model, path: Path) -> None:
     """Write the file atomically, for its owner alone. A failing disk raises `OSError`."""
-    header = model.about.canonical()
+    header = model.header.canonical()
     if len(header) > _MAX_HEADER_BYTES:
         raise Refused(
             "too_large",
@@ -70,24 +70,24 @@ class _Reader:
                 f"{self._name} has {self._left:,} bytes, over the limit of {max_bytes:,}. "
                 "Raise limits.model_bytes or fit on fewer rows.",
             )
-        about, fitted_at = self._header()
-        rows = self._array(about.dtype, about.rows, about.dim)
-        codes = self._array("<i4", about.rows)
-        scaling, whitening, dim = None, None, about.dim
-        if has_scaling(about.scale, about.metric):
+        header, fitted_at = self._header()
+        rows = self._array(header.dtype, header.rows, header.dim)
+        codes = self._array("<i4", header.rows)
+        scaling, whitening, dim = None, None, header.dim
+        if has_scaling(header.scale, header.metric):
             scaling = Scaling(self._array("<f8", dim), self._array("<f8", dim))
-        if about.whitened:
+        if header.whitened:
             whitening = Whitening(self._array("<f8", dim), self._array("<f8", dim, dim))
-        groups = self._array("<i4", about.rows) if about.grouped else None
+        groups = self._array("<i4", header.rows) if header.grouped else None
         computed = self._checksum.digest()
         if self._left != _CHECKSUM_BYTES or self._bytes(_CHECKSUM_BYTES) != computed:
             raise self._damaged("its checksum does not match")
-        model = Model(about, rows, codes, scaling, fitted_at, whitening, groups)
+        model = Model(header, rows, codes, scaling, fitted_at, whitening, groups)
         if not _is_consistent(model):
             raise self._damaged("its arrays do not describe a classifier")
         return model
 
-    def _header(self) -> tuple[Description, int]:
+    def _header(self) -> tuple[Header, int]:
         start = self._bytes(min(self._left, _PREAMBLE.size))
         if not MODEL_MAGIC.startswith(start[: len(MODEL_MAGIC)]):
             raise Refused(
@@ -105,7 +105,7 @@ class _Reader:
         if version < 1 or header_bytes > _MAX_HEADER_BYTES or fitted_at > _LATEST_TIME:
             raise self._damaged("its header is unreadable")
         try:
-            return Description.model_validate_json(self._bytes(header_bytes)), fitted_at
+            return Header.model_validate_json(self._bytes(header_bytes)), fitted_at
         except ValidationError as error:
             raise self._damaged("its header is unreadable") from error
 
@@ -135,7 +135,7 @@ class _Reader:
 def _is_consistent(model: Model) -> bool:
     """A checksum shows only that the file is as its writer left it."""
     return (
-        np.array_equal(np.unique(model.codes), np.arange(len(model.about.classes)))
+        np.array_equal(np.unique(model.codes), np.arange(len(model.header.classes)))
         and all(np.isfinite([a.min(initial=0), a.max(initial=0)]).all() for a in model.arrays())
         and (model.scaling is None or bool(model.scaling.divisor.min() > 0))
         and (model.groups is None or bool(model.groups.min(initial=0) >= 0))

@@ -8,19 +8,19 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from osnnd.core.calibration import Calibration, calibrate
+from osnnd.core.calibration.calibrator import Calibration, calibrate
+from osnnd.core.calibration.holdout import hold_out
+from osnnd.core.calibration.options import CalibrationOptions
+from osnnd.core.calibration.paper_search import Search
+from osnnd.core.calibration.training import Training, number_groups
 from osnnd.core.gallery import Gallery
-from osnnd.core.holdout import hold_out
 from osnnd.core.rows import compact_copy
 from osnnd.core.rules import RuleName, is_a_ratio
 from osnnd.core.threads import usable_cores
-from osnnd.core.threshold import Search
-from osnnd.core.training import Training, number_groups
 from osnnd.core.types import Floats, Ints, Metric, Step
-from osnnd.core.wishes import Wishes
 from osnnd.errors import Refused
-from osnnd.model.describing import check_limits, describe_rows, describe_rule, record_unknowns
-from osnnd.model.description import Description
+from osnnd.model.header import Header
+from osnnd.model.header_fields import check_limits, describe_rows, describe_rule, record_unknowns
 from osnnd.model.model import Model
 from osnnd.model.scale_choice import choose_scale, range_warnings
 from osnnd.model.scaling import Scale, Scaling
@@ -40,9 +40,11 @@ class FitOptions:
     target_aus: float | None = None
     max_distance: float | Literal["auto"] | None = None
 
-    def wishes(self) -> Wishes:
+    def wishes(self) -> CalibrationOptions:
         """Raises `ValueError` if the options make no sense together."""
-        return Wishes(**{wish.name: getattr(self, wish.name) for wish in fields(Wishes)})
+        return CalibrationOptions(
+            **{wish.name: getattr(self, wish.name) for wish in fields(CalibrationOptions)}
+        )
 
 
 def fit(
@@ -84,7 +86,7 @@ def fit(
         progress=step("Holding out rows and classes"),
         threads=usable_cores(),
     )
-    about = Description(
+    header = Header(
         **describe_rows(rows, classes),
         **describe_rule(made.rule, held),
         **_describe_fitting(options, made),
@@ -96,7 +98,7 @@ def fit(
     whitening, now = made.training.whitening, int(time.time())
     remedy = " Set another with --threshold." * (made.source == "estimated")
     warnings += [warning + remedy for warning in made.warnings]
-    return Model(about, rows, codes, scaling, now, whitening, training.groups), warnings
+    return Model(header, rows, codes, scaling, now, whitening, training.groups), warnings
 
 
 def _describe_fitting(options: FitOptions, made: Calibration) -> dict[str, Any]:

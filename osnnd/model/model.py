@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from osnnd.core.calibration.class_radius import FEWEST_LONE_ROWS
 from osnnd.core.gallery import Gallery
-from osnnd.core.neighbours import Neighbours
-from osnnd.core.reach import FEWEST_LONE_ROWS
 from osnnd.core.rules import Rule
+from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import NONE, Floats, Ints, Progress
 from osnnd.core.whitening import Whitening
 from osnnd.errors import Refused
-from osnnd.model.description import Description
+from osnnd.model.header import Header
 from osnnd.model.scaling import Scaling
 
 
@@ -35,9 +35,9 @@ class Answers(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    about: Description
+    header: Header
     rows: Floats  # as the user gave them, before scaling
-    codes: Ints  # each row's place in `about.classes`
+    codes: Ints  # each row's place in `header.classes`
     scaling: Scaling | None
     fitted_at: int  # Unix seconds; not part of the id
     whitening: Whitening | None = None  # applied after the scaling
@@ -45,7 +45,7 @@ class Model:
 
     @cached_property
     def id(self) -> str:
-        digest = hashlib.sha256(self.about.canonical())
+        digest = hashlib.sha256(self.header.canonical())
         for array in self.arrays():
             digest.update(array.data)
         return digest.hexdigest()[:16]
@@ -54,29 +54,29 @@ class Model:
     def gallery(self) -> Gallery:
         """Built on first use, which is slow for a large model."""
         try:
-            return Gallery(self.scaled(self.rows), self.codes, self.about.metric)
+            return Gallery(self.scaled(self.rows), self.codes, self.header.metric)
         except ValueError as error:
             raise Refused("bad_model", str(error)) from error
 
     @cached_property
     def rule(self) -> Rule:
-        about = self.about
+        header = self.header
         return Rule(
-            about.rule,
-            about.threshold,
-            about.max_distance,
-            None if about.typical is None else np.array(about.typical),
-            about.far_distance,
-            rivalless=len(about.classes) < 2,
+            header.rule,
+            header.threshold,
+            header.max_distance,
+            None if header.typical is None else np.array(header.typical),
+            header.far_distance,
+            single_class=len(header.classes) < 2,
         )
 
     @cached_property
     def code_of(self) -> dict[str, int]:
-        return {name: code for code, name in enumerate(self.about.classes)}
+        return {name: code for code, name in enumerate(self.header.classes)}
 
     def arrays(self) -> list[NDArray[Any]]:
         """The arrays in the order and byte layout of the file."""
-        stored = [(self.rows, self.about.dtype), (self.codes, "<i4")]
+        stored = [(self.rows, self.header.dtype), (self.codes, "<i4")]
         if self.scaling:
             stored += [(self.scaling.offset, "<f8"), (self.scaling.divisor, "<f8")]
         if self.whitening:
@@ -87,15 +87,15 @@ class Model:
 
     def input_facts(self) -> dict[str, Any]:
         """What a sender needs to know to make vectors for it."""
-        return self.about.model_dump(include={"dim", "embedder", "features", "index_base"})
+        return self.header.model_dump(include={"dim", "embedder", "features", "index_base"})
 
     @property
     def needs(self) -> str | None:
         """If it cannot name anything yet, a sentence that says what it lacks."""
-        classes = self.about.classes
+        classes = self.header.classes
         if not classes:
             return "Nothing is named until a class is enrolled."
-        if len(classes) > 1 or self.about.max_distance is not None:
+        if len(classes) > 1 or self.header.max_distance is not None:
             return None
         return (
             f"{classes[0]!r} is not named yet: a lone class needs at least {FEWEST_LONE_ROWS} "
@@ -103,7 +103,7 @@ class Model:
         )
 
     def takes_input_of(self, other: "Model") -> bool:
-        return (self.about.dim, self.about.embedder) == (other.about.dim, other.about.embedder)
+        return (self.header.dim, self.header.embedder) == (other.header.dim, other.header.embedder)
 
     def scaled(self, vectors: Floats) -> Floats:
         """The vectors in the space where distances are measured."""
@@ -116,7 +116,7 @@ class Model:
         return self.rule.search(self.gallery, self.scaled(vectors), None, progress, threads)
 
     def decide(self, found: Neighbours) -> Ints:
-        """Each vector's place in `about.classes`, or `NONE` for unknown."""
+        """Each vector's place in `header.classes`, or `NONE` for unknown."""
         return self.rule.answers(found)
 
     def answer(self, found: Neighbours) -> Answers:
@@ -124,7 +124,7 @@ class Model:
         labels, scores = names(answers).tolist(), self.rule.scores(found).tolist()
         ratios, distances = found.ratio.tolist(), found.distance.tolist()
         nothing: list[Any] = [None] * len(labels)
-        if self.rule.rivalless:
+        if self.rule.single_class:
             ratios, distances, scores = nothing, _or_none(distances), _or_none(scores)
         if None not in labels:
             return Answers(labels, labels, ratios, distances, scores, nothing, nothing)
@@ -147,10 +147,10 @@ class Model:
 
     def summary(self) -> dict[str, Any]:
         """What `fit` and `inspect` report."""
-        real = self.about.real_unknowns
+        real = self.header.real_unknowns
         return {
             "model": self.id,
-            **self.about.model_dump(mode="json", exclude={"dtype", "ratios", "typical"}),
+            **self.header.model_dump(mode="json", exclude={"dtype", "ratios", "typical"}),
             "real_unknowns": len(real.scores) if real else 0,
             "class_rows": np.bincount(self.codes).tolist(),
             "fitted_at": datetime.fromtimestamp(self.fitted_at, UTC).isoformat(),
@@ -159,7 +159,7 @@ class Model:
     @cached_property
     def _names(self) -> NDArray[np.object_]:
         """Class names by code, then None, which `NONE` indexes."""
-        return np.array([*self.about.classes, None], dtype=object)
+        return np.array([*self.header.classes, None], dtype=object)
 
 
 def _or_none(numbers: list[float]) -> list[float | None]:

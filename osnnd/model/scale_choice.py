@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from osnnd.core.calibration.holdout import FEWEST_SAMPLES, hold_out
+from osnnd.core.calibration.paper_search import DEFAULT_THRESHOLD
+from osnnd.core.calibration.sweep import best_threshold
+from osnnd.core.calibration.training import Training
 from osnnd.core.gallery import Gallery
-from osnnd.core.holdout import FEWEST_SAMPLES, hold_out
 from osnnd.core.rules import Rule
 from osnnd.core.sampling import evenly, variance_of_mean
-from osnnd.core.sweep import best_threshold
-from osnnd.core.threshold import DEFAULT_THRESHOLD
-from osnnd.core.training import Training
 from osnnd.core.types import Floats, Ints, Metric
 from osnnd.errors import Refused
 from osnnd.model.scaling import Scale, Scaling, column_ranges
@@ -89,7 +89,7 @@ def _outcomes(sample: Training) -> list[_Side]:
     """Of knowns and unknowns at their best threshold, or else of the nearest row alone."""
     rule = Rule("ratio", DEFAULT_THRESHOLD)
     held = hold_out(sample, rule, _TRIAL_SAMPLES)
-    known, unknown = held.hurdles(rule)
+    known, unknown = held.critical_thresholds(rule)
     known_units, unknown_units = (side.units(sample.groups) for side in (held.known, held.unknown))
     if not (len(known) and len(unknown)):
         return [_Side(1.0 * held.named_rightly, known_units)]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from osnnd.core.distance import measure, unit_vectors
 from osnnd.core.rules import LARGEST
+from osnnd.core.search.distance import measure, unit_vectors
 from osnnd.core.types import Floats, Mask
 from osnnd.model.model import Model
 
@@ -13,7 +13,7 @@ _SAMPLE_ROWS, _SAMPLE_PAIRS = 2_048, 128
 def points_of(model: Model, vectors: Floats) -> Floats:
     """The vectors as the model measures them: scaled, and of unit length under cosine."""
     scaled = model.scaled(vectors)
-    return unit_vectors(scaled) if model.about.metric == "cosine" else scaled
+    return unit_vectors(scaled) if model.header.metric == "cosine" else scaled
 
 
 def are_usable(model: Model, vectors: Floats) -> Mask:
@@ -30,7 +30,7 @@ def distance_table(model: Model, a: Floats, b: Floats) -> Floats:
     a, b = (points_of(model, vectors).astype(np.float64) for vectors in (a, b))
     unit = np.abs(b).max() or 1.0  # taken out, so that no square overflows
     a, b = a / unit - b[0] / unit, b / unit - b[0] / unit
-    if model.about.metric == "manhattan":
+    if model.header.metric == "manhattan":
         from scipy.spatial.distance import cdist  # slow to import
 
         table = cdist(a, b, "cityblock")
@@ -56,5 +56,5 @@ def class_distances(model: Model) -> Floats:
     if not len(pairs):
         return np.empty(0)
     a, b = (points_of(model, model.rows[sample[pairs + side]]) for side in (0, 1))
-    distances = np.sort(measure(a, b, model.about.metric).as_floats())
+    distances = np.sort(measure(a, b, model.header.metric).as_floats())
     return np.asarray(distances[distances > 0])  # copies say nothing of the spread

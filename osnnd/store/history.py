@@ -35,8 +35,8 @@ def classes_in(entry: dict[str, Any]) -> list[str]:
 def add_history(
     db: sqlite3.Connection, model: Model, previous: str | None, cause: Cause, now: float
 ) -> None:
-    about = model.about
-    figures = about.rows, len(about.classes), about.threshold
+    header = model.header
+    figures = header.rows, len(header.classes), header.threshold
     entry = db.execute(
         "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
         (now, model.id, previous, cause.name, *figures, _named(*cause[1:])),

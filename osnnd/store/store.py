@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 from osnnd.errors import Refused
 from osnnd.files import PARTIAL_SUFFIX, PRIVATE, reading, sync_folder
 from osnnd.model import Model
-from osnnd.model.marks import MARK, MarkedNames
+from osnnd.model.fingerprints import FINGERPRINT, FingerprintedNames
 from osnnd.store.checkpoints import Checkpoints
 from osnnd.store.database import DATABASE_FILE, Database, damaged, refusing
 from osnnd.store.drift import DriftStore
@@ -119,7 +119,7 @@ class Store:
                     if model and model.id == state.active != self.state.active:
                         add_history(db, model, self.state.active, cause, now)
                     if model and cause.name == "erase":
-                        erase_from_history(db, MarkedNames(state.erased), model)
+                        erase_from_history(db, FingerprintedNames(state.erased), model)
                     committed = self._read(db)
             self.state, self.history = committed
         finally:
@@ -157,7 +157,7 @@ class Store:
             state, history = _STATE.validate_python(settings), read_history(db)
         except (ValueError, TypeError) as error:
             raise damaged(self.folder, "a stored value is unreadable") from error
-        if len(state.erased) % MARK.itemsize:
+        if len(state.erased) % FINGERPRINT.itemsize:
             raise damaged(self.folder, "its list of erasures is cut short")
         return state, history
 

@@ -4,12 +4,12 @@ A study runs an `Experiment`: `draws` divides each data set, `trial` scores meth
 `runner` spreads the trials over cores and resumes them, and `report` writes what was found.
 """
 
-from osnnd.study.rivals.calibrated import MAS, PIOSVM, PISVM, WSVM, delta_from_openness
-from osnnd.study.rivals.evm import EVM
-from osnnd.study.rivals.neighbours import NN, TNN
-from osnnd.study.rivals.one_vs_set import OneVsSet
-from osnnd.study.rivals.posteriors import Logistic, PairwiseSVM, PlattSVM
-from osnnd.study.rivals.svms import DBC, OneClassSVMs, OneVsAllSVM
+from osnnd.study.baselines.calibrated import MAS, PIOSVM, PISVM, WSVM, delta_from_openness
+from osnnd.study.baselines.evm import EVM
+from osnnd.study.baselines.neighbours import NN, TNN
+from osnnd.study.baselines.one_vs_set import OneVsSet
+from osnnd.study.baselines.posteriors import Logistic, PairwiseSVM, PlattSVM
+from osnnd.study.baselines.svms import DBC, OneClassSVMs, OneVsAllSVM
 from osnnd.study.search import grid_search
 from osnnd.study.splits import CannotRun
 

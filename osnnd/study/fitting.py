@@ -10,10 +10,10 @@ from osnnd.core.estimator import OSNN
 from osnnd.core.sampling import places_in_class
 from osnnd.core.types import Floats, Ints
 from osnnd.core.whitening import Whitening
+from osnnd.study.baselines.base import Rival
+from osnnd.study.baselines.calibrated import Thresholded
+from osnnd.study.baselines.sample import Sample, Space
 from osnnd.study.methods import OSNN_METHODS, RIVALS, Entry, Options
-from osnnd.study.rivals.base import Rival
-from osnnd.study.rivals.calibrated import Thresholded
-from osnnd.study.rivals.sample import Sample, Space
 from osnnd.study.simulation import threshold_with_unknowns
 
 

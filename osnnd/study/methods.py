@@ -8,13 +8,13 @@ from typing import Any, Literal
 from osnnd.core.rules import RULES
 from osnnd.core.types import Metric
 from osnnd.model.scaling import Scale
-from osnnd.study.rivals.base import Rival
-from osnnd.study.rivals.calibrated import MAS, PIOSVM, PISVM, WSVM
-from osnnd.study.rivals.evm import EVM
-from osnnd.study.rivals.neighbours import NN, TNN
-from osnnd.study.rivals.one_vs_set import OneVsSet
-from osnnd.study.rivals.posteriors import Logistic, PairwiseSVM, PlattSVM
-from osnnd.study.rivals.svms import DBC, OneClassSVMs, OneVsAllSVM
+from osnnd.study.baselines.base import Rival
+from osnnd.study.baselines.calibrated import MAS, PIOSVM, PISVM, WSVM
+from osnnd.study.baselines.evm import EVM
+from osnnd.study.baselines.neighbours import NN, TNN
+from osnnd.study.baselines.one_vs_set import OneVsSet
+from osnnd.study.baselines.posteriors import Logistic, PairwiseSVM, PlattSVM
+from osnnd.study.baselines.svms import DBC, OneClassSVMs, OneVsAllSVM
 from osnnd.study.splits import Search
 
 VARIANTS = ("maxmin", "meanmin", "medmin", "max", "mean", "med")

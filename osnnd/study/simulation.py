@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from osnnd.core.calibration.paper_search import normalised_accuracy, refine
 from osnnd.core.gallery import Gallery
-from osnnd.core.threshold import normalised_accuracy, refine
 from osnnd.core.types import NONE, Floats, Ints, Metric
 from osnnd.study.splits import CannotRun, codes_among, halve
 

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from osnnd.core.types import NONE, Floats, Ints
-from osnnd.study.findings import Findings, Section
+from osnnd.study.baselines.base import Rival
+from osnnd.study.baselines.calibrated import PISVM, delta_from_openness
+from osnnd.study.baselines.svms import OneClassSVMs, OneVsAllSVM
 from osnnd.study.fitting import Fitter, describe
 from osnnd.study.methods import Entry, Options
+from osnnd.study.report.findings import Findings, Section
+from osnnd.study.report.tables import Table
 from osnnd.study.results import Result
-from osnnd.study.rivals.base import Rival
-from osnnd.study.rivals.calibrated import PISVM, delta_from_openness
-from osnnd.study.rivals.svms import OneClassSVMs, OneVsAllSVM
 from osnnd.study.scoring import score_answers
-from osnnd.study.tables import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -128,6 +128,6 @@ def _results(
 
 
 def _plot(kind: str, scene: Scene) -> "Figure":
-    from osnnd.study import plots
+    from osnnd.study.report import plots
 
     return (plots.regions if kind == "regions" else plots.surfaces)(*scene)

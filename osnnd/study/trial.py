@@ -13,13 +13,13 @@ import numpy as np
 from osnnd.core.estimator import OSNN, REMEDY
 from osnnd.core.types import Floats, Ints
 from osnnd.model.scaling import Scaling
+from osnnd.study.baselines.base import Rival, top_class
+from osnnd.study.baselines.calibrated import Thresholded, delta_from_openness
+from osnnd.study.baselines.neighbours import NN
 from osnnd.study.draws import Draw, StudySet
 from osnnd.study.fitting import Fitter, describe
 from osnnd.study.methods import Entry, Options
 from osnnd.study.results import Result, Scores
-from osnnd.study.rivals.base import Rival, top_class
-from osnnd.study.rivals.calibrated import Thresholded, delta_from_openness
-from osnnd.study.rivals.neighbours import NN
 from osnnd.study.scoring import score_answers, score_detections
 
 

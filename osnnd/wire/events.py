@@ -14,7 +14,7 @@ class Results:
 
     model: str
     ids: list[Id]
-    stretches: list[tuple[str, int]]  # each a source, and how many rows in turn are from it
+    runs: list[tuple[str, int]]  # each a source, and how many rows in turn are from it
     labels: list[str | None]
     nearest: list[str | None]
     ratios: list[float | None]
@@ -28,7 +28,7 @@ class Results:
 
     @property
     def sources(self) -> list[str]:
-        return each_rows_source(self.stretches)
+        return each_rows_source(self.runs)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,5 +59,5 @@ class Notice:
 Event: TypeAlias = Results | BadInput | Dropped | Notice
 
 
-def each_rows_source(stretches: list[tuple[str, int]]) -> list[str]:
-    return list(chain.from_iterable(starmap(repeat, stretches)))
+def each_rows_source(runs: list[tuple[str, int]]) -> list[str]:
+    return list(chain.from_iterable(starmap(repeat, runs)))

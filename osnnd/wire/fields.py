@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from osnnd.errors import Refused
 from osnnd.limits import MAX_CLASS_BYTES, MAX_META_BYTES, MAX_META_LEVELS, MAX_NAME_BYTES
 from osnnd.names import normal_name
-from osnnd.wire.packed import Packed, unpack
+from osnnd.wire.codec.packed import Packed, unpack
 
 Id: TypeAlias = str | int | float
 Truth: TypeAlias = str | Literal[False]

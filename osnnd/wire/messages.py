@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.errors import Refused
-from osnnd.wire.arrays import RowSource
-from osnnd.wire.columns import ABSENT, Column, Faults
+from osnnd.wire.codec.arrays import RowSource
+from osnnd.wire.codec.columns import ABSENT, Column, Faults
 from osnnd.wire.fields import Id, Truth
 
 

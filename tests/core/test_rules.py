@@ -3,10 +3,10 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from osnnd.core import OSNN, ThresholdWarning
+from osnnd.core.calibration.holdout import hold_out
+from osnnd.core.calibration.training import Training
 from osnnd.core.gallery import Gallery
-from osnnd.core.holdout import hold_out
 from osnnd.core.rules import RULES, Rule
-from osnnd.core.training import Training
 from osnnd.core.typical import typical_distances
 
 TYPICAL = {"maxmin": 5, "meanmin": 2.25, "medmin": 1.5, "max": 8, "mean": 13 / 3, "med": 4}

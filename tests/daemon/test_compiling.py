@@ -44,7 +44,7 @@ def test_no_live_vector_meets_a_compile(new_daemon):
         daemon.reload(model, force=True)
         daemon.reload(model, "shadow")
         for rows in (1, 2, 700):
-            x = random.normal(size=(rows, model.about.dim)).astype("<f4").tobytes()
+            x = random.normal(size=(rows, model.header.dim)).astype("<f4").tobytes()
             sender.send(ids=list(range(rows)), x=x, truths=[None] + ["bee"] * (rows - 1))
             sender.send(id=0, truth="bee")
             sent += rows

@@ -21,7 +21,7 @@ def test_grouping_gets_under_a_tenth_of_a_flood_and_all_of_a_trickle(monkeypatch
 
     def answer(count):
         block = engine.next_block(count, rig.now)
-        engine.record(block, block.lineup.active.search(block.live.x), None, rig.now)
+        engine.record(block, block.served.active.search(block.live.x), None, rig.now)
         clock.answering += count * 1e-4
         rationed.sort()
 

@@ -9,7 +9,7 @@ import pytest
 import zmq
 
 from tests.support import FAR, balanced, small_model
-from tests.wire.test_inbound import ENCODINGS
+from tests.wire.codec.test_inbound import ENCODINGS
 
 
 def test_a_vector_gets_a_label_and_a_stranger_an_alert_too(daemon):

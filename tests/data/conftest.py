@@ -1,6 +1,7 @@
 import pytest
 
-from osnnd.data import Form, Selection, read, text
+from osnnd.data import Form, Selection, read
+from osnnd.data.text import decoding
 
 FORM_KEYS = set(Form.__dataclass_fields__)
 
@@ -27,6 +28,6 @@ def load(path):
 @pytest.fixture
 def small_chunks(monkeypatch):
     """So that a small file takes the paths of a large one."""
-    monkeypatch.setattr(text, "_FIRST_BYTES", 301)
-    monkeypatch.setattr(text, "_CHUNK_BYTES", 509)
-    monkeypatch.setattr(text, "_FIRST_LINES", 12)
+    monkeypatch.setattr(decoding, "_FIRST_BYTES", 301)
+    monkeypatch.setattr(decoding, "_CHUNK_BYTES", 509)
+    monkeypatch.setattr(decoding, "_FIRST_LINES", 12)

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from osnnd.cli.truth_file import read_truths
+from osnnd.cli.osnnctl.truth_file import read_truths
 from osnnd.data import Shape
 from osnnd.errors import Refused
 from osnnd.files import csv_line

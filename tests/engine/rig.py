@@ -3,11 +3,11 @@
 import msgpack
 
 from osnnd.config.schema import Config
-from osnnd.engine import Engine, Lineup
+from osnnd.engine import Engine, ServedModels
 from osnnd.engine.groups import Aftermath
+from osnnd.wire.codec.inbound import decode
 from osnnd.wire.events import BadInput, Notice, Results
 from osnnd.wire.fields import LateTruth
-from osnnd.wire.inbound import decode
 from tests.support import small_model
 
 
@@ -15,8 +15,8 @@ class Rig:
     def __init__(self, model=None, shadow=None, **settings):
         self.now = 1_000.0
         self.era = 0
-        lineup = Lineup(model or small_model(), shadow)
-        self.engine = Engine(Config(**settings), lineup, "run", self.era, self.now)
+        served = ServedModels(model or small_model(), shadow)
+        self.engine = Engine(Config(**settings), served, "run", self.era, self.now)
         self.events = []
         self.has_time = True
         self.reads_dropped, self.dropped_ids = False, []
@@ -36,7 +36,7 @@ class Rig:
 
     def step(self, rows=1024):
         block = self.engine.next_block(rows, self.now)
-        active, shadow = block.lineup.active, block.lineup.shadow
+        active, shadow = block.served.active, block.served.shadow
         found = active.search(block.live.x) if block.live else None
         shadow_found = shadow.search(block.for_shadow.x) if block.for_shadow else None
         self.events += self.engine.record(block, found, shadow_found, self.now)
@@ -51,13 +51,13 @@ class Rig:
     def install(self, model=None):
         """A swap; or without a model, new baselines."""
         self.era += 1
-        lineup = Lineup(model) if model else self.engine.lineup
-        self.events += self.engine.install(lineup, "reload", self.era, self.now)
+        served = ServedModels(model) if model else self.engine.served
+        self.events += self.engine.install(served, "reload", self.era, self.now)
 
     def edit(self, model, **aftermath):
         """Returns what the kept vectors add to the reply."""
-        lineup, after = self.engine.lineup.succeeded_by(model), Aftermath(**aftermath)
-        self.events += self.engine.install(lineup, "enroll", self.era, self.now, after)
+        served, after = self.engine.served.succeeded_by(model), Aftermath(**aftermath)
+        self.events += self.engine.install(served, "enroll", self.era, self.now, after)
         return after.report
 
     def wait(self, seconds, listening=True):

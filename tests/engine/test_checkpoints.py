@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from numpy.lib.recfunctions import append_fields, repack_fields
 
 from osnnd.errors import Refused
-from osnnd.model import edits, erasure
-from osnnd.model.marks import MarkedNames
+from osnnd.model import edits
+from osnnd.model.edits import erasure
+from osnnd.model.fingerprints import FingerprintedNames
 from osnnd.store.snapshots import pack, read_snapshot, unpack, write_snapshot
 from tests.engine.rig import Rig
 from tests.support import CENTRES, small_model
@@ -42,7 +43,7 @@ class Checkpointed(Rig):
         return size
 
     def restarted(self, **settings):
-        rig = Rig(self.engine.lineup.active, **self.settings | settings)
+        rig = Rig(self.engine.served.active, **self.settings | settings)
         rig.now = self.now
         for name, part in rig.engine.stateful.items():
             part.restore(self.saved[name], rig.now)
@@ -74,7 +75,7 @@ def test_a_restart_after_a_checkpoint_holds_what_the_engine_held(steps):
     limits = {"keep_seconds": 100}
     rig = Checkpointed(feedback=limits | {"max_pending": 30}, groups=limits | {"max_vectors": 100})
     for step, n in steps:
-        active = rig.engine.lineup.active
+        active = rig.engine.served.active
         if step == "known":
             rig.send(ids=list(range(n, n + 5)), x=[CENTRES["ant"]] * 5)
         elif step == "strangers":
@@ -83,7 +84,7 @@ def test_a_restart_after_a_checkpoint_holds_what_the_engine_held(steps):
         elif step == "truth":
             rig.send(id=n, truth=["ant", "bee", "eel"][n % 3])
         elif step == "rename" and f"name {n}" not in active.code_of:
-            old = active.about.classes[0]
+            old = active.header.classes[0]
             rig.edit(edits.renamed(active, old, f"name {n}"), renamed={old: f"name {n}"})
         elif step == "wait":
             rig.wait(2 * n)
@@ -153,7 +154,7 @@ def test_a_checkpoint_from_before_an_erasure_does_not_bring_the_class_back():
     rig.checkpoint()
     restarted = Rig(edits.without_class(small_model(), "ant"))
     traced = erasure.trace("ant", erasure.Outline.of(small_model()), [])
-    restarted.engine.monitor.erase(MarkedNames(erasure.remember(b"", traced)))
+    restarted.engine.monitor.erase(FingerprintedNames(erasure.remember(b"", traced)))
     parts = restarted.engine.stateful
 
     parts["pending"].restore(rig.saved["pending"], rig.now)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from osnnd.model import edits
-from osnnd.model.revision import empty_model, with_threshold
+from osnnd.model.edits.revision import empty_model, with_threshold
 from tests.engine.rig import Rig
 from tests.engine.world import traffic, world_model
 from tests.support import CENTRES, FAR, small_model
@@ -81,7 +81,7 @@ def test_an_edit_keeps_windows_baselines_and_the_tallies_of_renamed_classes():
 
 
 @pytest.mark.parametrize(
-    ("about", "x", "label", "reason", "decided_by"),
+    ("header", "x", "label", "reason", "decided_by"),
     [
         ({}, CENTRES["ant"], "ant", None, "threshold"),
         ({"far_distance": 6.0}, [5, 0], None, "ambiguous", "threshold"),
@@ -93,8 +93,8 @@ def test_an_edit_keeps_windows_baselines_and_the_tallies_of_renamed_classes():
         ({"rule": "cv", "threshold": 1.0}, [4.9, 0], None, "far", "second_neighbour"),
     ],
 )
-def test_explain_names_what_decided_under_any_rule(about, x, label, reason, decided_by):
-    rig = Rig(replace(small_model(), about=small_model().about.changed(**about)))
+def test_explain_names_what_decided_under_any_rule(header, x, label, reason, decided_by):
+    rig = Rig(replace(small_model(), header=small_model().header.changed(**header)))
     rig.send(id=1, x=x)
     rig.drain()
 

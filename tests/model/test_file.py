@@ -77,7 +77,7 @@ def test_a_newer_format_is_refused_by_its_number(content):
 
 
 def test_the_size_limit_is_exact(content):
-    assert load_bytes(content, max_bytes=len(content)).about.rows == 9
+    assert load_bytes(content, max_bytes=len(content)).header.rows == 9
     assert refusal(content, max_bytes=len(content) - 1).code == "too_large"
 
 
@@ -94,7 +94,7 @@ def test_the_size_limit_is_exact(content):
     ],
 )
 def test_a_well_sealed_file_that_makes_no_sense_is_refused(content, change):
-    assert load_bytes(resealed(content)).about.rows == 9
+    assert load_bytes(resealed(content)).header.rows == 9
     assert refusal(resealed(content, **change)).code == "bad_model"
 
 
@@ -125,7 +125,7 @@ JSON = st.recursive(
 
 @given(st.data())
 def test_fuzzed_files_are_refused_or_usable(content, data):
-    key = data.draw(st.sampled_from(sorted(type(small_model().about).model_fields)))
+    key = data.draw(st.sampled_from(sorted(type(small_model().header).model_fields)))
     body = bytearray(resealed(content, **data.draw(st.dictionaries(st.just(key), JSON)))[:-32])
     for _ in range(data.draw(st.integers(0, 3))):
         at = data.draw(st.integers(0, len(body) - 1))

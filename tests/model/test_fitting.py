@@ -32,7 +32,7 @@ def test_a_model_answers_as_the_estimator_behind_a_scaler(scale, scaler):
     model, _ = fit(X[::2], y[::2], FitOptions(scale=scale))
     answers = model.answer(model.search(X[1::2]))
 
-    assert model.about.threshold == reference[-1].threshold_
+    assert model.header.threshold == reference[-1].threshold_
     assert answers.labels == reference.predict(X[1::2]).tolist()
 
 
@@ -73,12 +73,12 @@ def test_the_origin_of_the_threshold_is_recorded():
         for labels, threshold in [("aabbcc", 0.0), ("aabbcc", None), ("aaabbb", None)]
     )
 
-    assert [m.about.threshold_source for m, _ in (given, searched, default)] == [
+    assert [m.header.threshold_source for m, _ in (given, searched, default)] == [
         "given",
         "searched",
         "estimated",
     ]
-    assert (given[0].about.threshold, default[0].about.threshold) == (0, 0.8)
+    assert (given[0].header.threshold, default[0].header.threshold) == (0, 0.8)
     assert "not searched" in default[1][0]
 
 

@@ -16,11 +16,11 @@ from osnnd.study.draws import StudySet
 from osnnd.study.experiments import EXPERIMENTS, entries_for, plan
 from osnnd.study.journal import JOURNAL, Journal
 from osnnd.study.methods import RIVALS, Entry, Options
+from osnnd.study.report.tables import significance_table
 from osnnd.study.results import Result, means
 from osnnd.study.runner import run_trials
 from osnnd.study.scoring import score_answers, score_detections
 from osnnd.study.significance import compare
-from osnnd.study.tables import significance_table
 from osnnd.study.trial import Trial
 
 X, y = make_blobs(180, n_features=3, centers=6, cluster_std=2.0, random_state=0)

@@ -6,11 +6,11 @@ from scipy.stats import weibull_min
 from sklearn.linear_model import LogisticRegression
 
 from osnnd.study import delta_from_openness
-from osnnd.study.rivals.evm import greedy_cover
-from osnnd.study.rivals.one_vs_set import least_risky_slab
-from osnnd.study.rivals.posteriors import couple, fit_sigmoid
-from osnnd.study.rivals.svms import carve
-from osnnd.study.rivals.weibull import Tail, beyond, fit_weibull, within
+from osnnd.study.baselines.evm import greedy_cover
+from osnnd.study.baselines.one_vs_set import least_risky_slab
+from osnnd.study.baselines.posteriors import couple, fit_sigmoid
+from osnnd.study.baselines.svms import carve
+from osnnd.study.baselines.weibull import Tail, beyond, fit_weibull, within
 
 
 def test_the_worked_tail_gives_the_worked_probabilities_of_inclusion():

@@ -57,7 +57,7 @@ def plain_answers(model, queries):
         other = distances[model.codes != code].min()
         ratio = distances.min() / other if other else 1.0
         answers.append(
-            (model.about.classes[code] if ratio <= model.about.threshold else None, ratio)
+            (model.header.classes[code] if ratio <= model.header.threshold else None, ratio)
         )
     return answers
 

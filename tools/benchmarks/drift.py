@@ -6,8 +6,8 @@ import numpy as np
 import psutil
 
 from osnnd.config.schema import Config, Drift, Feedback
-from osnnd.engine.block import Part
 from osnnd.engine.drift.monitor import Monitor
+from osnnd.engine.input.block import Part
 from osnnd.model import FitOptions, fit
 from tools.benchmarks.common import dataset, parser
 
@@ -33,7 +33,7 @@ def feed(monitor, x, found, rows, truths=None, step=1_000):
     for start in range(0, len(rows), step):
         some = rows[start : start + step]
         said = truths[start : start + step] if truths else [None] * len(some)
-        part = Part(list(range(len(some))), said, stretches=[("s", len(some))], pieces=[x[some]])
+        part = Part(list(range(len(some))), said, runs=[("s", len(some))], pieces=[x[some]])
         for notice in monitor.observe(part, found.take(some), 0.0):
             yield start + len(some), notice.body
 
@@ -81,7 +81,7 @@ class World:
         """Rows that the model names, and truths that agree with it at the rate `accuracy`."""
         labels = np.array(self.model.answer(self.found[frames]).labels, object)[::frames]
         picks = self.random.choice(np.flatnonzero(np.not_equal(labels, None)), count)
-        classes = self.model.about.classes
+        classes = self.model.header.classes
         other = np.where(labels[picks] == classes[0], classes[1], classes[0])
         truths = np.where(self.random.random(count) < accuracy, labels[picks], other)
         return _frames_of(picks, frames), truths.repeat(frames).tolist()
@@ -139,7 +139,7 @@ def real_drift(data):
     model = fit(X[batch <= 2], y[batch <= 2].tolist(), FitOptions(scale="standard"))[0]
     random, found = np.random.default_rng(0), model.search(X)
     labels = np.array(model.answer(found).labels, object)
-    print(f"gas_drift, each batch shuffled; expected AKS {model.about.expected.aks:.2f}")
+    print(f"gas_drift, each batch shuffled; expected AKS {model.header.expected.aks:.2f}")
     monitors = {"with truth": monitor_for(model), "without": monitor_for(model)}
     monitors["with truth and min_aks = 0.8"] = monitor_for(model, min_aks=0.8)
     for number in np.unique(batch[batch > 2]):
@@ -184,7 +184,7 @@ def pending_memory(world):
     found = world.found[1].take(np.arange(1_000))
     for _ in range(2_000):
         names = [f"{next(ids):0256}" for _ in range(1_000)]
-        part = Part(names, [None] * 1_000, stretches=[("s", 1_000)], pieces=[world.x[1][:1_000]])
+        part = Part(names, [None] * 1_000, runs=[("s", 1_000)], pieces=[world.x[1][:1_000]])
         monitor.observe(part, found, 0.0)
     pending = monitor.recent.counts(0.0)["pending"]
     grown = (process.memory_info().rss - before) / 1e6

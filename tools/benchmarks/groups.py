@@ -13,8 +13,9 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from osnnd.model import fit, guard, mixture
-from tests.engine.household import FIGURES, Household, led_groups, streamed
+from osnnd.model import fit
+from osnnd.model.edits import conflicts, mixture
+from tests.engine.groups.household import FIGURES, Household, led_groups, streamed
 from tools.benchmarks.common import dataset, machine, parser
 
 SETS = ("clinc150", "banking77", "letter", "pendigits", "optdigits", "leaves99", "outdoor_stream")
@@ -93,7 +94,9 @@ class Draw:
         """The share that the guard refuses, each tried on the fitted model."""
         chosen = self.random.permutation(len(enrolments))[:most]
         models = (self._grown([("new", enrolments[place])]) for place in chosen)
-        return mean([any(e.harmful for e in guard.effects(self.model, m, "new")) for m in models])
+        return mean(
+            [any(e.harmful for e in conflicts.effects(self.model, m, "new")) for m in models]
+        )
 
     def rows_of(self, name, among=True):
         return self.random.permutation(np.flatnonzero((self.y == name) & among))
@@ -101,11 +104,11 @@ class Draw:
     def _grown(self, groups):
         """It answers as the enrolled model does, without the cost of its index and histograms."""
         model = self.model
-        classes = (*model.about.classes, *sorted({name for name, _ in groups}))
+        classes = (*model.header.classes, *sorted({name for name, _ in groups}))
         rows = np.concatenate([model.rows, *(self.x[rows] for _, rows in groups)])
         codes = np.r_[model.codes, *([classes.index(name)] * len(rows) for name, rows in groups)]
-        about = model.about.changed(rows=len(rows), classes=classes)
-        grown = replace(model, about=about, rows=rows, codes=codes)
+        header = model.header.changed(rows=len(rows), classes=classes)
+        grown = replace(model, header=header, rows=rows, codes=codes)
         grown.gallery.settle(compiled=False)
         return grown
 

@@ -3,7 +3,7 @@
 import faiss
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from osnnd.core import kernel
+from osnnd.core.search import kernel
 from tools.benchmarks import million, search, stream
 from tools.benchmarks.common import machine, parser
 

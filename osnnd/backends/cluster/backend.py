@@ -4,13 +4,13 @@ import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from osnnd.backends.cluster.liaison import Lost
+from osnnd.backends.cluster.driver_process import Lost
+from osnnd.backends.cluster.reconciler import Reconciler
 from osnnd.backends.cluster.shards import merge
-from osnnd.backends.cluster.supply import Supply
 from osnnd.backends.local import LocalBackend
 from osnnd.config.schema import Compute
-from osnnd.core.neighbours import Neighbours
 from osnnd.core.rows import compact_copy
+from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import Floats
 from osnnd.model import Model
 
@@ -20,7 +20,7 @@ class RayBackend(LocalBackend):
         super().__init__(settings.threads)
         self.blocks_in_flight = 2 * settings.replicas + 1  # so that each worker has one waiting
         self._settings = settings
-        self._supply = Supply(settings, callers=self.blocks_in_flight)
+        self._supply = Reconciler(settings, callers=self.blocks_in_flight)
         self._flights = ThreadPoolExecutor(self.blocks_in_flight, thread_name_prefix="cluster")
         self._counts = {"remote_blocks": 0, "local_blocks": 0, "retried": 0}
         self._counting, self._searching_here = threading.Lock(), threading.Lock()

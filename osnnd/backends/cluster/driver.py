@@ -10,7 +10,7 @@ import ray
 from ray.exceptions import ActorDiedError, RayError, RayTaskError
 
 from osnnd import __version__
-from osnnd.backends.cluster.liaison import Survey, cause_of
+from osnnd.backends.cluster.driver_process import ClusterStatus, cause_of
 from osnnd.backends.cluster.shards import Candidates, Cut
 from osnnd.backends.cluster.worker import SearchWorker
 from osnnd.config.schema import Compute
@@ -55,10 +55,10 @@ class Driver:
             [self._hire() for _ in range(settings.replicas)] for _ in range(settings.shards)
         ]
 
-    def survey(self, wanted: set[str]) -> Survey:
+    def survey(self, wanted: set[str]) -> ClusterStatus:
         """Have the workers drop all other models, and find out which of these they lack."""
         seats = [seat for replicas in self._shards for seat in replicas]
-        survey, now = Survey(), time.monotonic()
+        survey, now = ClusterStatus(), time.monotonic()
         for seat in seats:
             self._note_loads(seat, survey)
             if not seat.question:
@@ -127,7 +127,7 @@ class Driver:
             seat.searches.discard(call)
         return None
 
-    def _note_loads(self, seat: _Seat, survey: Survey) -> None:
+    def _note_loads(self, seat: _Seat, survey: ClusterStatus) -> None:
         for model, call in list(seat.loads.items()):
             if _is_done(call):
                 del seat.loads[model]
@@ -139,7 +139,7 @@ class Driver:
                     survey.deaths[model] = cause_of(error)
                     seat.give_up()
 
-    def _note_answer(self, seat: _Seat, survey: Survey) -> bool:
+    def _note_answer(self, seat: _Seat, survey: ClusterStatus) -> bool:
         """Returns False if Ray will not restart this actor."""
         assert seat.question
         call, asked = seat.question

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osnnd.core.distance import Distances, measure_pairs, unit_vectors
 from osnnd.core.gallery import Gallery
-from osnnd.core.neighbours import Neighbours, WithSecond
-from osnnd.core.plain import decide
 from osnnd.core.rules import Rule
+from osnnd.core.search.distance import Distances, measure_pairs, unit_vectors
+from osnnd.core.search.neighbours import Neighbours, WithSecond
+from osnnd.core.search.plain import decide
 from osnnd.core.types import NONE, Floats, Ints, Metric
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
-from osnnd.data.table import Block, Job, Table, Wanted, text_block, text_columns
-from osnnd.data.text import Chunk, Text
+from osnnd.data.table.table import Block, Job, Table, Wanted, text_block, text_columns
+from osnnd.data.text.decoding import Chunk, Text
 from osnnd.errors import Refused
 
 _STARTS_AS_ARFF = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+@(?:relation|attribute)\s", re.IGNORECASE)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from osnnd.data.dataset import Selection
 from osnnd.data.limits import check_size, check_width
 from osnnd.data.source import size_of
-from osnnd.data.table import LABEL_NAMES, Block, Column, Job, Table, Wanted
+from osnnd.data.table.table import LABEL_NAMES, Block, Column, Job, Table, Wanted
 from osnnd.errors import Refused, listing
 from osnnd.limits import MAX_DIMENSION
 

@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from osnnd.data.dataset import Selection
-from osnnd.data.dialect import find_delimiter, split_rows, without_doubled_tabs
-from osnnd.data.layout import Row, find_layout, fitted, is_comment
-from osnnd.data.table import Block, Job, Table, Wanted, text_block, text_columns
-from osnnd.data.text import Chunk, Text
+from osnnd.data.table.table import Block, Job, Table, Wanted, text_block, text_columns
+from osnnd.data.text.decoding import Chunk, Text
+from osnnd.data.text.delimiters import find_delimiter, split_rows, without_doubled_tabs
+from osnnd.data.text.layout import Row, find_layout, fitted, is_comment
 
 _COMMON_MARKS = ["", "?", "NA", "N/A", "null", "NULL"]
 

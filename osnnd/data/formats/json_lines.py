@@ -16,8 +16,8 @@ import pyarrow as pa
 
 from osnnd.data.limits import MAX_DOCUMENT_BYTES, check_size, check_width
 from osnnd.data.source import size_of
-from osnnd.data.table import Block, Job, Table, Wanted, spell_all, typed_column
-from osnnd.data.text import Chunk, Text
+from osnnd.data.table.table import Block, Job, Table, Wanted, spell_all, typed_column
+from osnnd.data.text.decoding import Chunk, Text
 from osnnd.errors import Refused, listing
 
 _STARTS_AS_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"|\s*\[\s*\[|\s*\[[^\n]*\]\s*(\n|$)')

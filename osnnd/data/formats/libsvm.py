@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from osnnd.data.dataset import Progress, Selection
 from osnnd.data.formats.arrays import as_lists
 from osnnd.data.limits import check_size, check_width
-from osnnd.data.notation import Notation
-from osnnd.data.table import Block, Column, Job, Table, Wanted
-from osnnd.data.text import Chunk, Text
+from osnnd.data.table.table import Block, Column, Job, Table, Wanted
+from osnnd.data.text.decoding import Chunk, Text
+from osnnd.data.text.numbers import Notation
 from osnnd.errors import Refused
 from osnnd.limits import MAX_DIMENSION
 

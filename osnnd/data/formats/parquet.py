@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from osnnd.data.limits import check_size, check_width
-from osnnd.data.table import SAMPLE_ROWS, Block, Job, Table, Wanted, typed_column
+from osnnd.data.table.table import SAMPLE_ROWS, Block, Job, Table, Wanted, typed_column
 from osnnd.errors import Refused
 
 PARQUET_MARK = b"PAR1"

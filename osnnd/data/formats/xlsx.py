@@ -7,10 +7,10 @@ from functools import partial
 from typing import IO
 
 from osnnd.data.dataset import Selection
-from osnnd.data.layout import Row, find_layout
 from osnnd.data.limits import MAX_DOCUMENT_BYTES, check_size
-from osnnd.data.notation import is_list, is_number
-from osnnd.data.table import Job, Table, Wanted, spell_all, text_block, text_columns
+from osnnd.data.table.table import Job, Table, Wanted, spell_all, text_block, text_columns
+from osnnd.data.text.layout import Row, find_layout
+from osnnd.data.text.numbers import is_list, is_number
 from osnnd.errors import Refused, listing, missing_extra, suggestion
 
 _MAX_CELLS = 50_000_000

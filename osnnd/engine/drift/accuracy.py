@@ -5,8 +5,8 @@ from typing import Any
 
 from osnnd.core.measures import share, weighted_accuracy
 from osnnd.core.types import Ints, Mask
-from osnnd.engine.drift.verdicts import MISNAMED, OUTCOMES, REJECTED, RIGHT, Verdicts
 from osnnd.engine.drift.windows import ALL, Windows
+from osnnd.engine.feedback.verdicts import MISNAMED, OUTCOMES, REJECTED, RIGHT, Verdicts
 
 _Z = 1.959964  # for 95% intervals
 

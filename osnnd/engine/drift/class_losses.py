@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from osnnd.core.types import NONE, Mask
-from osnnd.engine.drift.verdicts import MISNAMED, OUTCOMES, REJECTED, Verdicts
 from osnnd.engine.drift.windows import ALL, Windows
+from osnnd.engine.feedback.verdicts import MISNAMED, OUTCOMES, REJECTED, Verdicts
 
 _WORST_CLASSES = 5
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from osnnd.core.holdout import RATIO_BINS
+from osnnd.core.calibration.holdout import RATIO_BINS
 from osnnd.core.jit import compiled, inner
 from osnnd.core.types import Ints
 from osnnd.engine.drift.windows import ALL

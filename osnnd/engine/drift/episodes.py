@@ -51,9 +51,9 @@ class Episodes:
 
     def __init__(self, model: Model, slots: int) -> None:
         self._model = model
-        self._metric = METRICS.index(model.about.metric)
+        self._metric = METRICS.index(model.header.metric)
         self._radius = class_spread(model) / 2 or math.inf
-        self._kept = np.zeros((slots, 3, model.about.dim))
+        self._kept = np.zeros((slots, 3, model.header.dim))
         self._state = np.zeros(slots, _STATE)
         self._state["nearer_to_last"] = 0.5
 

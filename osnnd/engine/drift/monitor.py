@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from osnnd.config.schema import Config
-from osnnd.core.neighbours import Neighbours
-from osnnd.engine.block import Part
+from osnnd.core.search.neighbours import Neighbours
 from osnnd.engine.drift.alarms import Alarms
-from osnnd.engine.drift.recent import Recent
-from osnnd.engine.drift.ring import RECORD
 from osnnd.engine.drift.totals import Totals
-from osnnd.engine.drift.verdicts import Verdicts
 from osnnd.engine.drift.watch import Watch
-from osnnd.engine.sources import Sources
+from osnnd.engine.feedback.pending import PendingResults
+from osnnd.engine.feedback.ring import RECORD
+from osnnd.engine.feedback.verdicts import Verdicts
+from osnnd.engine.input.block import Part
+from osnnd.engine.input.sources import Sources
 from osnnd.model import Model
-from osnnd.model.marks import MarkedNames
+from osnnd.model.fingerprints import FingerprintedNames
 from osnnd.wire.events import Event, Notice
 
 
@@ -24,7 +24,7 @@ class Monitor:
     """`era` names the present baselines, so that a snapshot of earlier ones is not restored."""
 
     def __init__(self, config: Config, model: Model, era: int, now: float) -> None:
-        self.recent = Recent(config.feedback)
+        self.recent = PendingResults(config.feedback)
         self.totals = Totals()
         self.alarms = Alarms(config.drift, now)
         self.watch = Watch(config, model, self.recent.next_number)
@@ -32,7 +32,7 @@ class Monitor:
         """Set when a baseline or an alarm has changed; whoever saves a snapshot clears it."""
         self.truths = 0
         """How many have been judged, so that whoever saves snapshots sees when one is stale."""
-        self.erased = MarkedNames()
+        self.erased = FingerprintedNames()
         self._config = config
         self._model = model
         self._era = era
@@ -78,7 +78,7 @@ class Monitor:
         """Every name of a class or a truth that is held here. Any thread may ask."""
         return self.recent.answerers.names() | self.totals.names()
 
-    def erase(self, erased: MarkedNames) -> None:
+    def erase(self, erased: FingerprintedNames) -> None:
         """Forget these names, and never tally them again."""
         self.erased = erased
         if erased.marks and (names := {name for name in self.names() if name in erased}):

@@ -7,7 +7,7 @@ from typing import Any
 
 from osnnd.core.measures import share
 from osnnd.core.types import NONE
-from osnnd.engine.drift.verdicts import RIGHT, Verdicts, stranger_code
+from osnnd.engine.feedback.verdicts import RIGHT, Verdicts, stranger_code
 from osnnd.limits import MAX_HISTORY
 
 _MOST_NAMES, _NAMES_SHOWN = 1_000, 100

@@ -6,7 +6,7 @@ and held-out classes, and the likeliest mix is the estimate.
 
 import numpy as np
 
-from osnnd.core.holdout import RATIO_BINS
+from osnnd.core.calibration.holdout import RATIO_BINS
 from osnnd.core.types import Floats, Ints
 from osnnd.model import Model
 
@@ -21,7 +21,7 @@ _LEAST_CONTRAST = 0.2
 
 class UnknownShare:
     def __init__(self, model: Model) -> None:
-        known, unknown = np.array(model.about.ratios.known), np.array(model.about.ratios.unknown)
+        known, unknown = np.array(model.header.ratios.known), np.array(model.header.ratios.unknown)
         self._usable = min(known.sum(), unknown.sum()) >= _FEWEST
         self._log_chances = np.stack(
             [
@@ -31,7 +31,7 @@ class UnknownShare:
                 for p in _POWERS
             ]
         )
-        self._known_pass, self._unknown_pass = model.about.ratios.accepted
+        self._known_pass, self._unknown_pass = model.header.ratios.accepted
 
     @property
     def follows_rejections(self) -> bool:

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from osnnd.config.schema import Config
-from osnnd.core.holdout import RATIO_BINS, ratio_bins
+from osnnd.core.calibration.holdout import RATIO_BINS, ratio_bins
 from osnnd.core.types import NONE, Ints
-from osnnd.engine.block import Part
 from osnnd.engine.drift.accuracy import Accuracy
 from osnnd.engine.drift.alarms import Findings
 from osnnd.engine.drift.class_losses import ClassLosses
 from osnnd.engine.drift.cusum import Cusum, Test
 from osnnd.engine.drift.episodes import Episodes
-from osnnd.engine.drift.ring import Records
 from osnnd.engine.drift.unknown_share import UnknownShare
-from osnnd.engine.drift.verdicts import Verdicts
 from osnnd.engine.drift.windows import ALL, Windows
+from osnnd.engine.feedback.ring import Records
+from osnnd.engine.feedback.verdicts import Verdicts
+from osnnd.engine.input.block import Part
 from osnnd.limits import MAX_WATCHED_SOURCES
 from osnnd.model import Model
 
@@ -39,7 +39,7 @@ class Watch:
         self.changed = False
         """Set when a test has something new to say."""
         self._accuracy = Accuracy(_SLOTS, config.drift.window_truths)
-        self._losses = ClassLosses(model.about.classes, config.drift.window_truths)
+        self._losses = ClassLosses(model.header.classes, config.drift.window_truths)
         self._ratios = Windows(_SLOTS, config.drift.window_vectors, RATIO_BINS)
         self._episodes: Episodes | None = None
         self._adopt(model)
@@ -70,7 +70,7 @@ class Watch:
 
     def _follow_expected(self) -> None:
         """A baseline is learnt from the stream, so it cannot show a model that began badly."""
-        for measure, expected in self._model.about.expected:
+        for measure, expected in self._model.header.expected:
             key, floor = (measure, "expected"), (expected or 0) - _UNDER_EXPECTED
             if not self._holds_to_expected or floor < _UNDER_EXPECTED:
                 self._tests.pop(key, None)
@@ -81,7 +81,7 @@ class Watch:
 
     def follow_edit(self, model: Model, renamed: Mapping[str, str]) -> None:
         """The windows and baselines carry on."""
-        self._losses.follow_edit(model.about.classes, renamed)
+        self._losses.follow_edit(model.header.classes, renamed)
         self._adopt(model)
         self._follow_expected()
         if self._estimator.follows_rejections:
@@ -94,7 +94,7 @@ class Watch:
         """Take new results, and mark each with its slot and its episode."""
         slots = np.empty(len(part), np.uint8)
         end = 0
-        for source, size in part.stretches:
+        for source, size in part.runs:
             slots[end : end + size] = self._slot(source, now)
             end += size
         numbers = np.arange(first_number, first_number + len(part))
@@ -116,7 +116,7 @@ class Watch:
         ours = verdicts.numbers >= self.first_number
         self._accuracy.follow(verdicts, ours)
         self._losses.add(verdicts, ours)
-        if not (self._episodes or self._model.about.max_distance is not None):
+        if not (self._episodes or self._model.header.max_distance is not None):
             return  # while every answer must be unknown, none is a baseline
         for measure, kind in (("aks", verdicts.truths >= 0), ("aus", verdicts.truths < 0)):
             rows = ours & kind & verdicts.counted
@@ -189,7 +189,7 @@ class Watch:
         self._estimator = UnknownShare(model)
         # With fewer than two classes there is no ratio, so nothing to follow without truth.
         earlier = self._episodes
-        self._episodes = Episodes(model, _SLOTS) if len(model.about.classes) > 1 else None
+        self._episodes = Episodes(model, _SLOTS) if len(model.header.classes) > 1 else None
         if earlier and self._episodes:
             self._episodes.restore(earlier.snapshot())
 

@@ -22,7 +22,7 @@ class GroupChanges:
 
     def changes(self, now: float) -> dict[str, Any] | None:
         """Empty if there is none. None if only a new snapshot will do."""
-        pool, classes = self._groups.pool, self._groups.model.about.classes
+        pool, classes = self._groups.pool, self._groups.model.header.classes
         if pool is not self._pool or now - self._forgotten_at >= self._longest_on_disk:
             return None
         before, facts = self._facts, pool.facts
@@ -50,7 +50,7 @@ class GroupChanges:
         }
 
     def mark_saved(self, whole: bool = False) -> None:
-        self._pool, self._classes = self._groups.pool, self._groups.model.about.classes
+        self._pool, self._classes = self._groups.pool, self._groups.model.header.classes
         self._facts = self._pool.facts.copy()
         self._versions = {n: _version(group) for n, group in self._groups.by_number.items()}
         if whole:

@@ -69,9 +69,9 @@ class Closeness:
 
     def suits(self, model: Model) -> bool:
         """Whether the model measures distances as the points here are measured."""
-        probe = np.random.default_rng(0).normal(size=(2, model.about.dim))
+        probe = np.random.default_rng(0).normal(size=(2, model.header.dim))
         ours, theirs = (points_of(m, probe) for m in (self._model, model))
-        return model.about.metric == self._model.about.metric and np.array_equal(ours, theirs)
+        return model.header.metric == self._model.header.metric and np.array_equal(ours, theirs)
 
     def follow(self, model: Model) -> None:
         self._model = model
@@ -80,7 +80,7 @@ class Closeness:
         # More rows bring the nearest one nearer, until the reach is less than a class is wide.
         least = _WIDTH_OF_SPREAD * math.log(len(model.rows)) * spread
         self._width = Width(
-            _WIDTH_OF_LONE_REACH if model.rule.rivalless else _WIDTH_OF_REACH, least
+            _WIDTH_OF_LONE_REACH if model.rule.single_class else _WIDTH_OF_REACH, least
         )
 
     @np.errstate(over="ignore", invalid="ignore")  # such a point is close to nothing
@@ -97,7 +97,7 @@ class Closeness:
 
         `present` and `reach` are by slot; reach is the distance to the nearest training row.
         """
-        manhattan = self._model.about.metric == "manhattan"
+        manhattan = self._model.header.metric == "manhattan"
         distances = _distances(self._points, slots, len(present), manhattan, self._unit)
         columns = _close(distances, slots, present, reach, self._gaps, self._spread, most)
         rows = zip(*(column.tolist() for column in columns), distances, strict=True)

@@ -15,12 +15,12 @@ import msgpack
 import numpy as np
 
 from osnnd.config import schema
-from osnnd.core.neighbours import Neighbours
+from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import NONE, Floats, Ints
 from osnnd.engine.groups.closeness import Close, Closeness
 from osnnd.engine.groups.pool import LOOSE, Member, Pool
 from osnnd.model import Model
-from osnnd.wire.echo import member_map
+from osnnd.wire.codec.echo import member_map
 from osnnd.wire.events import Event, Notice
 
 # Some steps need vectors to be closer than close. These are shares of their reach.
@@ -54,7 +54,7 @@ class Groups:
 
     def start_over(self, model: Model) -> None:
         self.model = model
-        self.pool = Pool(model.about.dim, self._settings.max_vectors)
+        self.pool = Pool(model.header.dim, self._settings.max_vectors)
         self.by_number: dict[int, Group] = {}
         self._measure_anew()
 
@@ -116,11 +116,11 @@ class Groups:
 
     def follow(self, model: Model, renamed: Mapping[str, str]) -> None:
         """Another model of the same input. Until it has judged a vector, that is `stale`."""
-        names = [renamed.get(name, name) for name in self.model.about.classes]
+        names = [renamed.get(name, name) for name in self.model.header.classes]
         codes = np.array([*(model.code_of.get(name, NONE) for name in names), NONE])
         facts, slots, self.model = self.pool.facts, self.pool.slots(), model
         facts["nearest"][slots], facts["stale"][slots] = codes[facts["nearest"][slots]], True
-        if self._closeness and model.about.classes and self._closeness.suits(model):
+        if self._closeness and model.header.classes and self._closeness.suits(model):
             self._closeness.follow(model)
         else:
             self._measure_anew()
@@ -134,20 +134,20 @@ class Groups:
     def snapshot(self) -> dict[str, Any]:
         slots = self.pool.slots()
         return {
-            "input": [self.model.about.dim, self.model.about.embedder],
+            "input": [self.model.header.dim, self.model.header.embedder],
             "groups": [[number, *astuple(group)] for number, group in self.by_number.items()],
             "members": np.frombuffer(msgpack.packb(list(self.pool.members.values())), np.uint8),
             "vectors": self.pool.vectors[slots],
             "facts": self.pool.facts[slots],
-            "classes": self.model.about.classes,
+            "classes": self.model.header.classes,
         }
 
     def restore(self, snapshot: dict[str, Any], now: float) -> None:
         """Call it before anything is added. The model and the limits may have changed."""
-        about, pool = self.model.about, self.pool
+        header, pool = self.model.header, self.pool
         newest = slice(-pool.capacity, None)
         members = [Member(*member) for member in msgpack.unpackb(snapshot["members"].data)[newest]]
-        if snapshot["input"] != [about.dim, about.embedder] or not members:
+        if snapshot["input"] != [header.dim, header.embedder] or not members:
             return
         facts = snapshot["facts"][newest]
         slots = pool.add(members, snapshot["vectors"][newest], facts["time"])
@@ -162,7 +162,7 @@ class Groups:
 
     def _measure_anew(self) -> None:
         self._closeness: Closeness | None = None  # it takes a class to give the scale
-        if self.model.about.classes:
+        if self.model.header.classes:
             self._closeness = Closeness(self.model, self.pool.capacity)
             if len(slots := self.pool.slots()):
                 self._closeness.put(slots, self.pool.vectors[slots])

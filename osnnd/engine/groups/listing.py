@@ -7,7 +7,7 @@ import numpy as np
 
 from osnnd.core.types import NONE, Ints
 from osnnd.engine.groups.groups import Groups
-from osnnd.wire.echo import member_map
+from osnnd.wire.codec.echo import member_map
 
 _NEARBY_SHOWN = 5
 
@@ -40,4 +40,4 @@ def _nearest_class(groups: Groups, slots: Ints) -> tuple[str | None, bool]:
         return None, False
     code = np.bincount(codes).argmax()
     accepted = np.count_nonzero((facts["nearest"] == code) & facts["accepted"])
-    return groups.model.about.classes[code], bool(2 * accepted > len(slots))
+    return groups.model.header.classes[code], bool(2 * accepted > len(slots))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osnnd.core.neighbours import Neighbours
+from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import NONE, Floats, Ints
 from osnnd.model import Model
 from osnnd.wire.fields import Id

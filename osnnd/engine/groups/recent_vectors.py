@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from osnnd.core.types import Floats
-from osnnd.engine.block import Part
+from osnnd.engine.input.block import Part
 from osnnd.wire.events import each_rows_source
 from osnnd.wire.fields import Id
 
@@ -15,7 +15,7 @@ _MOST_BYTES = 32 << 20
 
 class _Chunk(NamedTuple):
     time: float
-    stretches: list[tuple[str, int]]
+    runs: list[tuple[str, int]]
     ids: list[Id]
     x: Floats
 
@@ -34,7 +34,7 @@ class RecentVectors:
     def add(self, part: Part, now: float) -> None:
         if not (part and self._keep_seconds):
             return
-        self._chunks.append(_Chunk(now, part.stretches, part.ids, part.x))
+        self._chunks.append(_Chunk(now, part.runs, part.ids, part.x))
         self._rows += len(part)
         self._bytes += part.x.nbytes
         while self._rows - len(self._chunks[0].ids) >= MOST_ROWS or self._bytes > _MOST_BYTES:
@@ -51,7 +51,7 @@ class RecentVectors:
 
     def oldest_first(self) -> Iterator[tuple[str, Id, Floats]]:
         for chunk in self._chunks:
-            yield from zip(each_rows_source(chunk.stretches), chunk.ids, chunk.x, strict=True)
+            yield from zip(each_rows_source(chunk.runs), chunk.ids, chunk.x, strict=True)
 
     def _drop_oldest(self) -> None:
         chunk = self._chunks.popleft()

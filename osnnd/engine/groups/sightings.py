@@ -10,8 +10,8 @@ from osnnd.core.sampling import evenly
 from osnnd.core.types import NONE, Floats, Ints, Mask
 from osnnd.engine.groups.groups import Groups
 from osnnd.engine.groups.pool import LOOSE
-from osnnd.model.erasure import Erasure
-from osnnd.model.marks import row_marks
+from osnnd.model.edits.erasure import Erasure
+from osnnd.model.fingerprints import row_fingerprints
 from osnnd.model.space import distance_table
 
 _SAMPLE_ROWS = 128
@@ -26,7 +26,7 @@ def sightings(groups: Groups, erasure: Erasure) -> Ints:
     if not len(slots):
         return slots
     vectors, facts = pool.vectors[slots], pool.facts[slots]
-    copies = np.isin(row_marks(vectors), erasure.rows)
+    copies = np.isin(row_fingerprints(vectors), erasure.rows)
     code = model.code_of.get(erasure.name, NONE)
     its = model.codes == code
     own = [_sample(model.rows[its]), _sample(vectors[copies]), erasure.former_rows(model)]

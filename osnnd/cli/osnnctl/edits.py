@@ -1,0 +1,227 @@
+"""The `osnnctl` commands that teach the daemon, and take back what it has learnt."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from osnnd.cli.data_options import Reading, reads_data
+from osnnd.cli.osnnctl.target import Target
+from osnnd.cli.terminal import figure, report, say, say_table, tell
+from osnnd.errors import listing
+
+ClassName = Annotated[str, typer.Argument(metavar="CLASS", help="The class's name.")]
+
+_GROUP_ID = re.compile(r"[0-9a-f]+-g\d+")
+
+
+@reads_data
+def enroll(
+    target: Target,
+    name: ClassName,
+    reading: Reading,
+    more: Annotated[
+        list[str] | None, typer.Argument(metavar="MORE", help="Further ids or groups.")
+    ] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option("--group", metavar="GROUP", help="The members of one or more groups."),
+    ] = None,
+    ids: Annotated[
+        list[str] | None, typer.Option("--ids", metavar="ID", help="Recent vectors, by their ids.")
+    ] = None,
+    data: Annotated[
+        Path | None,
+        typer.Option("--data", metavar="FILE", help="A file's rows; if labelled, those of CLASS."),
+    ] = None,
+    all_rows: Annotated[
+        bool, typer.Option("--all-rows", help="Every row of --data, whatever its label.")
+    ] = False,
+    source: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whose ids they are. Default: any source's.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="A member to leave out. Repeatable.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Even if mixed or harmful.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the effect.")] = False,
+) -> None:
+    """Add vectors to a class, new or not, without a restart. Refuses what would harm another.
+
+    Several ids or groups may be parted by spaces or by commas.
+
+    Example: osnnctl enroll dana --ids frame-17 frame-18 frame-19 --source door
+    """
+    if bool(group or ids) == bool(data):
+        raise typer.BadParameter("give --group or --ids, or else --data.")
+    group, ids, exclude = _lists(group or [], ids or [], exclude or [], more or [])
+    if data and exclude:
+        raise typer.BadParameter("--exclude goes with --group or --ids, not with --data.")
+    with target.connect() as control:
+        x = None
+        if data:
+            from osnnd.data import Shape
+
+            status = control.status()
+            shape = status["dim"] and Shape(status["dim"], status["features"], status["index_base"])
+            only = None if all_rows else name
+            x = reading.read(data, shape, needs_labels=False, only_class=only).vectors
+        reply = control.enroll(
+            name,
+            x=x,
+            group=group,
+            members=[(source, row_id) for row_id in ids],
+            exclude=[(source, row_id) for row_id in exclude],
+            force=force,
+            dry_run=dry_run,
+        )
+    report(target.as_json, reply, _show_enrolment)
+
+
+def rename(
+    target: Target,
+    old: Annotated[str, typer.Argument(metavar="FROM", help="A class.")],
+    new: Annotated[str, typer.Argument(metavar="TO", help="Its new name.")],
+) -> None:
+    """Give a class another name.
+
+    Example: osnnctl rename visitor-3 dana
+    """
+    with target.connect() as control:
+        reply = control.rename(old, new)
+    report(target.as_json, reply, lambda _: _say_done(f"{old} is now {new}.", reply))
+
+
+def merge(
+    target: Target,
+    names: Annotated[list[str], typer.Argument(metavar="FROM...", help="The classes that go.")],
+    into: Annotated[str, typer.Argument(metavar="TO", help="The class that gets their rows.")],
+) -> None:
+    """Make several classes one.
+
+    Example: osnnctl merge dana-with-glasses dana
+    """
+    with target.connect() as control:
+        reply = control.merge(names, into)
+    report(
+        target.as_json, reply, lambda _: _say_done(f"Merged {listing(names)} into {into}.", reply)
+    )
+
+
+def threshold(
+    target: Target,
+    value: Annotated[
+        str | None,
+        typer.Argument(metavar="[T]", help="Lower rejects more; auto takes it from the rows."),
+    ] = None,
+    max_distance: Annotated[
+        str | None, typer.Option(metavar="D|auto|none", help="Nothing farther gets a name.")
+    ] = None,
+) -> None:
+    """Set the threshold, the distance limit or both.
+
+    Example: osnnctl threshold 0.75
+    """
+    if value is None and max_distance is None:
+        raise typer.BadParameter("give T, --max-distance or both.")
+    limits = _number_or(value, "auto"), _number_or(max_distance, "auto", "none")
+    with target.connect() as control:
+        reply = control.threshold(limits[0], max_distance=limits[1])
+    report(target.as_json, reply, _show_threshold)
+
+
+def erase(target: Target, name: ClassName) -> None:
+    """Remove a class from memory and from the state folder. This cannot be undone.
+
+    Example: osnnctl erase dana
+    """
+    with target.connect() as control:
+        reply = control.erase(name)
+    report(target.as_json, reply, lambda _: _show_erasure(name, reply))
+    if reply["copies_in"]:
+        tell(f"Some of the same vectors are also rows of {listing(reply['copies_in'])}, and stay.")
+    if reply["not_deleted"]:
+        tell(f"The daemon could not delete {listing(reply['not_deleted'])}. Delete that yourself.")
+
+
+def export(
+    target: Target, file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it.")]
+) -> None:
+    """Save the active model, with its live edits, as an ordinary model file.
+
+    Example: osnnctl export faces-2.osnn
+    """
+    with target.connect() as control:
+        reply = {**control.export(file), "path": str(file)}
+    report(target.as_json, reply, lambda _: say(f"Wrote model {reply['model']} to {file}."))
+    if reason := reply.get("not_recorded"):
+        tell(f"The copy is whole, but the daemon still counts its edits as not exported: {reason}")
+
+
+def _number_or(text: str | None, *words: str) -> float | str | None:
+    try:
+        return text if text is None or text in words else float(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a number or {' or '.join(words)}.") from None
+
+
+def _lists(
+    group: list[str], ids: list[str], exclude: list[str], more: list[str]
+) -> list[list[str]]:
+    """An option takes one word, so the further ones arrive apart and must be given back to it."""
+    words = [word for word in more if not (group and _GROUP_ID.fullmatch(word))]
+    group = group + [word for word in more if word not in words]
+    if words and bool(ids) == bool(exclude):
+        raise typer.BadParameter(f"say which option {words[0]!r} belongs to, by repeating that.")
+    lists = group, ids and ids + words, exclude and exclude + words
+    # Commas part only a lone value, so that an id that has one can still be given.
+    return [values[0].split(",") if len(values) == 1 else values for values in lists]
+
+
+def _say_done(what: str, reply: dict[str, Any]) -> None:
+    say(f"{what} {'Serving' if reply['changed'] else 'Still serving'} {reply['model']}.")
+
+
+def _show_enrolment(reply: dict[str, Any]) -> None:
+    to = f"{reply['added']:,} vector(s) to the {'new ' * reply['new']}class {reply['class']}."
+    _say_done(f"Would add {to}" if reply["dry_run"] else f"Added {to}", reply)
+    if shown := reply["effects"] if reply["dry_run"] else reply["conflicts"]:
+        header = "nearby class", "rows tested", "recognised", "afterwards", "new ones inside", ""
+        rows: list[tuple[str, ...]] = [header]
+        for effect in shown:
+            counts = (
+                str(effect[key]) for key in ("tested", "recognised_before", "recognised_after")
+            )
+            harm = f"CONFLICT: see {listing(map(str, effect['suspects']), 3)}" * effect["harmful"]
+            rows.append((effect["class"], *counts, f"{effect['inside']:.0%}", harm))
+        say_table(rows)
+    if parts := reply["parts"]:
+        say(f"They are several things, in {len(parts):,} parts:")
+        for part in parts:
+            members = listing(map(str, part["rows"]), part["size"] if reply["dry_run"] else 4)
+            say(f"  {part['size']:,} vector(s): {members}")
+    if reply["dry_run"] and (reply["conflicts"] or parts):
+        say("It would be refused without --force.")
+    if reply["needs"]:
+        say(reply["needs"])
+
+
+def _show_threshold(reply: dict[str, Any]) -> None:
+    aks, aus = (figure(reply["expected"][key]) for key in ("aks", "aus"))
+    limits = f"The threshold is {reply['threshold']:g}"
+    if reply["max_distance"] is not None:
+        limits += f" and the maximum distance {reply['max_distance']:g}"
+    _say_done(f"{limits}; expect AKS {aks} and AUS {aus}.", reply)
+
+
+def _show_erasure(name: str, reply: dict[str, Any]) -> None:
+    shadow = " The shadow held it, and was stopped." * reply["shadow_stopped"]
+    _say_done(
+        f"Erased {name}: {reply['removed']:,} row(s), and {reply['models_deleted']} stored "
+        f"model(s) that held it.{shadow}",
+        reply,
+    )
+    ended = f" These groups ended: {listing(reply['groups_ended'])}." * bool(reply["groups_ended"])
+    say(f"Forgot {reply['unknowns_removed']:,} kept unknown vector(s) that may be {name}.{ended}")
+    say(reply["message"])

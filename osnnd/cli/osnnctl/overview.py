@@ -1,0 +1,187 @@
+"""`osnnctl status`: once, as a check for scripts, or as a live view."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Annotated, Any
+
+import typer
+
+from osnnd.cli.osnnctl.target import Target
+from osnnd.cli.terminal import figure, local_time, printable, report, say_json, table, tell
+from osnnd.client import Control, Unanswered, Unreachable
+from osnnd.errors import listing
+
+_WATCH_SECONDS = 1.0
+_SOURCES_SHOWN = 8
+_YARDSTICKS = {"floor": "the floor of", "expected": "the expected"}
+
+
+def status(
+    target: Target,
+    watch: Annotated[bool, typer.Option("--watch", help="Update each second.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Exit 1 during an alarm.")] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Give a starting daemon all of --timeout to answer.")
+    ] = False,
+) -> None:
+    """Show the model, the counts, the accuracy and any alarm.
+
+    Example: osnnctl status --watch
+    """
+    with target.connect(patiently=wait) as control:
+        reply = control.status()
+        if watch:
+            with suppress(KeyboardInterrupt):
+                _watch(control, reply, target.as_json)
+            return
+    report(target.as_json, reply, lambda _: print(_describe(reply)))
+    if check and (alarms := reply["drift"]["alarms"]):
+        tell(f"osnnctl: {len(alarms)} alarm(s) on. {describe_alarm(alarms[0])}")
+        raise typer.Exit(1)
+
+
+def describe_alarm(alarm: dict[str, Any]) -> str:
+    value, baseline = alarm["value"], alarm["baseline"]
+    against = _YARDSTICKS.get(alarm["test"], "its baseline of")
+    what = {
+        "aks": f"AKS fell to {value:.2f}, under {against} {baseline:.2f}",
+        "aus": f"AUS fell to {value:.2f}, under {against} {baseline:.2f}",
+        "ratio": f"High ratios rose from {baseline:.0%} of vectors to {value:.0%}",
+        "unknown_share": f"The estimated unknown share rose from {baseline:.0%} to {value:.0%}",
+        "silence": f"Nothing came for {baseline:g} s",
+    }[alarm["measure"]]
+    where = "" if alarm["source"] is None else f" on source {alarm['source']}"
+    return f"{alarm['measure']}: {what}{where}, at {local_time(alarm['since'])}."
+
+
+def _watch(control: Control, first: dict[str, Any], as_json: bool) -> None:
+    if as_json or not sys.stdout.isatty():
+        for reply, text in _updates(control, first):
+            if not as_json:
+                print(text, end="\n\n")
+            elif reply:
+                say_json(reply)
+            else:
+                tell(text)
+            sys.stdout.flush()
+        return
+    from rich.live import Live
+    from rich.text import Text
+
+    with Live(auto_refresh=False) as live:
+        for _, text in _updates(control, first):
+            shown = Text(text)
+            shown.highlight_regex(r"(?m)^(ALARM|blocked) .*", "bold red")
+            live.update(shown, refresh=True)
+
+
+def _updates(control: Control, last: dict[str, Any]) -> Iterator[tuple[dict[str, Any] | None, str]]:
+    """Each second's status and its text, also through a restart of the daemon."""
+    asked = time.monotonic()
+    yield last, _describe(last)
+    while True:
+        time.sleep(_WATCH_SECONDS)
+        try:
+            reply = control.status()
+        except (Unreachable, Unanswered) as error:
+            yield None, printable(str(error))
+            continue
+        earlier = last["classified"] if reply["run"] == last["run"] else 0
+        rate = (reply["classified"] - earlier) / (time.monotonic() - asked)
+        last, asked = reply, time.monotonic()
+        yield reply, _describe(reply, f"; {rate:,.0f} a second")
+
+
+def _describe(status: dict[str, Any], rate: str = "") -> str:
+    def counts(of: dict[str, int], *names: str) -> str:
+        return ", ".join(f"{of[name]:,} {name}" for name in names or of)
+
+    embedder = f" from {status['embedder']}" if status["embedder"] else ""
+    causes = f" ({counts(status['invalid_by_code'])})" if status["invalid"] else ""
+    rule = f"{status['rule']} threshold {status['threshold']:.4f} ({status['threshold_source']})"
+    if (gate := status["max_distance"]) is not None:
+        rule = f"{rule}, " * (len(status["classes"]) != 1) + f"maximum distance {gate:.6g}"
+    edits = "; its live edits are not exported" if status["unsaved_edits"] else ""
+    dim = f"{status['dim']:,}" if status["dim"] else "any number of"
+    rows = [
+        ("model", f"{status['model']}, {rule}{edits}"),
+        ("input", f"{dim} features{embedder}, {status['metric']}"),
+        ("classes", f"{len(status['classes']):,}: {listing(status['classes']) or 'none'}"),
+        *([("", status["needs"])] if status["needs"] else []),
+        ("started", f"{local_time(status['started'])}. {status['startup']['message']}"),
+        *_unclean_rows(status["startup"]),
+        ("vectors", counts(status, "received", "classified", "unknown", "queued") + rate),
+        ("losses", counts(status, "dropped", "missed", "invalid") + causes),
+        ("feedback", counts(status["feedback"])),
+        *_drift_rows(status["drift"]),
+    ]
+    if (groups := status["groups"])["on"]:
+        sampling = f"; sampling, {groups['skipped']:,} skipped" if groups["sampling"] else ""
+        rows.append(
+            ("groups", f"{groups['count']:,}, of {groups['kept']:,} kept unknowns{sampling}")
+        )
+    if (compute := status["compute"])["backend"] == "ray":
+        workers = f"{compute['workers']} of {compute['shards'] * compute['replicas']} workers"
+        blocks = f"{compute['remote_blocks']:,} blocks there, {compute['local_blocks']:,} here"
+        rows.append(("cluster", f"{workers}; {blocks}, {compute['retried']:,} retried"))
+    if names := status["unseen_truths"]:
+        rows.append(("not known", _unseen(names, status["classes"])))
+    if trial := status["shadow"]:
+        agreement = f"agreed on {trial['agreed']:,} of {trial['compared']:,}"
+        rows.append(("shadow", f"{trial['model']} {agreement}. On the same rows:"))
+        rows += [("", f"{side}: {_accuracy(its)}") for side, its in trial["same_rows"].items()]
+    if status["blocked"]:
+        rows.append(("blocked", "A subscriber is not reading, so no input is being taken."))
+    return table([*rows, *(("ALARM", describe_alarm(a)) for a in status["drift"]["alarms"])])
+
+
+def _unclean_rows(startup: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if startup["unclean"]:
+        saved = startup["last_checkpoint"]
+        lost = f"after {local_time(saved)} were lost" if saved else "may have been lost"
+        yield "", f"The run before did not stop cleanly. Any results and groups {lost}."
+
+
+def _drift_rows(drift: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "accuracy", _accuracy(drift)
+    if worst := drift["worst_classes"]:
+        lost = (f"{c['class']} {c['misnamed'] + c['rejected']} of {c['truths']}" for c in worst)
+        yield (
+            "most lost",
+            f"{', '.join(lost)} (FU {figure(drift['fu'])}, MIS {figure(drift['mis'])})",
+        )
+    if (share := drift["unknown_share"]) is not None:
+        yield "estimate", f"{share:.0%} of the last {drift['vectors']:,} vectors are truly unknown"
+    measured = {
+        name: s for name, s in drift["sources"].items() if s["known_truths"] + s["unknown_truths"]
+    }
+    if len(drift["sources"]) > 1:
+        for name in sorted(measured, key=lambda n: measured[n]["aks"] or 0)[:_SOURCES_SHOWN]:
+            yield "source", f"{name}: {_accuracy(measured[name])}"
+
+
+def _accuracy(measures: dict[str, Any]) -> str:
+    def one(key: str, truths: str) -> str:
+        if not measures[truths]:
+            return f"{key.upper()} n/a"
+        low, high = measures["intervals"][key]
+        return f"{key.upper()} {measures[key]:.3f} ({low:.2f}-{high:.2f}) of {measures[truths]:,}"
+
+    if not (measures["known_truths"] or measures["unknown_truths"]):
+        return "not measured: no truth has come for this model"
+    return (
+        f"{one('aks', 'known_truths')}, {one('aus', 'unknown_truths')}, NA {figure(measures['na'])}"
+    )
+
+
+def _unseen(names: dict[str, int], classes: list[str]) -> str:
+    """Truths that named no class, each with the class that it may be a misspelling of."""
+    folded = {name.casefold(): name for name in classes}
+    shown = []
+    for name, count in list(names.items())[:5]:
+        like = get_close_matches(name.strip().casefold(), folded, n=1, cutoff=0.9)
+        shown.append(f"{name} {count:,}" + (f" (is it {folded[like[0]]}?)" if like else ""))
+    return f"truths named {', '.join(shown)}{', ...' if len(names) > len(shown) else ''}"

@@ -1,0 +1,145 @@
+"""`osnnd inspect`, `predict` and `evaluate`: models without a daemon."""
+
+import io
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from osnnd.cli.data_options import Data, Reading, reads_data
+from osnnd.cli.osnnd.model_report import show_measures, show_summary
+from osnnd.cli.terminal import Json, printable, progress, report, say_json, tell
+from osnnd.errors import Refused
+from osnnd.files import as_cell, check_destination, csv_line
+
+if TYPE_CHECKING:
+    from osnnd.core.search.neighbours import Neighbours
+    from osnnd.data import Dataset
+    from osnnd.model import Model
+
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file made by `osnnd fit`.")]
+
+
+def inspect(model: ModelPath, as_json: Json = False) -> None:
+    """Describe a model file.
+
+    Example: osnnd inspect faces.osnn
+    """
+    from osnnd.model import load
+
+    report(as_json, load(model).summary(), show_summary)
+
+
+@reads_data
+def predict(
+    model: ModelPath,
+    data: Data,
+    reading: Reading,
+    id_column: Annotated[
+        str | None, typer.Option("--id", metavar="COL", help="A column to copy to the output.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Classify each row of a file. In the CSV, an empty label means unknown.
+
+    Example: osnnd predict faces.osnn visitors.csv --id photo > answers.csv
+    """
+    keep = [id_column] if id_column else []
+    loaded, dataset, found = _classify(model, data, reading, needs_labels=False, keep=keep)
+    columns: dict[str, Iterable[Any]] = {}
+    if id_column:
+        columns["id"] = dataset.kept[id_column]
+    if reading.skip_incomplete:  # else nothing would tell which answer is whose
+        columns["row"] = dataset.rows.tolist()
+    columns |= _result_columns(loaded, found)
+    rows = zip(*columns.values(), strict=True)
+    if as_json:
+        for row in rows:
+            say_json({**dict(zip(columns, row, strict=True)), "model": loaded.id})
+        return
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")  # a file's content must not depend on the locale
+    sys.stdout.write(csv_line(columns))
+    as_text = lru_cache(len(loaded.header.classes) + 1_000)(_cell)
+    sys.stdout.writelines(csv_line(row, as_text) for row in rows)
+
+
+@reads_data
+def evaluate(
+    model: ModelPath,
+    data: Data,
+    reading: Reading,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw AKS against AUS, and the ratios of both kinds."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Score a model on labelled rows. A class that the model lacks counts as unknown.
+
+    Example: osnnd evaluate faces.osnn held-out.npz --plot trade-off.png
+    """
+    import numpy as np
+
+    from osnnd.core import measures
+    from osnnd.core.types import NONE
+
+    if plot:
+        check_destination(plot, [model, data, *filter(None, [reading.labels])])
+    loaded, dataset, found = _classify(model, data, reading, needs_labels=True)
+    if not loaded.header.classes:
+        raise Refused("bad_model", f"{model} has no class to score. Enrol one first.")
+    truths = np.array([loaded.code_of.get(label, NONE) for label in dataset.labels])
+    answers = loaded.decide(found)
+    scored = measures.evaluate(truths, answers, range(len(loaded.header.classes)))
+    if not scored.known_truths:
+        tell("Warning: no row has one of the model's classes. Check how the labels are spelled.")
+    reasons = measures.tally_reasons(loaded.rule.reasons(found, answers), truths != NONE)
+    report(as_json, {"model": loaded.id, **asdict(scored), "reasons": reasons}, show_measures)
+    if plot:
+        from osnnd.cli.osnnd.tradeoff_plot import draw
+
+        draw(loaded.rule, found, truths, plot)
+
+
+def _classify(
+    model: Path, data: Path, reading: Reading, needs_labels: bool, keep: Sequence[str] = ()
+) -> tuple["Model", "Dataset", "Neighbours"]:
+    from osnnd.core.threads import usable_cores
+    from osnnd.data import Shape
+    from osnnd.model import load
+
+    loaded = load(model)
+    shape = Shape(loaded.header.dim, loaded.header.features, loaded.header.index_base)
+    dataset = reading.read(data, shape, needs_labels=needs_labels, keep=keep)
+    with progress() as step:
+        found = loaded.search(dataset.vectors, step("Classifying"), usable_cores())
+    return loaded, dataset, found
+
+
+def _result_columns(model: "Model", found: "Neighbours") -> dict[str, Iterable[Any]]:
+    answers = model.answer(found)
+
+    def where_matched(values: list[Any]) -> Iterable[Any]:
+        return (
+            None if name is None else v for name, v in zip(answers.nearest, values, strict=True)
+        )
+
+    return {
+        "label": answers.labels,
+        "nearest": answers.nearest,
+        "ratio": answers.ratios,
+        "distance": where_matched(answers.distances),
+        "score": where_matched(answers.scores),
+        "reason": answers.reasons,
+        "runner_up": answers.runners_up,
+    }
+
+
+def _cell(name: str) -> str:
+    """A class name or id that neither a spreadsheet nor a terminal will act on."""
+    return printable(as_cell(name)) if sys.stdout.isatty() else as_cell(name)

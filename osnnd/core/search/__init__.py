@@ -1,0 +1,1 @@
+"""Exact nearest neighbours. `distance` is the definition, and every index reproduces it."""

@@ -1,0 +1,93 @@
+"""Exact search with no compiled code: a screen rules out most rows, and the rest are measured."""
+
+import numpy as np
+
+from osnnd.core.search.distance import measure_pairs
+from osnnd.core.search.neighbours import Hidden, Neighbours
+from osnnd.core.search.plain import decide, first_of_each
+from osnnd.core.search.prefilters import DotScreen, ManhattanScreen, Screen
+from osnnd.core.types import NONE, Floats, Ints, Metric
+
+_RUN = 128  # rows of one class that are ruled out together
+_BLOCK_CELLS = 1 << 23  # scores held at once
+_MOST_PAIRS = 1 << 20  # (query, row) candidates held at once
+
+
+class BlasIndex:
+    """An `Index` over points whose class codes count from 0 with no gap."""
+
+    def __init__(self, points: Floats, codes: Ints, metric: Metric) -> None:
+        self._points = points
+        self._codes = codes
+        self._metric = metric
+        self.block_rows = max(1, min(1024, _BLOCK_CELLS // max(points.shape)))
+
+        # The screen sees the rows sorted by class, and each class cut into runs.
+        self._row_at = np.argsort(codes, kind="stable")
+        self._column_of = np.argsort(self._row_at)
+        sorted_codes = codes[self._row_at]
+        place_in_class = np.arange(len(codes)) - np.searchsorted(sorted_codes, sorted_codes)
+        self._run_starts = np.flatnonzero(place_in_class % _RUN == 0)
+        self._run_sizes = np.diff(self._run_starts, append=len(codes))
+        self._run_codes = sorted_codes[self._run_starts]
+        self._class_starts = first_of_each(self._run_codes)
+
+        screen = ManhattanScreen if metric == "manhattan" else DotScreen
+        self._screen: Screen = screen(points, self._row_at)
+        self._run_slack = np.maximum.reduceat(self._screen.row_slack(), self._run_starts)
+
+    def search(self, points: Floats, hidden: Hidden | None = None) -> Neighbours:
+        if (finite := np.isfinite(points)).all():
+            return self._search_finite(points, hidden)
+        found = Neighbours.unmatched(len(points))
+        if len(usable := np.flatnonzero(finite.all(axis=1))):
+            found.put(usable, self._search_finite(points[usable], hidden and hidden.take(usable)))
+        return found
+
+    def _search_finite(self, points: Floats, hidden: Hidden | None) -> Neighbours:
+        scores, query_slack = self._screen.score(points)
+        if hidden is not None:
+            hiding = np.flatnonzero(hidden.row != NONE)
+            scores[hiding, self._column_of[hidden.row[hiding]]] = np.inf
+            if hidden.group is not None and hidden.groups is not None:
+                scores[hidden.group[:, None] == hidden.groups[self._row_at]] = np.inf
+        run_scores = np.minimum.reduceat(scores, self._run_starts, axis=1)
+        if hidden is not None:
+            run_scores[hidden.code[:, None] == self._run_codes] = np.inf
+        limits = self._limits(run_scores, query_slack)
+        open_runs = run_scores <= limits
+
+        found = Neighbours.unmatched(len(points))
+        # Ties and hostile scales can leave most rows in; then fewer queries are taken at a time.
+        for part in _parts(np.dot(open_runs, self._run_sizes)):
+            in_part, open_run = np.nonzero(open_runs[part])
+            query, run, column = self._spread(part[in_part], open_run)
+            kept = scores[query, column] <= limits[query, run]
+            query, row = query[kept], self._row_at[column[kept]]
+            distances = measure_pairs(points, query, self._points, row, self._metric)
+            decide(distances, query, row, self._codes, found)
+        return found
+
+    def _limits(self, run_scores: Floats, query_slack: Floats) -> Floats:
+        """For each query and run, the score above which a row cannot be a deciding neighbour.
+
+        Such a neighbour is the best of its class, and no worse than the best of the second class.
+        """
+        reach = np.minimum.reduceat(run_scores + self._run_slack, self._class_starts, axis=1)
+        reach += query_slack[:, None]
+        second = min(1, reach.shape[1] - 1)
+        second_class = np.partition(reach, second, axis=1)[:, second, None]
+        finite = np.minimum(second_class, np.finfo(np.float64).max)  # hidden rows score infinity
+        return np.asarray(np.minimum(reach, finite)[:, self._run_codes])
+
+    def _spread(self, query: Ints, run: Ints) -> tuple[Ints, Ints, Ints]:
+        """Repeat each (query, run) pair for every column of the run."""
+        sizes = self._run_sizes[run]
+        offsets = self._run_starts[run] - (np.cumsum(sizes) - sizes)
+        columns = np.arange(sizes.sum()) + np.repeat(offsets, sizes)
+        return np.repeat(query, sizes), np.repeat(run, sizes), columns
+
+
+def _parts(pairs: Ints) -> list[Ints]:
+    """Query numbers, cut into stretches that have about `_MOST_PAIRS` candidates each."""
+    return np.split(np.arange(len(pairs)), first_of_each(np.cumsum(pairs) // _MOST_PAIRS)[1:])

@@ -1,0 +1,94 @@
+"""The compiled search as an `Index`."""
+
+import numpy as np
+
+from osnnd.core import jit
+from osnnd.core.search.kernel.exact import summing_order
+from osnnd.core.search.kernel.plan import choose_plan
+from osnnd.core.search.kernel.scan import Stored, scan
+from osnnd.core.search.kernel.sketch import Plan, Sketch
+from osnnd.core.search.kernel.tiles import MANHATTAN
+from osnnd.core.search.neighbours import Hidden, Neighbours
+from osnnd.core.search.plain import search_plainly
+from osnnd.core.search.prefilters import centre_and_spread
+from osnnd.core.types import NONE, Floats, Ints, Metric
+
+_BLOCK_CELLS = 1 << 18
+_SMALLEST, _LARGEST = 2.0**-200, 2.0**200
+_NOT_PROJECTED = np.empty((0, 0))
+_NOTHING_HIDDEN = np.empty((0, 0), np.int64), np.empty(0, np.int64)
+
+
+class KernelIndex:
+    def __init__(
+        self, points: Floats, codes: Ints, metric: Metric, plan: Plan | None = None
+    ) -> None:
+        """Raises `OverflowError` for points whose scale is extreme."""
+        self._points, self._codes, self._metric = points, codes, metric
+        self.block_rows = max(16, min(4_096, _BLOCK_CELLS // points.shape[1]))
+        centre, spread = centre_and_spread(points)
+        if 0 < spread < _SMALLEST or max(spread, np.abs(centre).max()) > _LARGEST:
+            raise OverflowError("The points' scale is beyond what the compiled search takes.")
+        if metric == "manhattan":
+            plan = Plan(MANHATTAN)
+        self.plan = plan or choose_plan(points, centre, self._trial)
+        self._sketch = sketch = Sketch(points, codes, centre, self.plan)
+        singles, doubles = (
+            _read_only(points if points.dtype == kind else np.empty((0, 0), kind))
+            for kind in (np.float32, np.float64)
+        )
+        layout = sketch.cells, sketch.norms, sketch.rows, sketch.codes, sketch.tile_codes
+        parts = summing_order(points.shape[1])
+        self._stored = tuple(Stored(singles, doubles, parts, centre, *layout))
+        self._bounds = tuple(sketch.bounds)
+
+    def search(self, points: Floats, hidden: Hidden | None = None) -> Neighbours:
+        found, extreme, _ = self._scan(points, hidden)
+        if extreme:
+            at = np.flatnonzero((found.code == NONE) & np.isfinite(points).all(axis=1))
+            gallery = self._points, self._codes, self._metric
+            found.put(at, search_plainly(*gallery, points[at], hidden and hidden.take(at)))
+        return found
+
+    def rows_measured(self, points: Floats) -> float:
+        """How many rows the sketch leaves to be measured, on average."""
+        return self._scan(points, None)[2] / len(points)
+
+    def _scan(self, points: Floats, hidden: Hidden | None) -> tuple[Neighbours, int, int]:
+        rows, lengths = np.empty((3, len(points)), np.int64), np.empty((3, len(points)))
+        exact = points.astype(np.float64, order="C", copy=not points.flags.writeable)
+        projected = _NOT_PROJECTED if self.plan.axes is None else self._sketch.coordinates(exact)[0]
+        unseen, groups = _as_arrays(hidden) if hidden else _NOTHING_HIDDEN
+        counts = scan(self._stored, self._bounds, exact, projected, unseen, groups, rows, lengths)
+        return Neighbours(rows[0], rows[1], lengths[0], rows[2], lengths[1], lengths[2]), *counts
+
+    def _trial(self, plan: Plan, sample: Ints, probes: Ints) -> float:
+        small = KernelIndex(self._points[sample], self._codes[sample], self._metric, plan)
+        return small.rows_measured(self._points[probes])
+
+
+def is_ready() -> bool:
+    """Whether a search could start without waiting for the compiler."""
+    return jit.is_compiled_or_cached(scan)
+
+
+def can_be_cached() -> bool:
+    return jit.has_cache(scan)
+
+
+def warm_up() -> None:
+    """Compile or load all the code. One version of it serves every gallery."""
+    KernelIndex(np.eye(2), np.arange(2), "euclidean").search(np.eye(2))
+
+
+def _as_arrays(hidden: Hidden) -> tuple[Ints, Ints]:
+    if hidden.groups is None:
+        return np.array(hidden[:2], np.int64), _NOTHING_HIDDEN[1]
+    return np.array(hidden[:3], np.int64), np.require(hidden.groups, np.int64, ["C", "W"])
+
+
+def _read_only(array: Floats) -> Floats:
+    """To numba, writable and read-only arrays are two types, each with a compile of its own."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,44 @@
+"""Search by the definition alone. It is slow, and only for queries that defeat the screens."""
+
+import numpy as np
+
+from osnnd.core.search.distance import Distances, measure_pairs
+from osnnd.core.search.neighbours import Hidden, Neighbours
+from osnnd.core.types import Floats, Ints, Metric
+
+
+def search_plainly(
+    rows: Floats, codes: Ints, metric: Metric, points: Floats, hidden: Hidden | None
+) -> Neighbours:
+    found = Neighbours.unmatched(len(points))
+    for query in range(len(points)):
+        seen = np.arange(len(rows))
+        if hidden:
+            seen = seen[(seen != hidden.row[query]) & (codes != hidden.code[query])]
+        if hidden and hidden.group is not None and hidden.groups is not None:
+            seen = seen[hidden.groups[seen] != hidden.group[query]]
+        one = np.full(len(seen), query)
+        decide(measure_pairs(points, one, rows, seen, metric), one, seen, codes, found)
+    return found
+
+
+def decide(distances: Distances, query: Ints, row: Ints, codes: Ints, found: Neighbours) -> None:
+    """Fill `found` with the two neighbours of each query, from measured pairs that include them."""
+    ranked = np.lexsort((row, distances.fraction, distances.exponent, query))
+    nearest = ranked[first_of_each(query[ranked])]
+    asked = query[nearest]
+    found.code[asked], found.row[asked] = codes[row[nearest]], row[nearest]
+    found.distance[asked] = distances.take(nearest).as_floats()
+
+    rivals = ranked[codes[row[ranked]] != found.code[query[ranked]]]
+    other = rivals[first_of_each(query[rivals])]
+    rivalled, far = query[other], distances.take(other)
+    found.other_row[rivalled], found.other_distance[rivalled] = row[other], far.as_floats()
+    found.ratio[rivalled] = distances.take(nearest[np.searchsorted(asked, rivalled)]).over(far)
+
+
+def first_of_each(grouped: Ints) -> Ints:
+    """Where each stretch of equal values starts."""
+    starts = np.ones(len(grouped), bool)
+    starts[1:] = grouped[1:] != grouped[:-1]
+    return np.flatnonzero(starts)

@@ -1,0 +1,25 @@
+"""Search a gallery that has one class, or none."""
+
+import numpy as np
+
+from osnnd.core.search.neighbours import Hidden, IndexKind, Neighbours
+from osnnd.core.types import NONE, Floats, Metric
+
+
+class SingleClassIndex:
+    """An `Index` rules rows out by the nearest of a second class, so half of them play one."""
+
+    def __init__(self, kind: IndexKind, points: Floats, metric: Metric) -> None:
+        halves = (np.arange(len(points)) >= len(points) / 2).astype(np.intp)
+        self._index = kind(points, halves, metric) if len(points) else None
+        self.block_rows = self._index.block_rows if self._index else 1_024
+
+    def search(self, points: Floats, hidden: Hidden | None = None) -> Neighbours:
+        found = Neighbours.unmatched(len(points))
+        if self._index:
+            unseen = hidden and hidden._replace(code=np.full(len(points), NONE))
+            near = self._index.search(points, unseen)
+            seen = (near.row != NONE) & (hidden.code != 0 if hidden else True)
+            found.code[seen], found.row[seen] = 0, near.row[seen]
+            found.distance[seen] = near.distance[seen]
+        return found

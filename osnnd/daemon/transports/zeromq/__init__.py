@@ -1,0 +1,1 @@
+"""The ZeroMQ sockets, and who may connect to them."""

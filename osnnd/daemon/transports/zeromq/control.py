@@ -1,0 +1,53 @@
+"""The control socket: requests in, one reply out for each."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, TypeAlias
+
+import zmq
+
+from osnnd.config.places import make_default_control
+from osnnd.config.schema import Config
+from osnnd.daemon.transports.zeromq.sockets import DONTWAIT, Sockets
+from osnnd.errors import Refused
+from osnnd.wire.codec.control import decode_request, encode_reply
+from osnnd.wire.commands import Request
+
+Reply: TypeAlias = Callable[[dict[str, Any] | Refused], None]
+
+_REQUESTS_A_TURN = 16  # so that a flood of requests cannot stop the classifying
+
+
+class ControlPort:
+    def __init__(self, sockets: Sockets, config: Config) -> None:
+        options: dict[int, int] = {
+            zmq.RCVHWM: 4,
+            zmq.SNDHWM: 256,
+            zmq.MAXMSGSIZE: 2 * config.limits.model_bytes + (4 << 20),
+            zmq.LINGER: 1_000,
+        }
+        self.socket = sockets.make(zmq.ROUTER, "control", options)
+        endpoint = config.control.bind or make_default_control()
+        (self.bound,), _ = sockets.listen(self.socket, [endpoint])
+
+    def requests(self) -> Iterator[tuple[Request, Reply]]:
+        """Requests that have arrived. Those that cannot be read are refused here."""
+        for _ in range(_REQUESTS_A_TURN):
+            try:
+                frames = self.socket.recv_multipart(DONTWAIT, copy=False)
+            except zmq.Again:
+                return
+            # The envelope ends at an empty frame; from a bare DEALER it is the identity alone.
+            end = next((i for i, frame in enumerate(frames[:-1]) if not len(frame)), 0) + 1
+            reply = partial(self._send, [frame.bytes for frame in frames[:end]])
+            try:
+                if len(frames) != end + 1:
+                    raise Refused("bad_request", "Send a request as one frame.")
+                request = decode_request(frames[end].buffer)
+            except Refused as refusal:
+                reply(refusal)
+            else:
+                yield request, reply
+
+    def _send(self, envelope: list[bytes], outcome: dict[str, Any] | Refused) -> None:
+        self.socket.send_multipart([*envelope, encode_reply(outcome)], DONTWAIT, copy=False)

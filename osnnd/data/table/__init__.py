@@ -1,0 +1,1 @@
+"""From a table to vectors and labels: column roles, conversion and warnings."""

@@ -1,0 +1,159 @@
+"""Turn the feature columns of each block into a matrix, with NaN for what is missing."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from osnnd.data.limits import check_width
+from osnnd.data.table.roles import Roles
+from osnnd.data.table.table import (
+    Block,
+    Column,
+    Job,
+    Table,
+    Wanted,
+    is_list_type,
+    is_numeric_type,
+    spelled,
+)
+from osnnd.data.text.numbers import Notation, find_notation, is_number, split_lists
+from osnnd.errors import Refused
+from osnnd.limits import MAX_DIMENSION
+
+
+class _BadCell(Exception):
+    """A cell that is neither a number nor missing."""
+
+    def __init__(self, row: int, column: Column, fault: str) -> None:
+        super().__init__(row, column, fault)
+        self.row, self.column, self.fault = row, column, fault
+
+
+@dataclass(frozen=True)
+class Part:
+    block: Block
+    matrix: NDArray[Any]
+    complete: NDArray[np.bool_]  # whether each row's numbers are all finite
+
+
+class Converter:
+    def __init__(self, table: Table, roles: Roles, decimal: str | None) -> None:
+        self._table = table
+        self._roles = roles
+        self._dim: int | None = None
+        numbers = [] if roles.is_listed else roles.features
+        # A typed number was spelled by us, so it says nothing of how the text is written.
+        sample = (cell for column in numbers if not column.holds_numbers for cell in column.values)
+        self._notation = find_notation(sample, decimal, table.prefers_decimal_comma)
+        if self._notation.decimal == "," and not decimal:
+            table.notes.append(
+                "Read commas as decimal marks; --decimal point makes them thousands."
+            )
+        others = [*roles.kept.values(), *roles.blank, *filter(None, [roles.label])]
+        others += roles.features if roles.is_listed else []
+        self.wanted = Wanted(numbers, others, self._notation.decimal)
+
+    def convert(self, job: Job) -> Part | None:
+        block = job()
+        if not len(block.places):
+            return None
+        try:
+            self._check_padding(block)
+            if self._roles.is_listed:
+                matrix = _from_lists(block, self._roles.features[0], self._dim)
+                self._dim = self._dim or matrix.shape[1]
+            else:
+                matrix = _from_columns(block, self._roles.features, self._notation)
+        except _BadCell as bad:
+            place = self._table.name_row(block, bad.row)
+            raise Refused("bad_data", f"{place}, {bad.column}: {bad.fault}") from None
+        check_width(matrix.shape[1], MAX_DIMENSION)
+        return Part(block, matrix, np.isfinite(matrix).all(axis=1) & bool(matrix.size))
+
+    def _check_padding(self, block: Block) -> None:
+        for column in self._roles.blank:
+            for row, cell in enumerate(spelled(block.cells[column.key])):
+                if cell:
+                    fault = f"{cell[:40]!r} is in a column that is otherwise empty."
+                    raise _BadCell(row, column, f"{fault} Leave the column out with --ignore.")
+
+
+def _from_columns(block: Block, features: list[Column], notation: Notation) -> NDArray[Any]:
+    cells = block.cells.select([column.key for column in features])
+    types, count = set(cells.schema.types), len(cells)
+    if types in ({pa.float32()}, {pa.float64()}):
+        # By column, which is a plain copy. It is transposed once, on its way into the result.
+        return np.asarray(cells.to_tensor(null_to_nan=True, row_major=False).to_numpy())
+    if types == {pa.string()}:  # in one piece, since a table may be far wider than a block is long
+        numbers, bad = notation.parse(pa.concat_arrays(cells.columns))
+        by_column = numbers.reshape(len(features), count)
+        faults = [(int(i % count), int(i // count)) for i in bad]
+    else:
+        parsed = [_numbers(column, notation) for column in cells.columns]
+        by_column = np.stack([numbers for numbers, _ in parsed])
+        faults = [(int(bad[0]), i) for i, (_, bad) in enumerate(parsed) if len(bad)]
+    if faults:
+        row, place = min(faults)
+        raise _BadCell(row, features[place], _not_a_number(cells.column(place), row))
+    return by_column.T
+
+
+def _from_lists(block: Block, column: Column, dim: int | None) -> NDArray[Any]:
+    """`dim` is the length of earlier lists. If no list has one yet, the matrix has no columns."""
+    lists = block.cells[column.key]
+    # As text, [[1, 2]] loses the batch dimension that an extractor left on it.
+    if not is_list_type(lists.type) or is_list_type(lists.type.value_type):
+        lists = split_lists(_as_text(lists))
+    lengths = np.asarray(pc.list_value_length(lists).fill_null(0))
+    rows, items = np.flatnonzero(lengths), lists.flatten()
+    numbers, bad = _numbers(items, Notation())
+    if len(bad):
+        row = int(np.searchsorted(np.cumsum(lengths), bad[0], side="right"))
+        if items[int(bad[0])].as_py() == "...":
+            fault = "The list was cut short with '...' when saved. Save vector.tolist() instead."
+            raise _BadCell(row, column, fault)
+        raise _BadCell(row, column, _not_a_number(items, int(bad[0])))
+    dim = dim or (int(np.bincount(lengths[rows]).argmax()) if len(rows) else 0)
+    if len(uneven := rows[lengths[rows] != dim]):
+        raise _BadCell(
+            int(uneven[0]),
+            column,
+            f"The list has {lengths[uneven[0]]} numbers, but others have {dim}. "
+            "Mend or remove the row.",
+        )
+    if len(rows) == len(lists):
+        return numbers.reshape(len(rows), dim)
+    matrix = np.full((len(lists), dim), np.nan, numbers.dtype)
+    matrix[rows] = numbers.reshape(len(rows), dim)
+    return matrix
+
+
+def _numbers(cells: Any, notation: Notation) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """In float32 only if the type always fits it."""
+    if pa.types.is_decimal(cells.type) or not is_numeric_type(cells.type):
+        is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+        return (notation if is_text else Notation()).parse(_as_text(cells))
+    is_narrow = cells.type.bit_width <= (32 if pa.types.is_floating(cells.type) else 16)
+    numbers = cells.cast(pa.float32() if is_narrow else pa.float64(), safe=False)
+    return np.asarray(numbers), np.empty(0, np.intp)
+
+
+def _as_text(cells: Any) -> Any:
+    return cells if pa.types.is_string(cells.type) else pa.array(spelled(cells), pa.string())
+
+
+def _not_a_number(cells: Any, place: int) -> str:
+    (cell,) = spelled(cells.slice(place, 1))
+    if is_number(cell):
+        return (
+            f"{cell[:40]!r} is not written as the other numbers are. "
+            "Mend it, or name the decimal mark with --decimal."
+        )
+    return (
+        f"{cell[:40]!r} is not a number. Mend the row, leave the column out with --ignore, "
+        "or give --label if it is the label."
+    )

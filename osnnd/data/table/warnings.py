@@ -1,0 +1,72 @@
+"""Warn of a reading that is valid but probably not what the user meant."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from osnnd.data.table.id_columns import FEWEST_ROWS, ROWS_LOOKED_AT, swamps
+from osnnd.data.table.roles import Roles
+from osnnd.data.table.table import Column, as_names
+from osnnd.errors import listing
+
+_TIME_NAME = re.compile(r"year|time", re.IGNORECASE)
+_SUMMARY_NAME = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
+
+
+def doubtful_features(roles: Roles, vectors: NDArray[Any]) -> Iterator[str]:
+    """Those that may as well be measurements, and so are not left out."""
+    sample = vectors[:: len(vectors) // ROWS_LOOKED_AT + 1]
+    varies = sample.min(axis=0) < sample.max(axis=0)
+    reasons: dict[str, list[Column]] = {}
+    for place in np.flatnonzero((sample == np.round(sample)).all(axis=0) & varies).tolist():
+        if (column := roles.features[place]) in roles.forced:
+            continue
+        if _TIME_NAME.fullmatch(column.name or ""):
+            reasons.setdefault("a date", []).append(column)
+        elif _may_number_rows(sample, place):
+            reasons.setdefault("an id", []).append(column)
+    for reason, found in reasons.items():
+        for column in found[:3]:
+            yield (
+                f"Warning: {column} may be {reason} rather than a feature. "
+                f"If so, leave it out with --ignore {column.argument}."
+            )
+        if found[3:]:
+            yield f"Warning: so may {listing(map(str, found[3:]))}."
+
+
+def doubtful_labels(column: Column | None, labels: Sequence[str], fitting: bool) -> Iterator[str]:
+    counts = Counter(labels)
+    lone = sum(count == 1 for count in counts.values())
+    if labels and counts[labels[-1]] == 1 and _SUMMARY_NAME.fullmatch(labels[-1]):
+        yield f"Warning: the last row is labelled {labels[-1]!r}. Delete it if it is a summary."
+    if not fitting or len(labels) < FEWEST_ROWS:
+        return
+    if lone > 0.9 * len(labels):
+        yield (
+            "Warning: almost every row has a label of its own, as ids or measurements would. "
+            "Check that it is the right column; --label chooses another."
+        )
+    elif lone == 1 and counts[labels[0]] == 1 and column and column.name is None:
+        yield f"Warning: only the first row has label {labels[0]!r}. If it is names, give --header."
+    elif lone:
+        yield (
+            f"Classes with a single row: {lone:,} of {len(counts):,}. They can be recognised, but "
+            "not tested on held-out rows."
+        )
+    declared = as_names(list(column.classes)) if column else []
+    if unused := [repr(name) for name in declared if name not in counts]:
+        yield f"No row has these declared classes, so the model lacks them: {listing(unused)}."
+
+
+def _may_number_rows(sample: NDArray[Any], place: int) -> bool:
+    values = sample[:, place]
+    if len(values) < FEWEST_ROWS:
+        return False
+    if place == 0 and len(np.unique(values)) > 0.8 * len(values) and swamps(sample, place):
+        return True
+    return bool((values[1:] > values[:-1]).all())

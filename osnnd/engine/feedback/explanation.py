@@ -1,0 +1,49 @@
+"""Why a result was what it was, from its record."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from osnnd.core.rules import Rule
+from osnnd.core.search.neighbours import Neighbours
+from osnnd.core.types import NONE
+from osnnd.engine.feedback.ring import Records
+
+
+def explanation(record: Records, classes: Sequence[str], rule: Rule) -> dict[str, Any]:
+    """`record` is an array of one."""
+    found = Neighbours(*(record[field.name] for field in fields(Neighbours)))
+    result = {name: record[name].item() for name in record.dtype.names or ()}
+    neighbours = [
+        {
+            "class": classes[result[f"{which}code"]],
+            "row": result[f"{which}row"],
+            "distance": result[f"{which}distance"],
+        }
+        for which in ("", "other_")
+        if result[f"{which}row"] != NONE
+    ]
+    score, accepted = rule.scores(found).item(), result["answer"] != NONE
+    return {
+        "time": result["time"],
+        "label": classes[result["answer"]] if accepted else None,
+        "ratio": None if rule.single_class else result["ratio"],
+        "score": score if neighbours else None,
+        "reason": rule.reasons(found, record["answer"]).item(),
+        "rule": rule.name,
+        "threshold": rule.threshold,
+        "max_distance": rule.max_distance,
+        "decided_by": _decider(rule, accepted, score, result["distance"]),
+        "neighbours": neighbours,
+    }
+
+
+def _decider(rule: Rule, accepted: bool, score: float, distance: float) -> str:
+    gated = rule.max_distance is not None
+    if rule.single_class:
+        return "max_distance" if gated and distance >= 0 else "too_few_classes"
+    if rule.max_distance is not None and distance > rule.max_distance:
+        return "max_distance"
+    if accepted == (score <= rule.threshold):
+        return "threshold"
+    return "typical_distance" if accepted else "second_neighbour"

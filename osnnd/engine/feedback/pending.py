@@ -1,0 +1,201 @@
+"""Match truth to the results that it is about.
+
+Results stay here until they are too old or too many. A truth is judged by the classes of the
+model that answered, and a later truth for the same result takes the earlier one's place.
+"""
+
+from collections.abc import Iterator
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.lib.recfunctions import require_fields
+
+from osnnd.config.schema import Feedback
+from osnnd.core.search.neighbours import Neighbours
+from osnnd.core.types import NONE, Ints
+from osnnd.engine.feedback.answerers import Answerer, Answerers
+from osnnd.engine.feedback.explanation import explanation
+from osnnd.engine.feedback.ring import (
+    COUNTED,
+    EXPIRED,
+    NEXT,
+    OLDEST,
+    PENDING,
+    RECORD,
+    WAS_RIGHT,
+    Keys,
+    Records,
+    Ring,
+    keys_of,
+)
+from osnnd.engine.feedback.verdicts import MISNAMED, RIGHT, Verdicts, outcomes_of
+from osnnd.engine.input.block import Part
+from osnnd.limits import MAX_BLOCK_ROWS
+from osnnd.model import Model
+from osnnd.wire.fields import Id, LateTruth, Truth
+
+
+class PendingResults:
+    """The latest results, which wait for their truth or its correction."""
+
+    def __init__(self, settings: Feedback) -> None:
+        self.answerers = Answerers()
+        self.matched = 0
+        self.corrected = 0
+        self.unmatched = 0
+        self._settings = settings
+        self._ring = Ring(settings.max_pending + MAX_BLOCK_ROWS)
+        self._saved_to = 0  # the number after the last result in a checkpoint
+        self._judged_since: list[Ints] = []  # saved results that a truth has changed
+
+    @property
+    def next_number(self) -> int:
+        return int(self._ring.ledger[NEXT])
+
+    @property
+    def _oldest(self) -> int:
+        return int(self._ring.ledger[OLDEST])
+
+    def records_for(self, model: Model, found: Neighbours, now: float) -> Records:
+        fresh = np.zeros(len(found.row), RECORD)
+        for name in ("ratio", "distance", "other_distance", "row", "other_row", "code"):
+            fresh[name] = getattr(found, name)
+        fresh["other_code"] = NONE if model.rule.single_class else model.codes[found.other_row]
+        fresh["answer"] = model.decide(found)
+        fresh["time"] = now
+        fresh["model"] = self.enter(model, len(fresh))
+        return fresh
+
+    def enter(self, model: Model, results: int = 0) -> int:
+        """The number of a model that is about to give so many results."""
+        end = self.next_number + results
+        return self.answerers.enter(model, end, self._oldest, self._ring.expire)
+
+    def add(self, part: Part, fresh: Records, now: float) -> list[Verdicts]:
+        """Keep the part's results, and judge its inline truths and its feedback in their order."""
+        self.expire(now)
+        fresh["key"] = keys_of(part.runs, part.ids)
+        inline, names = _inline_truths(part.truths)
+        claims, after = fresh["key"][inline], inline + 1
+        if part.feedback:
+            places, late = zip(*part.feedback, strict=True)
+            order = np.argsort(after := np.concatenate([after, places]), kind="stable")
+            claims, after = np.concatenate([claims, _keys(list(late))])[order], after[order]
+            names += [truth.truth for truth in late]
+            names = [names[place] for place in order.tolist()]
+        numbers = self._ring.add(fresh, claims, after)
+        if not names:
+            return []
+        matched = numbers > 0
+        unmatched = len(numbers) - int(np.count_nonzero(matched))
+        self.unmatched += unmatched
+        self.matched += len(part.feedback) - unmatched
+        if part.feedback and len(saved := numbers[matched & (numbers < self._saved_to)]):
+            self._judged_since.append(saved)
+        models, verdicts = self._ring.column("model", numbers), list[Verdicts]()
+        for model in set(models[matched].tolist()):
+            its = (models == model) & matched
+            sent = list(compress(names, its.tolist()))
+            verdicts += self._judge(self.answerers[model], numbers[its], sent)
+        return verdicts
+
+    def has_results_for(self, truths: list[LateTruth]) -> bool:
+        return bool(self._ring.find(_keys(truths)).all())
+
+    def expire(self, now: float) -> None:
+        too_many = self.next_number - self._settings.max_pending
+        self._ring.expire(too_many, now - self._settings.keep_seconds)
+
+    def explain(self, source: str, row_id: Id, now: float) -> dict[str, Any] | None:
+        self.expire(now)
+        if not (numbers := self._ring.find(keys_of([(source, 1)], [row_id])))[0]:
+            return None
+        record = self._ring.take(numbers)
+        model = self.answerers[record["model"].item()]
+        told = explanation(record, model.classes, model.rule)
+        return {"source": source, "id": row_id, "model": model.id, **told}
+
+    def counts(self, now: float) -> dict[str, int]:
+        self.expire(now)
+        return {
+            "pending": int(self._ring.ledger[PENDING]),
+            "matched": self.matched,
+            "corrected": self.corrected,
+            "unmatched": self.unmatched,
+            "expired": int(self._ring.ledger[EXPIRED]),
+        }
+
+    def snapshot(self) -> dict[str, Any]:
+        records = self._ring.run(self._oldest, self.next_number)
+        return {"oldest": self._oldest, "records": records, **self.answerers.snapshot()}
+
+    def changes(self) -> dict[str, Any]:
+        """What has happened since `mark_saved`; empty if nothing has."""
+        first, changes = max(self._saved_to, self._oldest), self.answerers.changes()
+        if self._judged_since:
+            numbers = np.concatenate(self._judged_since)
+            numbers = numbers[numbers >= self._oldest]
+            numbers = np.union1d(numbers, self._ring.column("episode", numbers))
+            changes |= {"judged": numbers, "judged_records": self._ring.take(numbers)}
+        if changes or self._saved_to < self.next_number:
+            records = self._ring.run(first, self.next_number)
+            changes |= {"oldest": self._oldest, "first": first, "records": records}
+        return changes
+
+    def mark_saved(self) -> None:
+        self._saved_to, self._judged_since = self.next_number, []
+        self.answerers.mark_saved()
+
+    def restore(self, saved: list[dict[str, Any]]) -> None:
+        """Take a snapshot and its later changes, before anything is added."""
+        end = saved[-1].get("first", saved[-1]["oldest"]) + len(saved[-1]["records"])
+        oldest = max(saved[-1]["oldest"], end - self._settings.max_pending)
+        records = np.zeros(end - oldest, RECORD)
+        for step in saved:
+            place = step.get("first", step["oldest"]) - oldest
+            kept = _by_name(step["records"][max(0, -place) :])
+            records[max(0, place) :][: len(kept)] = kept
+            if "judged" in step:
+                held = step["judged"] >= max(oldest, step["oldest"])
+                records[step["judged"][held] - oldest] = _by_name(step["judged_records"][held])
+        self.answerers.restore(saved, end)
+        self._ring.ledger[[OLDEST, NEXT]] = oldest
+        self._ring.add(records, np.zeros(0, np.uint64), np.zeros(0, np.int64))
+
+    def _judge(self, model: Answerer, numbers: Ints, names: list[Truth]) -> Iterator[Verdicts]:
+        """First the earlier truths that these replace, then these."""
+        truths = model.after_merges(model.codes(names))
+        outcomes = outcomes_of(model.after_merges(self._ring.column("answer", numbers)), truths)
+        judged = self._ring.judge(numbers, truths, outcomes == RIGHT)
+        self.corrected += judged.corrected
+        keys, slots = (self._ring.column(name, numbers) for name in ("key", "slot"))
+        if (old := judged.replaces > 0).any():
+            flags = judged.replaces[old]
+            was = np.where(flags & WAS_RIGHT, RIGHT, MISNAMED)
+            columns = numbers[old], keys[old], slots[old], judged.earlier[old], was
+            yield Verdicts(model.id, model.current, *columns, flags & COUNTED > 0, [], True)
+        if (new := judged.stands).any():
+            counted = self._ring.column("judgement", numbers[new]) & COUNTED > 0
+            columns = numbers[new], keys[new], slots[new], truths[new], outcomes[new]
+            names = names if new.all() else list(compress(names, new.tolist()))
+            yield Verdicts(model.id, model.current, *columns, counted, names)
+
+
+def _keys(truths: list[LateTruth]) -> Keys:
+    return keys_of([(truth.source, 1) for truth in truths], [truth.id for truth in truths])
+
+
+def _by_name(records: Records) -> Records:
+    """Stored records may have other fields, or have them in another order."""
+    return records if records.dtype == RECORD else require_fields(records, RECORD)
+
+
+def _inline_truths(truths: list[Truth | None]) -> tuple[Ints, list[Truth]]:
+    """The rows that came with a truth, and those truths."""
+    if truths.count(None) == len(truths):
+        return np.zeros(0, np.int64), []
+    given = [truth for truth in truths if truth is not None]
+    if len(given) == len(truths):
+        return np.arange(len(given)), given
+    return np.flatnonzero([truth is not None for truth in truths]), given

@@ -1,0 +1,119 @@
+"""Rows from many messages, gathered to be searched at once under one lineup of models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, chain, compress, groupby
+from operator import attrgetter, itemgetter
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from osnnd.core.types import Floats, Mask
+from osnnd.engine.served_models import ServedModels
+from osnnd.wire.events import BadInput, Event, each_rows_source
+from osnnd.wire.fields import Id, LateTruth, Truth
+from osnnd.wire.messages import Rows
+
+
+@dataclass(eq=False)
+class Part:
+    """The rows that go to one model, column by column, and the feedback that came among them."""
+
+    ids: list[Id] = field(default_factory=list)
+    truths: list[Truth | None] = field(default_factory=list)
+    stamps: list[bytes | None] = field(default_factory=list)
+    metas: list[bytes | None] = field(default_factory=list)
+    runs: list[tuple[str, int]] = field(default_factory=list)  # a source, and its rows in turn
+    pieces: list[NDArray[Any]] = field(default_factory=list)
+    feedback: list[tuple[int, LateTruth]] = field(default_factory=list)  # after so many rows
+    _joined: bool = False
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def x(self) -> Floats:
+        """All the vectors. Add none after asking for this."""
+        if not self._joined:
+            self.pieces, self._joined = [_as_doubles(self.pieces)], True
+        return self.pieces[0]
+
+    @cached_property
+    def sources(self) -> list[str]:
+        return each_rows_source(self.runs)
+
+    def add(self, source: str, rows: Rows, ids: list[Id]) -> None:
+        self.ids += ids
+        self.truths += rows.truths
+        self.stamps += rows.stamps
+        self.metas += rows.metas
+        self.runs.append((source, len(ids)))
+        self.pieces.append(rows.x)
+
+    def add_feedback(self, truth: LateTruth) -> None:
+        self.feedback.append((len(self), truth))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        def column(name: str) -> list[Any]:
+            return list(chain.from_iterable(map(attrgetter(name), parts)))
+
+        starts = accumulate(map(len, parts), initial=0)
+        return cls(
+            ids=column("ids"),
+            truths=column("truths"),
+            stamps=column("stamps"),
+            metas=column("metas"),
+            runs=[
+                (source, sum(map(itemgetter(1), same)))
+                for source, same in groupby(column("stretches"), itemgetter(0))
+            ],
+            pieces=column("pieces"),
+            feedback=[
+                (start + after, truth)
+                for start, part in zip(starts, parts, strict=False)
+                for after, truth in part.feedback
+            ],
+        )
+
+    def only(self, kept: Mask) -> Self:
+        def thinned(column: list[Any]) -> list[Any]:
+            return list(compress(column, kept.tolist()))
+
+        return type(self)(
+            thinned(self.ids),
+            thinned(self.truths),
+            thinned(self.stamps),
+            thinned(self.metas),
+            [(source, len(list(rows))) for source, rows in groupby(thinned(self.sources))],
+            [self.x[kept]],
+            [(int(kept[:after].sum()), truth) for after, truth in self.feedback],
+        )
+
+
+@dataclass(eq=False)
+class Block:
+    served: ServedModels
+    live: Part = field(default_factory=Part)
+    dropped: list[Event] = field(default_factory=list)  # from the backlog, as this was taken
+    errors: list[BadInput] = field(default_factory=list)
+    arrivals: list[tuple[float, int]] = field(default_factory=list)  # a time, and its live rows
+    rows: int = 0  # taken from the backlog; bad ones and feedback too
+    messages_before: int = 0  # so many had left the backlog once this was taken
+
+    @cached_property
+    def shadow_only(self) -> Part:
+        return Part()
+
+    @property
+    def for_shadow(self) -> Part:
+        return self.live if self.served.shadow_mirrors else self.shadow_only
+
+
+@np.errstate(invalid="ignore")  # a signalling NaN is refused later, like any NaN
+def _as_doubles(pieces: list[NDArray[Any]]) -> Floats:
+    if len(pieces) == 1:
+        return pieces[0].astype(np.float64)
+    return np.concatenate(pieces, dtype=np.float64)

@@ -1,0 +1,121 @@
+"""From decoded messages to blocks: filter, count, queue, and shed what cannot be kept up with."""
+
+import math
+from functools import partial
+from itertools import count
+from typing import Any
+
+from osnnd.config.schema import Input
+from osnnd.engine.counts import Counts
+from osnnd.engine.input.block import Block
+from osnnd.engine.input.queue import Backlog, Waiting
+from osnnd.engine.input.sources import Sources
+from osnnd.engine.served_models import ServedModels
+from osnnd.errors import Refused
+from osnnd.wire.events import BadInput, Dropped, Event
+from osnnd.wire.fields import Id, LateTruth
+from osnnd.wire.messages import Fault, Feedback, Message, Rejected, Vectors
+
+
+class Intake:
+    def __init__(self, settings: Input, counts: Counts, run: str) -> None:
+        self.backlog = Backlog(settings.queue_bytes, settings.queue_seconds)
+        self.sources = Sources()
+        self._sheds = settings.socket == "sub"  # otherwise the senders wait
+        self._wanted = frozenset(settings.sources)
+        self._counts = counts
+        self._fresh_ids = (f"{run}-{number}" for number in count(1))
+
+    @property
+    def room(self) -> float:
+        """How many more bytes may be read."""
+        return math.inf if self._sheds else self.backlog.room
+
+    def admit(self, message: Message, now: float) -> list[Event]:
+        """Returns what was dropped to make room."""
+        if self._wanted and message.source not in self._wanted:
+            return []
+        try:
+            if not isinstance(message, Feedback):  # late truth is no sign that a camera works
+                self._counts.missed += self.sources.hear(message, now)
+        except Refused as reason:
+            message = message.rejected(reason)
+        if isinstance(message, Rejected):
+            self._counts.invalid_by_code[message.reason.code] += message.merged
+        elif isinstance(message, Vectors):
+            self._counts.received += message.left
+        if message.left:
+            self.backlog.add(message, now)
+        return self._shed(now) if self.backlog.room < 0 else []
+
+    def next_block(self, served: ServedModels, most_rows: int, now: float) -> Block:
+        """Take what is waiting, oldest first."""
+        block = Block(served, dropped=self._shed(now))
+        while self.backlog and block.rows < most_rows:
+            waiting = self.backlog.first()
+            message = waiting.message
+            rows = min(message.left, most_rows - block.rows)
+            block.rows += rows
+            faults = []
+            if isinstance(message, Vectors):
+                if faults := self._take(message, rows, block, waiting.since):
+                    self._count_faults(waiting, faults, rows)
+            elif isinstance(message, Rejected):
+                faults = message.refuse(rows, message.reason)
+            else:
+                message.left = 0
+                for part in (block.live, block.shadow_only):
+                    part.add_feedback(LateTruth(message.source, message.id, message.truth))
+            for row_id, reason in faults:
+                block.errors.append(BadInput(message.source, row_id, reason.code, reason.message))
+            waiting.started = True
+            if not message.left:
+                self.backlog.remove_first()
+            if served.is_blank and block.live:  # the next message may have another dimension
+                break
+        block.messages_before = self.backlog.left
+        return block
+
+    def stop_shedding_for_age(self) -> None:
+        """At a stop nothing new will come, so what was received is worth finishing."""
+        self.backlog.max_seconds = math.inf
+
+    def _shed(self, now: float) -> list[Event]:
+        dropped: list[Event] = []
+        for message in self.backlog.shed(now) if self._sheds else ():
+            if isinstance(message, Vectors):
+                self._counts.dropped += message.left
+                dropped.append(Dropped(message.source, message.left, partial(_ids, message)))
+            elif isinstance(message, Feedback):
+                self._counts.dropped_feedback += 1
+        return dropped
+
+    def _take(self, message: Vectors, count: int, block: Block, since: float) -> list[Fault]:
+        taker = block.served.taker(message.embedder)
+        if isinstance(taker, Refused):
+            return message.skip(count, taker)
+        any_dim = block.served.is_blank and taker is block.served.active
+        rows = message.take(count, message.x.next_dim() if any_dim else taker.header.dim)
+        if rows.ids and taker is block.served.active:
+            block.live.add(message.source, rows, self._complete(rows.ids))
+            block.arrivals.append((since, len(rows.ids)))
+        elif rows.ids:
+            block.shadow_only.add(message.source, rows, self._complete(rows.ids))
+        return rows.faults
+
+    def _complete(self, ids: list[Any]) -> list[Id]:
+        return [next(self._fresh_ids) if i is None else i for i in ids] if None in ids else ids
+
+    def _count_faults(self, waiting: Waiting, faults: list[Fault], taken: int) -> None:
+        """Each bad row counts as invalid, but a message meant for another model counts once."""
+        self._counts.invalid_rows += len(faults)
+        codes = [fault.reason.code for fault in faults]
+        whole = len(codes) == taken and waiting.message.merged == 1
+        if whole and set(codes) in ({"bad_dimension"}, {"wrong_embedder"}):
+            codes = [] if waiting.refused else codes[:1]
+            waiting.refused = True
+        self._counts.invalid_by_code.update(codes)
+
+
+def _ids(message: Vectors) -> list[Id]:
+    return [row_id for row_id in message.ids.take(message.left, {}) if row_id is not None]

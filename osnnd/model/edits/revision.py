@@ -1,0 +1,173 @@
+"""A new model from an old one, without a new fit: the scaling, whitening and rule stay.
+
+So does a threshold that was given or searched. Any other is estimated again at each edit.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from osnnd.core.calibration.class_radius import far_distance, gate, lone_class_limit
+from osnnd.core.calibration.estimate import estimate_threshold
+from osnnd.core.calibration.holdout import MOST_SAMPLES, HoldOut, hold_out
+from osnnd.core.calibration.options import CalibrationOptions
+from osnnd.core.calibration.paper_search import DEFAULT_THRESHOLD
+from osnnd.core.calibration.sweep import best_threshold
+from osnnd.core.calibration.training import Training
+from osnnd.core.gallery import Gallery
+from osnnd.core.rows import compact_copy
+from osnnd.core.rules import Rule, check_threshold, is_a_ratio
+from osnnd.core.types import Floats, Ints, Mask, Metric
+from osnnd.core.typical import typical_distances
+from osnnd.errors import Refused
+from osnnd.model.header import Header
+from osnnd.model.header_fields import check_limits, describe_rows, describe_rule, with_real_unknowns
+from osnnd.model.model import Model
+
+_HOLD_OUT_WORK = 1e10  # multiplications a side: a fraction of a second
+_FEWEST_HELD_OUT = 200
+
+
+def with_rows(
+    model: Model, rows: Floats, codes: Ints, classes: Sequence[str], kept: Mask | None = None
+) -> Model:
+    """`rows` begin with the model's own, or with those that are `kept`. Any others are new."""
+    check_limits(rows.shape[1], classes, model.header.embedder)
+    rows, groups = compact_copy(rows), model.groups
+    old = np.arange(len(model.rows)) if kept is None else np.flatnonzero(kept)
+    if groups is not None:
+        groups = np.r_[groups[old], groups.max(initial=0) + 1 + np.arange(len(rows) - len(old))]
+    header = model.header.changed(**describe_rows(rows, classes), typical=None)
+    draft = replace(model, header=header, rows=rows, codes=codes, groups=groups)
+    draft.gallery.take_after(model.gallery)
+    if header.rule == "relative":
+        typical: Floats | None = _inherited_reach(model, old, codes, len(classes))
+    else:
+        typical = typical_distances(draft.gallery, header.rule)
+    far = far_distance(draft.gallery, groups)
+    rule = replace(draft.rule, typical=typical, far_distance=far)
+    return _tested(draft, rule, _held_out(draft), model.header)
+
+
+def with_threshold(model: Model, value: float | None) -> Model:
+    """None hands the threshold back to the rows. The same model is returned if nothing changes."""
+    header = model.header
+    if value is None:
+        is_own = header.threshold_source in ("estimated", "searched")
+        return model if is_own else _with_own_threshold(model)
+    try:
+        check_threshold(header.rule, value)
+    except ValueError as error:
+        raise Refused("bad_request", f"{error} It is still {header.threshold:g}.") from error
+    if (value, "given") == (header.threshold, header.threshold_source):
+        return model
+    rule = replace(model.rule, threshold=float(value))
+    return _reset(model, rule, _held_out(model), threshold_source="given")
+
+
+def with_max_distance(model: Model, value: float | Literal["auto"] | None) -> Model:
+    """Set the limit, measure it once on held-out rows ("auto"), or lift it (None).
+
+    Without one, a lone class is still bounded by its own spread.
+    """
+    header = model.header
+    try:
+        CalibrationOptions(max_distance=value)
+    except ValueError as error:
+        raise Refused("bad_request", str(error)) from error
+    if value == (None if header.max_distance_estimated else header.max_distance):
+        return model
+    held = _held_out(model)
+    if value == "auto":
+        if not held.known.found.distance.any():
+            raise Refused(
+                "bad_request",
+                "The maximum distance cannot be measured, since no class has two different rows. "
+                "Enrol more, or give a number.",
+            )
+        value = gate(held.known.found.distance, model.rule.single_class)
+    rule = replace(model.rule, max_distance=None if value is None else float(value))
+    return _reset(model, rule, held, max_distance_estimated=False)
+
+
+def empty_model(
+    dim: int,
+    metric: Metric,
+    threshold: float | None,
+    embedder: str | None = None,
+    max_distance: float | None = None,
+) -> Model:
+    """A model of no class, to which every vector is unknown. A threshold of None is estimated."""
+    check_limits(dim, (), embedder)
+    rows, codes = np.empty((0, dim), np.float32), np.empty(0, np.int32)
+    start = DEFAULT_THRESHOLD if threshold is None else float(threshold)
+    rule = Rule("ratio", start, max_distance, single_class=True)
+    header = Header(
+        **describe_rows(rows, ()),
+        **describe_rule(rule, hold_out(Training(Gallery(rows, codes, metric)), rule)),
+        metric=metric,
+        scale="none",
+        threshold_source="estimated" if threshold is None else "given",
+        known_weight=0.5,
+        seed=0,
+        embedder=embedder,
+    )
+    return Model(header, rows, codes, None, int(time.time()))
+
+
+def _inherited_reach(model: Model, old: Ints, codes: Ints, classes: int) -> Floats:
+    """The threshold was found for these distances, so they stay. A new class takes their median."""
+    before = np.array(model.header.typical or [1.0])
+    reach, inherited = np.full(classes, np.nan), before[model.codes[old]]
+    np.fmax.at(reach, codes[: len(old)], inherited)  # merged classes take the wider
+    return np.where(np.isnan(reach), np.median(before), reach)
+
+
+def _with_own_threshold(model: Model) -> Model:
+    rule, held = model.rule, _held_out(model)
+    if rule.name == "cv":
+        return _reset(model, replace(rule, threshold=1.0), held, threshold_source="default")
+    if is_a_ratio(rule.name):
+        return _reset(model, rule, held, threshold_source="estimated")
+    known, unknown = held.critical_thresholds(rule)
+    if not (len(known) and len(unknown)):
+        raise Refused(
+            "bad_request",
+            f"Under the {rule.name} rule the threshold can only be searched, which takes three "
+            "classes and two rows in one of them. Give a number.",
+        )
+    rule = replace(rule, threshold=best_threshold(known, unknown, model.header.known_weight))
+    return _reset(model, rule, held, threshold_source="searched", threshold_search="sweep")
+
+
+def _reset(model: Model, rule: Rule, held: HoldOut, **fields: Any) -> Model:
+    """Under other numbers than those that a target was met with."""
+    return _tested(model, rule, held, model.header, target_aks=None, target_aus=None, **fields)
+
+
+def _held_out(model: Model) -> HoldOut:
+    affordable = int(_HOLD_OUT_WORK / max(1, model.gallery.work_a_query))
+    most = min(MOST_SAMPLES, max(_FEWEST_HELD_OUT, affordable))
+    return hold_out(Training(model.gallery, model.groups), model.rule, most)
+
+
+def _tested(model: Model, rule: Rule, held: HoldOut, before: Header, **fields: Any) -> Model:
+    """The model under `rule`, with fresh estimates and figures from what was held out."""
+    header = model.header.changed(**fields, threshold=rule.threshold)
+    if header.threshold_source in ("estimated", "default") and rule.name != "cv":
+        rule = replace(rule, threshold=estimate_threshold(held, len(header.classes)))
+        header = header.changed(threshold_source="estimated")
+    if header.max_distance_estimated or rule.max_distance is None:
+        rule = replace(rule, max_distance=lone_class_limit(held) if rule.single_class else None)
+        header = header.changed(max_distance_estimated=rule.max_distance is not None)
+    header = with_real_unknowns(header.changed(**describe_rule(rule, held)), before)
+    return redescribed(model, header)
+
+
+def redescribed(model: Model, header: Header) -> Model:
+    changed = replace(model, header=header, fitted_at=int(time.time()))
+    vars(changed)["gallery"] = model.gallery  # its index is built, and the rows are the same
+    return changed

@@ -1,0 +1,108 @@
+"""All that a model is apart from its arrays. It is the header of the model file.
+
+A field added later must have a default, and defaults are not written: that keeps the ids of
+existing models unchanged.
+"""
+
+import json
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from osnnd.core.calibration.calibrator import Source
+from osnnd.core.calibration.holdout import RATIO_BINS
+from osnnd.core.calibration.paper_search import Search
+from osnnd.core.rules import RuleName, check_threshold
+from osnnd.core.types import Metric
+from osnnd.limits import MAX_DIMENSION
+from osnnd.model.scaling import Scale
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Length = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
+
+
+class Expected(_Record):
+    """AKS and AUS on training rows and classes that were held out; None below 20 samples."""
+
+    aks: Share | None
+    aus: Share | None
+
+
+Histogram = Annotated[
+    tuple[Annotated[int, Field(ge=0, lt=2**32)], ...],
+    Field(min_length=RATIO_BINS, max_length=RATIO_BINS, fail_fast=True),
+]
+
+
+class HeldOutRatios(_Record):
+    """How the ratios of the same held-out rows and classes were spread."""
+
+    known: Histogram
+    unknown: Histogram
+    accepted: tuple[Share, Share] = (0.0, 0.0)  # of the known, and of the unknown
+
+
+Lengths = Annotated[tuple[Length, ...], Field(fail_fast=True)]
+
+
+class RealUnknowns(_Record):
+    """How the unknowns given to the fit were scored. The vectors themselves are not kept."""
+
+    scores: Lengths = Field(min_length=1)
+    distances: Lengths
+
+
+class Header(_Record):
+    rows: int = Field(ge=0)
+    dim: int = Field(ge=1, le=MAX_DIMENSION)
+    dtype: Literal["<f4", "<f8"]
+    classes: tuple[str, ...] = Field(fail_fast=True)
+    metric: Metric
+    scale: Scale
+    threshold: Length
+    threshold_source: Source
+    known_weight: Share
+    seed: int = Field(ge=0, lt=2**32)
+    expected: Expected
+    ratios: HeldOutRatios
+    embedder: str | None = None
+    features: tuple[str, ...] | None = None
+    index_base: int | None = Field(default=None, ge=0, le=1)  # if fitted from a libsvm file
+    rule: RuleName = "ratio"
+    threshold_search: Search = "paper"
+    target_aks: Share | None = None
+    target_aus: Share | None = None
+    choice: str | None = None  # what `--rule auto` chose, and why
+    max_distance: Length | None = None
+    far_distance: Length = 0.0
+    typical: Lengths | None = None
+    whitened: bool = False
+    grouped: bool = False
+    max_distance_estimated: bool = False  # from a lone class's spread, until it has a rival
+    real_unknowns: RealUnknowns | None = None
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if len(set(self.classes)) != len(self.classes):
+            raise ValueError("a class is named twice")
+        if self.features is not None and len(self.features) != self.dim:
+            raise ValueError("the feature names do not match the dimension")
+        check_threshold(self.rule, self.threshold)
+        if self.typical is not None and len(self.typical) != len(self.classes):
+            raise ValueError("the typical distances do not match the classes")
+        if (real := self.real_unknowns) and len(real.scores) != len(real.distances):
+            raise ValueError("the unknowns' scores do not match their distances")
+        return self
+
+    def changed(self, **fields: Any) -> Self:
+        """A copy, checked as a new one is."""
+        return type(self)(**{**dict(self), **fields})
+
+    def canonical(self) -> bytes:
+        """The same bytes for the same content, on any machine."""
+        content = self.model_dump(exclude_defaults=True)
+        return json.dumps(content, sort_keys=True, separators=(",", ":")).encode()

@@ -1,0 +1,1 @@
+"""A study's findings as tables, plots and one page."""

@@ -1,0 +1,1 @@
+"""The msgpack form of commands, messages and events."""
