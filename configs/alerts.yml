@@ -1,5 +1,5 @@
 # Prometheus alert rules for osnnd. They expect the scrape job to be named osnnd.
-# docs/alarms.md says what to do about each alarm.
+# docs/guides/respond-to-alarms.md says what to do about each alarm.
 groups:
   - name: osnnd
     rules:

@@ -2,7 +2,7 @@
 
 A format's reader makes a `Table`. `columns` decides from a sample what each column means, and
 `gather` streams the rows into one array, from which `pruning` takes any id that only its values
-show. docs/data-files.md gives the rules.
+show. docs/reference/data-files.md gives the rules.
 """
 
 from osnnd.data.dataset import Dataset, Form, Selection, Shape

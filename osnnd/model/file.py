@@ -1,4 +1,4 @@
-"""The model file. docs/compatibility.md gives the layout.
+"""The model file. docs/reference/compatibility.md gives the layout.
 
 Nothing in a file is executed, and nothing is allocated until its size is known to match.
 """

@@ -1,4 +1,4 @@
-"""The methods and experiments of the OSNN and P_I-SVM papers. docs/study.md is the manual.
+"""The methods and experiments of the OSNN and P_I-SVM papers. docs/reference/study.md has more.
 
 A study runs an `Experiment`: `draws` divides each data set, `trial` scores methods on one draw,
 `runner` spreads the trials over cores and resumes them, and `report` writes what was found.

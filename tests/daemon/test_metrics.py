@@ -36,7 +36,7 @@ def connected(metrics):
 
 
 def test_each_error_code_of_the_manual_has_its_series_from_the_start(metrics):
-    table = (ROOT / "docs/wire.md").read_text().split("| Code |")[1].split("\n\n")[0]
+    table = (ROOT / "docs/reference/wire.md").read_text().split("| Code |")[1].split("\n\n")[0]
     codes = set(re.findall(r"(?m)^\| `(\w+)`", table))
 
     assert codes == set(INPUT_ERRORS)

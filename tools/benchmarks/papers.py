@@ -1,4 +1,4 @@
-"""The runs of `osnnd study` behind docs/accuracy.md. All of them take about an hour of one core.
+"""The runs of `osnnd study` behind docs/reference/replication.md: about an hour of one core.
 
 Each prints its command and its tables, and resumes if it is stopped.
 """

@@ -1,4 +1,4 @@
-"""The tables of docs/rules.md. Most are runs of `osnnd study`; each command is printed."""
+"""The tables of rules in docs/reference/accuracy.md, mostly from runs of `osnnd study`."""
 
 import json
 import subprocess

@@ -49,7 +49,8 @@ def study(
         list[Path] | None, typer.Argument(metavar="DATA...", help="Labelled feature files.")
     ] = None,
     experiment: Annotated[
-        ExperimentName, typer.Option(help="What to measure. docs/study.md describes each.")
+        ExperimentName,
+        typer.Option(help="What to measure. docs/reference/study.md describes each."),
     ] = "main",
     methods: Annotated[
         str | None,
