@@ -164,20 +164,21 @@ class Pipeline:
             self.emit(self._grouper.sort())
 
     def _note(self, notice: Notice) -> None:
-        if notice.kind == "drift":
-            self._checkpointer.note(notice.body)
-        match notice.body:
+        body = notice.body()
+        if notice.topic == "drift":
+            self._checkpointer.note(body)
+        match body:
             case {"kind": "alarm"}:
-                log.warning("alarm", **notice.body)
+                log.warning("alarm", **body)
             case {"kind": "clear"}:
-                log.info("clear", **notice.body)
+                log.info("clear", **body)
             case {"group": group, "size": size}:  # its members have `meta`, which is never logged
                 if self._group_logs.allows(time.monotonic()):
                     log.info("group", group=group, size=size)
             case {"sources": sources} if len(sources) > _MOST_SOURCES_LOGGED:
-                log.info(notice.kind, **notice.body | {"sources": None})
+                log.info(notice.topic, **body | {"sources": None})
             case _:
-                log.info(notice.kind, **notice.body)
+                log.info(notice.topic, **body)
 
     def _pace(self, rows: int, seconds: float) -> None:
         """Size the next block to the time budget."""

@@ -22,7 +22,7 @@ from osnnd.model.edits.erasure import remember
 from osnnd.model.fingerprints import FingerprintedNames
 from osnnd.model.space import are_usable
 from osnnd.throttle import Throttle
-from osnnd.wire.events import BadInput, Event, Notice, Results
+from osnnd.wire.events import BadInput, DriftReported, Event, ModelSwapped, Results
 from osnnd.wire.fields import FEEDBACK_COUNTS, LateTruth
 
 _SHOWN_OF_A_MODEL = {
@@ -155,8 +155,7 @@ class Engine:
             )
         if served.active is previous.active:
             return events
-        body = {"model": served.active.id, "previous": previous.active.id, "cause": cause}
-        return [*last_report, Notice("model", body), *events]
+        return [*last_report, ModelSwapped(served.active.id, previous.active.id, cause), *events]
 
     def reserve_ids(self, source: str, count: int, to_shadow: bool) -> int:
         self.monitor.worth_saving = True
@@ -187,7 +186,7 @@ class Engine:
         if traffic == self._traffic_at_report:
             return []
         self._traffic_at_report = traffic
-        return [Notice("drift", {"kind": "report", **self.monitor.report()})]
+        return [DriftReported(self.monitor.report())]
 
     def status(self, now: float) -> dict[str, Any]:
         active = self.served.active

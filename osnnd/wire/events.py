@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain, repeat, starmap
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from osnnd.wire.fields import Id
 
@@ -33,6 +33,8 @@ class Results:
 
 @dataclass(frozen=True, slots=True)
 class BadInput:
+    """A message or a row that was refused."""
+
     source: str
     id: Id | None
     code: str
@@ -50,10 +52,89 @@ class Dropped:
 
 @dataclass(frozen=True)
 class Notice:
-    """An event of the daemon as a whole."""
+    """An event of the daemon as a whole, rather than of one source."""
 
-    kind: Literal["drift", "group", "model", "heartbeat"]
-    body: dict[str, Any]
+    topic: ClassVar[str]
+
+    def body(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+@dataclass(frozen=True)
+class Heartbeat(Notice):
+    """The daemon is alive."""
+
+    topic = "heartbeat"
+    model: str
+
+
+@dataclass(frozen=True)
+class ModelSwapped(Notice):
+    """Another model answers from now on. `cause` is the command that brought it."""
+
+    topic = "model"
+    model: str
+    previous: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class GroupFormed(Notice):
+    """Enough unknown vectors look alike to be one thing."""
+
+    topic = "group"
+    group: str
+    size: int
+    members: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class DriftReported(Notice):
+    """The latest accuracy and estimates, as `status` gives them under `drift`."""
+
+    topic = "drift"
+    report: dict[str, Any]
+
+    def body(self) -> dict[str, Any]:
+        return {"kind": "report", **self.report}
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """A measure that has gone wrong, for one source or, with None, for all."""
+
+    measure: str
+    source: str | None
+    value: float
+    baseline: float
+    test: str
+    since: float
+    estimate: bool
+
+
+@dataclass(frozen=True)
+class AlarmChanged(Notice):
+    """An alarm began or ended."""
+
+    topic = "drift"
+    kind: ClassVar[str]
+    alarm: Alarm
+    model: str
+
+    def body(self) -> dict[str, Any]:
+        return {"kind": self.kind, **vars(self.alarm), "model": self.model}
+
+
+class AlarmRaised(AlarmChanged):
+    """An alarm began."""
+
+    kind = "alarm"
+
+
+class AlarmCleared(AlarmChanged):
+    """An alarm ended."""
+
+    kind = "clear"
 
 
 Event: TypeAlias = Results | BadInput | Dropped | Notice

@@ -6,7 +6,7 @@ from osnnd.config.schema import Config
 from osnnd.engine import Engine, ServedModels
 from osnnd.engine.groups import Aftermath
 from osnnd.wire.codec.inbound import decode
-from osnnd.wire.events import BadInput, Notice, Results
+from osnnd.wire.events import AlarmChanged, BadInput, Results
 from osnnd.wire.fields import LateTruth
 from tests.support import small_model
 
@@ -65,10 +65,8 @@ class Rig:
         self.events += self.engine.tick(listening, self.now)
 
     def alarms(self):
-        notices = [e.body for e in self.events if isinstance(e, Notice) and e.kind == "drift"]
-        return [
-            (body["kind"], body["measure"], body["source"]) for body in notices if "measure" in body
-        ]
+        changes = (event for event in self.events if isinstance(event, AlarmChanged))
+        return [(change.kind, change.alarm.measure, change.alarm.source) for change in changes]
 
     def column(self, name):
         return [v for e in self.events if isinstance(e, Results) for v in getattr(e, name)]

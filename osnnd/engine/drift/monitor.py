@@ -7,7 +7,7 @@ import numpy as np
 
 from osnnd.config.schema import Config
 from osnnd.core.search.neighbours import Neighbours
-from osnnd.engine.drift.alarms import Alarms
+from osnnd.engine.drift.alarms import Alarms, Change
 from osnnd.engine.drift.totals import Totals
 from osnnd.engine.drift.watch import Watch
 from osnnd.engine.feedback.pending import PendingResults
@@ -17,7 +17,7 @@ from osnnd.engine.input.block import Part
 from osnnd.engine.input.sources import Sources
 from osnnd.model import Model
 from osnnd.model.fingerprints import FingerprintedNames
-from osnnd.wire.events import Event, Notice
+from osnnd.wire.events import Event
 
 
 class Monitor:
@@ -133,6 +133,6 @@ class Monitor:
         self.watch.changed, self.worth_saving, self._new_baselines = False, True, False
         return self._announce(news)
 
-    def _announce(self, news: list[dict[str, Any]]) -> list[Event]:
-        self.worth_saving |= bool(news)
-        return [Notice("drift", {**body, "model": self._model.id}) for body in news]
+    def _announce(self, changes: list[Change]) -> list[Event]:
+        self.worth_saving |= bool(changes)
+        return [kind(alarm, self._model.id) for kind, alarm in changes]

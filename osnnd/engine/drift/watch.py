@@ -11,7 +11,7 @@ from osnnd.config.schema import Config
 from osnnd.core.calibration.holdout import RATIO_BINS, ratio_bins
 from osnnd.core.types import NONE, Ints
 from osnnd.engine.drift.accuracy import Accuracy
-from osnnd.engine.drift.alarms import Findings
+from osnnd.engine.drift.alarms import Finding, Findings
 from osnnd.engine.drift.class_losses import ClassLosses
 from osnnd.engine.drift.cusum import Cusum, Test
 from osnnd.engine.drift.episodes import Episodes
@@ -133,11 +133,7 @@ class Watch:
                 if slot in names:
                     baseline += _UNDER_EXPECTED * (kind == "expected")
                     value, baseline = self._shown(measure, value), self._shown(measure, baseline)
-                    found[measure, names[slot]] = {
-                        "value": value,
-                        "baseline": baseline,
-                        "test": kind,
-                    }
+                    found[measure, names[slot]] = Finding(value, baseline, kind)
         return found
 
     def report(self) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from osnnd.engine.groups.closeness import Close, Closeness
 from osnnd.engine.groups.pool import LOOSE, Member, Pool
 from osnnd.model import Model
 from osnnd.wire.codec.echo import member_map
-from osnnd.wire.events import Event, Notice
+from osnnd.wire.events import Event, GroupFormed
 
 # Some steps need vectors to be closer than close. These are shares of their reach.
 _TO_FOUND, _TO_BRING_ALONG, _TO_JOIN_ALONE = 0.84, 0.8, 0.75
@@ -205,7 +205,7 @@ class Groups:
         group = self.by_number[number] = Group(f"{self._run}-g{self._founded}", now, now)
         order = np.argsort(self.pool.facts["serial"][slots])
         members = [member_map(*self.pool.members[slots[place]]) for place in order]
-        news.append(Notice("group", {"group": group.id, "size": len(slots), "members": members}))
+        news.append(GroupFormed(group.id, len(slots), members))
         return number
 
     def _shed(self) -> None:

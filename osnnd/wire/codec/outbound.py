@@ -68,8 +68,8 @@ class Encoder:
                     if (to := self._topic("error", event.source)).count(1):
                         messages.append(self._message(to, now, _overloaded(event)))
                 case Notice():
-                    if (to := self._topic(event.kind)).count(1):
-                        body = {**self._header(to, now), **event.body}
+                    if (to := self._topic(event.topic)).count(1):
+                        body = {**self._header(to, now), **event.body()}
                         messages.append((to.name, pack_with_echoes(body)))
         return messages
 

@@ -14,7 +14,7 @@ from osnnd.model.edits.erasure import Outline, trace
 from osnnd.store.snapshots import read_snapshot, write_snapshot
 from osnnd.wire.codec.echo import pack_with_echoes
 from osnnd.wire.commands import Enroll, Named
-from osnnd.wire.events import Notice, Results
+from osnnd.wire.events import GroupFormed, Results
 from tests.engine.rig import Rig
 from tests.engine.world import draw, world_model
 from tests.support import small_model
@@ -31,7 +31,7 @@ def visit(rig, centre, names, source="cam", **body):
 
 
 def announced(rig):
-    return [e.body for e in rig.events if isinstance(e, Notice) and e.kind == "group"]
+    return [e.body() for e in rig.events if isinstance(e, GroupFormed)]
 
 
 def alert_groups(rig):

@@ -15,7 +15,7 @@ from osnnd.daemon.transports.zeromq import open_files
 from osnnd.daemon.transports.zeromq.sockets import DONTWAIT, POLLIN, SNDMORE, Sockets
 from osnnd.throttle import Throttle
 from osnnd.wire.codec.outbound import Encoder, Frames
-from osnnd.wire.events import Event, Notice
+from osnnd.wire.events import Event, Heartbeat
 
 STALLED_SECONDS = 10.0  # at a stop under "wait", how long a stalled subscriber is waited for
 _LINGER_SECONDS = 3.0  # otherwise, how long subscribers have to take what is queued for them
@@ -53,7 +53,7 @@ class Outlet:
 
     def beat(self, model: str) -> None:
         """Whoever gets a heartbeat may take its earlier subscriptions to be in force."""
-        self.publish([Notice("heartbeat", {"model": model})])
+        self.publish([Heartbeat(model)])
         self.read_subscriptions()
 
     def flush(self) -> None:

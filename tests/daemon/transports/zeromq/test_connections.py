@@ -11,7 +11,7 @@ from osnnd.client import Publisher, Subscriber, Unreachable
 from osnnd.daemon.transports.zeromq import open_files, outgoing, output
 from osnnd.errors import Refused
 from osnnd.limits import MAX_CONNECTS
-from osnnd.wire.events import Notice
+from osnnd.wire.events import Heartbeat
 from tests.daemon.transports.zeromq.ports import open_ports
 from tests.support import PATIENCE, small_model
 
@@ -143,7 +143,7 @@ def test_a_slow_subscriber_gets_every_result_of_a_daemon_that_stops(folder, cont
         slow.subscribe("model/")
         ports.outlet.socket.poll()
         ports.outlet.read_subscriptions()
-        ports.outlet.publish([Notice("model", {"model": "m" * 200})] * 4_000)
+        ports.outlet.publish([Heartbeat("m" * 200)] * 4_000)
 
         closed = pool.submit(ports.close)
 

@@ -9,8 +9,8 @@ SCENE = """
 import subprocess, sys, time
 from pathlib import Path
 import zmq
-from osnnd.daemon import admission, peers
-from osnnd.wire.events import Notice
+from osnnd.daemon.transports.zeromq import admission, peers
+from osnnd.wire.events import Heartbeat
 from tests.daemon.transports.zeromq.ports import open_ports
 
 admission._SWEEP_SECONDS, peers._SILENT_MS, peers._UNANSWERED = 0, 0, 2
@@ -30,7 +30,7 @@ with open_ports(Path(sys.argv[1]), input={"socket": "pull"}, output=output) as p
     stalled.subscribe("")
     outlet.socket.poll()
     outlet.read_subscriptions()
-    outlet.publish([Notice("model", {"model": "m" * 50_000})] * 1_000)
+    outlet.publish([Heartbeat("m" * 50_000)] * 1_000)
     print("alive:", is_freed_within(1.5))
     subprocess.run(["ip", "link", "set", "lo", "down"], check=True)
     print("vanished:", is_freed_within(60))
