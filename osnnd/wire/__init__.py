@@ -1,4 +1,4 @@
-"""The messages of the wire protocol: bytes in, typed values out, and back.
+"""Commands, messages and events as values. `codec` has their msgpack form.
 
 Import the module you need; this one stays empty so that a control client loads no numpy.
 """

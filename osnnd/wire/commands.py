@@ -1,34 +1,71 @@
-"""What can be asked on the control socket. Each class is a command, and its fields the keys."""
+"""What can be asked on the control socket. Each command is a class, and its fields are its keys.
 
-from typing import Annotated, Literal, NamedTuple, Self
+A new class here is all that decoding needs. The command's name is the class's, in lower case.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validator
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any, Literal, Self
 
-from osnnd.errors import Refused
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.fields import FieldInfo
+
+from osnnd.errors import Refused, suggestion
 from osnnd.limits import MAX_DIMENSION, MAX_NAME_BYTES
-from osnnd.wire.fields import LateTruth
+from osnnd.wire.command_keys import (
+    ClassName,
+    ClassNames,
+    Distance,
+    EncodedVectors,
+    GroupIds,
+    Members,
+    ModelBytes,
+    RowCount,
+    RowId,
+    Truths,
+)
 from osnnd.wire.topics import DEFAULT_SOURCE
-
-Length = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-
-
-class Named(NamedTuple):
-    """A vector that was sent earlier. Without a source, it is of whichever one used the id."""
-
-    source: str | None
-    id: str
 
 
 class Request(BaseModel):
-    """A command. It runs on the loop and is answered at once, unless it is `SlowRequest`."""
+    """A command. It runs on the loop and is answered at once, unless it is a `SlowRequest`."""
 
-    model_config = ConfigDict(frozen=True, strict=True, arbitrary_types_allowed=True)
+    model_config = ConfigDict(
+        frozen=True, strict=True, extra="forbid", arbitrary_types_allowed=True
+    )
 
     deadline: float | None = Field(default=None, allow_inf_nan=False)
 
     @property
     def name(self) -> str:
         return type(self).__name__.lower()
+
+    @classmethod
+    @cache
+    def declared_keys(cls) -> dict[str, FieldInfo]:
+        """The command's fields, under the keys that senders use."""
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
+
+    @classmethod
+    def from_keys(cls, keys: Mapping[Any, Any]) -> Self:
+        """Check a sender's keys, or raise `Refused`. A key whose value is None counts as absent."""
+        declared, name = cls.declared_keys(), cls.__name__.lower()
+        given = {
+            key if isinstance(key, str) else f"<{type(key).__name__}>": value
+            for key, value in keys.items()
+            if value is not None or key not in declared
+        }
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            # A mistyped key comes first, since it often explains a missing one.
+            problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        place = [str(part)[:100] for part in problem["loc"]]
+        if problem["type"] == "extra_forbidden":
+            hint = suggestion(place[0], declared)
+            raise Refused("bad_request", f"{name} takes no key {place[0]!r}. {hint}")
+        reason = problem["msg"].removeprefix("Value error, ")
+        raise Refused("bad_request", f"{'.'.join([name, *place])}: {reason}.")
 
     def check_deadline(self, now: float) -> None:
         if self.deadline is not None and now > self.deadline:
@@ -65,10 +102,10 @@ class Promote(SlowRequest):
 
 
 class ModelRequest(SlowRequest):
-    """Names a model by a path on the daemon's machine, by its bytes, or as the configured file."""
+    """A command that takes a model: a path on the daemon's machine, bytes, or else its own file."""
 
     path: str | None = None
-    data: memoryview | None = None
+    data: ModelBytes | None = None
     force: bool = False
 
     @model_validator(mode="after")
@@ -106,35 +143,36 @@ class Explain(Request):
     """Show the two neighbours that decided a recent result."""
 
     source: str = DEFAULT_SOURCE
-    id: str | int | float
+    id: RowId
 
 
 class Feedback(Request):
     """Give the truth about earlier results."""
 
-    items: SkipValidation[list[LateTruth]]  # checked as they are read
+    items: Truths
 
 
 class Groups(Request):
-    """List the groups of unknown vectors, after forgetting the one to `drop`."""
+    """List the groups of unknown vectors; with `drop`, first forget that group."""
 
     drop: str | None = None
 
 
 class Edit(SlowRequest):
-    """Makes a new model from the active one."""
+    """A command that makes a new model from the active one."""
 
 
 class Enroll(Edit):
     """Add vectors to a class, new or not: those of groups, recent ones by id, or given ones."""
 
-    class_name: str = Field(alias="class", min_length=1)
-    group: list[str] = []
-    members: SkipValidation[list[Named]] = []
-    exclude: SkipValidation[list[Named]] = []
-    x: memoryview | None = None
-    row_count: int | None = Field(default=None, alias="ids")  # tells the rows of bare bytes apart
-    dim: int | None = Field(default=None, ge=1, le=MAX_DIMENSION)  # and so does this
+    class_name: ClassName = Field(alias="class", min_length=1)
+    group: GroupIds = []
+    members: Members = []
+    exclude: Members = []
+    x: EncodedVectors = None
+    # Bare bytes need one of these two to be cut into rows.
+    row_count: RowCount = Field(default=None, alias="ids")
+    dim: int | None = Field(default=None, ge=1, le=MAX_DIMENSION)
     force: bool = False
     dry_run: bool = False
 
@@ -150,22 +188,22 @@ class Enroll(Edit):
 class Rename(Edit):
     """Give a class another name."""
 
-    old: list[str] = Field(alias="from", min_length=1, max_length=1)
-    to: str = Field(min_length=1)
+    old: ClassNames = Field(alias="from", min_length=1, max_length=1)
+    to: ClassName = Field(min_length=1)
 
 
 class Merge(Edit):
     """Move the rows of one or more classes into another."""
 
-    old: list[str] = Field(alias="from", min_length=1)
-    to: str
+    old: ClassNames = Field(alias="from", min_length=1)
+    to: ClassName
 
 
 class Threshold(Edit):
     """Set the threshold, the distance limit or both."""
 
-    value: Length | Literal["auto"] | None = None
-    max_distance: Length | Literal["auto", "none"] | None = None
+    value: Distance | Literal["auto"] | None = None
+    max_distance: Distance | Literal["auto", "none"] | None = None
 
     @model_validator(mode="after")
     def _sets_something(self) -> Self:
@@ -177,13 +215,13 @@ class Threshold(Edit):
 class Erase(Edit):
     """Remove a class for good."""
 
-    class_name: str = Field(alias="class")
+    class_name: ClassName = Field(alias="class")
 
 
 class Export(SlowRequest):
     """Send the active model's file. Its edits count as saved once a request names it as `saved`."""
 
-    peek: bool = False  # says that this request saves nothing, which holds of any without `saved`
+    peek: bool = False  # It has no effect, since no request without `saved` marks anything.
     saved: str | None = None
 
 
@@ -194,19 +232,28 @@ class Backup(SlowRequest):
 
 
 class Send(Request):
-    """Reserve ids for so many rows that are about to be sent."""
+    """Reserve ids for `count` rows that are about to be sent."""
 
     source: str = Field(default=DEFAULT_SOURCE, max_length=MAX_NAME_BYTES)
     count: int = Field(ge=0, le=2**40)
     to_shadow: bool = False
 
 
-COMMANDS: dict[str, type[Request]] = {
-    kind.__name__.lower(): kind
-    for kind in (
-        *(Status, History, Drift, Explain, Feedback, Groups),
-        *(Reload, Rollback, Shadow, Promote),
-        *(Enroll, Rename, Merge, Threshold, Erase, Export),
-        *(Backup, Send),
-    )
-}
+def _commands(base: type[Request]) -> Iterator[type[Request]]:
+    """The classes that have no subclass. The others only hold what several commands share."""
+    yield from (kind for kind in base.__subclasses__() if not kind.__subclasses__())
+    for kind in base.__subclasses__():
+        yield from _commands(kind)
+
+
+COMMANDS = {kind.__name__.lower(): kind for kind in _commands(Request)}
+
+
+def command_named(name: Any) -> type[Request]:
+    """The class for a request's `cmd`. Raises `Refused` if there is none."""
+    if name is None:
+        raise Refused("bad_request", "The request has no `cmd`. Try {'cmd': 'status'}.")
+    if not isinstance(name, str) or name not in COMMANDS:
+        hint = suggestion(str(name), COMMANDS)
+        raise Refused("unknown_command", f"There is no command {name!r}. {hint}")
+    return COMMANDS[name]

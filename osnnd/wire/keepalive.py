@@ -1,4 +1,4 @@
-"""Both ends find a dead link by TCP, since ZeroMQ's heartbeats can abort a process."""
+"""TCP keep-alive options that find a dead peer. ZeroMQ's own heartbeats can abort a process."""
 
 import zmq
 

@@ -15,7 +15,7 @@ import zmq
 
 _OPENINGS = (zmq.EVENT_ACCEPTED, zmq.EVENT_CONNECTED)
 _EVENTS = sum((*_OPENINGS, zmq.EVENT_DISCONNECTED, zmq.EVENT_MONITOR_STOPPED))
-_LOOK_MS = 2
+_POLL_MS = 2
 _LONGEST_LINGER_MS = 3_600_000
 
 
@@ -30,6 +30,7 @@ class Link:
 
     @contextmanager
     def borrowed(self) -> Iterator[socket.socket]:
+        """The connection as a Python socket, which is not closed afterwards."""
         connection = socket.socket(fileno=self.descriptor)
         try:
             yield connection
@@ -37,7 +38,7 @@ class Link:
             connection.detach()
 
     def cut(self) -> None:
-        """ZeroMQ then closes it, as if the peer had left."""
+        """Shut the connection down. ZeroMQ then closes it, as if the peer had left."""
         self.is_cut = True
         with suppress(OSError), self.borrowed() as connection:
             connection.shutdown(socket.SHUT_RDWR)
@@ -86,8 +87,8 @@ class Links:
         """Close the socket, and return whether its peers took all that it had sent.
 
         Lingering is not enough: when an ipc connection closes, a peer whose queue is full throws
-        away what the kernel still holds for it. So we hold each connection open until it is empty.
-        We give up once nothing has moved for `patience` seconds, or after `longest`.
+        away what the kernel still holds for it. So each connection is held open until it is empty.
+        This gives up once nothing has moved for `patience` seconds, or after `longest`.
         """
         with ExitStack() as stack:
             held = self._hold(stack, most_held)
@@ -101,18 +102,18 @@ class Links:
                 if now - moved_at > patience or now - began > longest:
                     return False
                 waiting()
-                self.monitor.poll(_LOOK_MS)
+                self.monitor.poll(_POLL_MS)
                 self._catch_up()
             return not any(map(_unread_bytes, held))
 
     def _hold(self, stack: ExitStack, most: int | None) -> list[socket.socket]:
-        """Our own copies of the connections, which `stack` shuts down."""
+        """Duplicate the connections' descriptors, to keep them open until `stack` is closed."""
         self._catch_up()
         copies = {}
         for link in islice(self.open.values(), most if sys.platform == "linux" else 0):
             with suppress(OSError), link.borrowed() as connection:
                 copies[link] = stack.enter_context(connection.dup())
-        self._catch_up()  # the descriptor of one that closed meanwhile may be someone else's
+        self._catch_up()  # If one closed meanwhile, its descriptor may have been reused.
         held = [copy for link, copy in copies.items() if not link.closed]
         for copy in held:
             stack.callback(Link(copy.fileno(), "").cut)
@@ -124,8 +125,8 @@ class Links:
 
 
 def _unread_bytes(connection: socket.socket) -> int:
-    """What the kernel still has to hand over, to a peer that is still there."""
-    import fcntl  # which Windows lacks
+    """How many bytes the kernel has yet to deliver; 0 if the peer has left."""
+    import fcntl  # It is imported here because Windows lacks it.
     import termios
 
     hangups = select.poll()

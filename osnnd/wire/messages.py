@@ -1,4 +1,4 @@
-"""Decoded input.
+"""The messages that arrive on the input socket, as values.
 
 A batch's rows are read only when they are taken. So a queued message costs about its own size,
 and a huge one is worked off in blocks like any other input.
@@ -6,18 +6,50 @@ and a huge one is worked off in blocks like any other input.
 
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.errors import Refused
-from osnnd.wire.codec.arrays import RowSource
-from osnnd.wire.codec.columns import ABSENT, Column, Faults
 from osnnd.wire.fields import Id, Truth
+
+Faults: TypeAlias = dict[int, Refused]
+"""What is wrong with each bad row, by its place among the rows taken."""
+
+
+class Column(Protocol):
+    """A field that has a value for each row. A codec reads the values as they are taken."""
+
+    def take(self, count: int, faults: Faults) -> list[Any]:
+        """The next values. An unreadable one is None, and its fault is added to `faults`."""
+
+
+class RowSource(Protocol):
+    """The vectors of a message. A codec reads them as they are taken."""
+
+    def take(self, count: int, dim: int, faults: Faults) -> NDArray[Any]:
+        """The next rows as a `count` x `dim` array. Adds the fault of each that is unusable."""
+
+    def next_dim(self) -> int:
+        """How many features the next row has; 1 if it is unusable anyway."""
+
+
+class Repeated(NamedTuple):
+    """A column with the same value in every row."""
+
+    value: Any
+
+    def take(self, count: int, faults: Faults) -> list[Any]:
+        return [self.value] * count
+
+
+ABSENT = Repeated(None)
 
 
 class Fault(NamedTuple):
+    """A row that cannot be classified, and the reason."""
+
     id: Id | None
     reason: Refused
 
@@ -35,6 +67,8 @@ class Rows(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Envelope:
+    """What every message has, even one whose content cannot be read."""
+
     source: str
     size: int  # in bytes
     left: int = 1  # rows not yet taken
@@ -43,13 +77,13 @@ class Envelope:
     merged: int = 1  # how many messages, with consecutive `seq`, this stands for
 
     def rejected(self, reason: Refused) -> "Rejected":
-        """What is left to do for this message once it is refused whole."""
-        brief = Refused(reason.code, reason.message)  # a traceback would pin what was unpacked
+        """This message as one that is refused whole. Its ids are kept for the error reports."""
+        bare = Refused(reason.code, reason.message)  # A traceback would keep unpacked data alive.
         left, ids = (self.left, self.ids) if self.left else (1, ABSENT)
-        return Rejected(self.source, self.size, left, self.seq, ids, self.merged, reason=brief)
+        return Rejected(self.source, self.size, left, self.seq, ids, self.merged, reason=bare)
 
     def refuse(self, count: int, reason: Refused) -> list[Fault]:
-        """Give up the next rows, each under its id if that can be read."""
+        """Refuse the next rows, each under its id if that can be read."""
         self.left -= count
         return [Fault(row_id, reason) for row_id in self.ids.take(count, {})]
 
@@ -71,7 +105,7 @@ class Feedback(Envelope):
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class Vectors(Envelope):
-    """A vector, a batch, or a burst of lone vectors from one source."""
+    """A vector, a batch, or a coalesced batch of lone vectors from one source."""
 
     embedder: str | None
     x: RowSource

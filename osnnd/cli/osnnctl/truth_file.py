@@ -12,7 +12,8 @@ import msgpack
 from osnnd.errors import Refused
 from osnnd.files import reading
 from osnnd.names import normal_name
-from osnnd.wire.fields import LateTruth, read_id, read_text, read_truth
+from osnnd.wire.codec.fields import read_id, read_text, read_truth
+from osnnd.wire.fields import LateTruth
 
 _TRUTH_NAMES = ("truth", "class", "label")
 _MALFORMED = (ValueError, TypeError, AttributeError, OverflowError, RecursionError, csv.Error)

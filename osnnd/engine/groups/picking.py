@@ -11,8 +11,8 @@ from osnnd.core.types import Floats, Ints
 from osnnd.engine.groups.groups import Groups
 from osnnd.engine.groups.recent_vectors import MOST_ROWS, RecentVectors
 from osnnd.errors import Refused, listing
-from osnnd.wire.commands import Enroll, Named
-from osnnd.wire.fields import as_text
+from osnnd.wire.commands import Enroll
+from osnnd.wire.fields import Named, as_text
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,18 +13,11 @@ from osnnd.errors import Refused
 from osnnd.limits import MAX_BLOCK_ROWS, MAX_DIMENSION
 from osnnd.wire.codec.float64 import refuse_float64
 from osnnd.wire.codec.packed import Packed, binary, is_array, is_map, split_array, split_map, unpack
+from osnnd.wire.messages import Faults, RowSource
 
 _PLAIN_DTYPE = re.compile(r"[<>|=]?(b1|[iu][1248]|f[248])")
 _MAX_ROW_BYTES = 5 + 9 * MAX_DIMENSION  # as an array of float64
-_MOST_ROWS = 2**32
-
-
-class RowSource(Protocol):
-    def take(self, count: int, dim: int, faults: dict[int, Refused]) -> NDArray[Any]:
-        """The next rows as a `count` x `dim` array. Adds the fault of each that is unusable."""
-
-    def next_dim(self) -> int:
-        """How many features the next row has; 1 if it is unusable anyway."""
+_MAX_ROWS = 2**32
 
 
 def read_vector(x: Packed) -> RowSource:
@@ -51,14 +44,14 @@ def read_rows(x: Packed, count: int | None, dim: int | None) -> NDArray[Any]:
             refuse_float64(b"".join(binary(row) or b"" for row in some))
         count, rows = (1, read_vector(x)) if flat else (count, read_batch(x, count))
     else:
-        if count is None or dim is None:  # with both, the length shows it
+        if count is None or dim is None:  # Given both, the length alone reveals float64.
             refuse_float64(binary(x))
         count = _count_rows(x, dim) if count is None else count
         rows = read_batch(x, count)
     if not count:
         raise Refused("bad_request", "x has no rows. Send at least one vector.")
     dim, faults = dim or rows.next_dim(), dict[int, Refused]()
-    if count * dim > 8 * len(x):  # too short to hold them, so make no room for them
+    if count * dim > 8 * len(x):  # x cannot hold that many numbers, so allocate nothing.
         raise _wrong_dimension(min(rows.next_dim(), len(x) // count), dim)
     pieces = []
     for start in range(0, count, MAX_BLOCK_ROWS):
@@ -72,7 +65,7 @@ def _count_rows(x: Packed, dim: int | None) -> int:
     if is_map(x):
         return len(_numpy_rows(x))
     if (data := binary(x)) is None:
-        return 1  # which is refused with the reason
+        return 1  # `read_batch` then refuses it, and says why.
     if dim is None:
         raise Refused(
             "bad_request",
@@ -98,10 +91,12 @@ def pack_rows(rows: NDArray[Any]) -> bytes | dict[bytes, Any]:
 
 
 class Matrix:
+    """Rows that all have one length and one type."""
+
     def __init__(self, rows: NDArray[Any]) -> None:
         self._rest = rows
 
-    def take(self, count: int, dim: int, faults: dict[int, Refused]) -> NDArray[Any]:
+    def take(self, count: int, dim: int, faults: Faults) -> NDArray[Any]:
         rows, self._rest = self._rest[:count], self._rest[count:]
         if rows.shape[1] == dim:
             return rows
@@ -118,7 +113,7 @@ class _PackedRows:
     def __init__(self, rows: Iterator[Packed]) -> None:
         self._rest = rows
 
-    def take(self, count: int, dim: int, faults: dict[int, Refused]) -> NDArray[Any]:
+    def take(self, count: int, dim: int, faults: Faults) -> NDArray[Any]:
         rows = np.zeros((count, dim))
         for place, packed in enumerate(islice(self._rest, count)):
             try:
@@ -197,7 +192,7 @@ def _numpy_rows(x: Packed) -> NDArray[Any]:
             "Convert it with x.astype('float32').",
         )
     _check_dimension(shape[-1])
-    if (count := math.prod(shape[:-1])) > _MOST_ROWS:  # rows of no features take no bytes
+    if (count := math.prod(shape[:-1])) > _MAX_ROWS:  # Rows of no features take no bytes.
         raise Refused("too_large", f"x declares {count:,} rows. Send fewer.")
     return np.frombuffer(data, dtype).reshape(count, shape[-1])
 

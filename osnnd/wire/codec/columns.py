@@ -2,43 +2,36 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Annotated, Any, NamedTuple
+
+from msgspec import DecodeError, Meta
+from msgspec.msgpack import Decoder
 
 from osnnd.errors import Refused
 from osnnd.limits import MAX_NAME_BYTES
-from osnnd.wire.codec.packed import ArrayReader, Packed, split_array, unpack
-from osnnd.wire.fields import normal_truths, read_echo, read_id, read_truth
+from osnnd.wire.codec.fields import read_echo, read_id, read_truth
+from osnnd.wire.codec.packed import ArrayReader, Packed, split_array
+from osnnd.wire.fields import normal_truths
+from osnnd.wire.messages import Column, Faults
 
-Faults: TypeAlias = dict[int, Refused]
-"""What is wrong with a row, by its place among those taken."""
+ShortText = Annotated[str, Meta(max_length=MAX_NAME_BYTES // 4)]
+"""Text that is within every limit on a name, even at 4 bytes a character."""
 
 _MAX_BULK_BYTES = 1 << 17
 
 
 class Field(NamedTuple):
+    """How to read one value of a field, and how to read a whole array of ordinary ones at once."""
+
     read: Callable[[Packed], Any]
-    plain_types: frozenset[type]  # values of these need no check, if they are short
-    normalize: Callable[[list[Any]], list[Any]] = list  # what `read` would still do to them
+    read_all: Callable[[Packed], list[Any]] | None = None
 
 
-ID = Field(read_id, frozenset({int, str, type(None)}))
-TRUTH = Field(read_truth, frozenset({str, type(None)}), normal_truths)
-META = Field(lambda value: read_echo(value, "meta"), frozenset())
+_decode_truths = Decoder(list[ShortText | None]).decode
 
-
-class Column(Protocol):
-    def take(self, count: int, faults: Faults) -> list[Any]:
-        """The next values. An unreadable one is None, and its fault is added to `faults`."""
-
-
-class Repeated(NamedTuple):
-    value: Any
-
-    def take(self, count: int, faults: Faults) -> list[Any]:
-        return [self.value] * count
-
-
-ABSENT = Repeated(None)
+ID = Field(read_id, Decoder(list[int | ShortText | None]).decode)
+TRUTH = Field(read_truth, lambda array: normal_truths(_decode_truths(array)))
+META = Field(lambda value: read_echo(value, "meta"))
 
 
 class Defaulted(NamedTuple):
@@ -82,23 +75,11 @@ class PackedArray:
 
     def take(self, count: int, faults: Faults) -> list[Any]:
         array = self._reader.take(count)
-        if self._field.plain_types:
-            with suppress(Refused):
-                values: list[Any] = unpack(array, "", _MAX_BULK_BYTES)
-                if _are_plain(values, self._field):
-                    return self._field.normalize(values)
+        if self._field.read_all and len(array) <= _MAX_BULK_BYTES:
+            with suppress(DecodeError, UnicodeDecodeError):
+                return self._field.read_all(array)
         items = enumerate(split_array(array, "")[1])
         return [_read(self._field, item, place, faults) for place, item in items]
-
-
-def _are_plain(values: list[Any], field: Field) -> bool:
-    types = set(map(type, values))
-    if not types <= field.plain_types:
-        return False
-    texts = (
-        values if types == {str} else [v for v in values if type(v) is str] if str in types else ()
-    )
-    return 4 * max(map(len, texts), default=0) <= MAX_NAME_BYTES  # 4 bytes a character at most
 
 
 def _read(field: Field, value: Packed, place: int, faults: Faults) -> Any:

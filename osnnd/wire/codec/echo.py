@@ -1,39 +1,27 @@
-"""Put senders' own values into a message while they are still packed.
+"""Encode messages that hold a sender's own `ts` and `meta`, which stay packed.
 
-They come back byte for byte, and are never built: unpacked, they can take 70 times the room.
+They come back byte for byte and are never built, since unpacked they can take 70 times the room.
 """
 
-import secrets
-from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import msgpack
+import msgspec
+from msgspec import Raw
 
 from osnnd.wire.fields import Id
 
-_STAND_IN = secrets.token_bytes(16)  # never sent, so no sender's value can hold it
-
-
-@dataclass(frozen=True, slots=True)
-class Echo:
-    packed: bytes
+pack = msgspec.msgpack.Encoder(enc_hook=lambda numpy_scalar: numpy_scalar.item()).encode
 
 
 def member_map(source: str, row_id: Id, ts: bytes | None, meta: bytes | None) -> dict[str, Any]:
-    """A member of a group."""
-    return {"source": source, "id": row_id, "ts": ts and Echo(ts), "meta": meta and Echo(meta)}
+    """A member of a group, as events and replies list it."""
+    return {"source": source, "id": row_id, "ts": ts and Raw(ts), "meta": meta and Raw(meta)}
 
 
 def pack_with_echoes(value: Any) -> bytes:
-    echoes: list[bytes] = []
-
-    def stand_in(echo: Echo) -> bytes:
-        echoes.append(echo.packed)
-        return _STAND_IN
-
-    packed: bytes = msgpack.packb(value, default=stand_in, unicode_errors="replace")
-    if not echoes:
-        return packed
-    pieces = packed.split(msgpack.packb(_STAND_IN))
-    return b"".join(chain.from_iterable(zip(pieces, [*echoes, b""], strict=True)))
+    try:
+        return pack(value)
+    except UnicodeEncodeError:  # A file's name need not be UTF-8, and msgspec cannot mend one.
+        mended: bytes = msgpack.packb(value, default=msgpack.unpackb, unicode_errors="replace")
+        return mended

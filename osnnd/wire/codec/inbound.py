@@ -6,28 +6,18 @@ from typing import Any
 from osnnd.errors import Refused
 from osnnd.limits import MAX_BLOCK_ROWS, MAX_NAME_BYTES
 from osnnd.wire.codec.arrays import read_batch, read_vector
-from osnnd.wire.codec.columns import (
-    ABSENT,
-    ID,
-    META,
-    TRUTH,
-    Column,
-    Defaulted,
-    Field,
-    PackedArray,
-    PackedValue,
-    Repeated,
-)
+from osnnd.wire.codec.columns import ID, META, TRUTH, Defaulted, Field, PackedArray, PackedValue
+from osnnd.wire.codec.fields import read_echo, read_id, read_seq, read_text, read_truth
 from osnnd.wire.codec.packed import Packed, split_map
-from osnnd.wire.fields import named_embedder, read_echo, read_id, read_seq, read_text, read_truth
-from osnnd.wire.messages import Envelope, Feedback, Message, Vectors
+from osnnd.wire.fields import named_embedder
+from osnnd.wire.messages import ABSENT, Column, Envelope, Feedback, Message, Repeated, Vectors
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 
 def decode(frames: Sequence[bytes], max_bytes: int) -> Message:
     """Read `[topic, body]` or `[body]`."""
     body = frames[-1]
-    known = Envelope(DEFAULT_SOURCE, len(body))  # what has been made out, should the rest fail
+    known = Envelope(DEFAULT_SOURCE, len(body))  # It is filled in as the fields are read.
     try:
         refusal = _check_frames(frames, known) or _check_size(frames, max_bytes)
         try:
@@ -76,9 +66,9 @@ def _check_size(frames: Sequence[bytes], max_bytes: int) -> Refused | None:
 
 def _read_envelope(fields: dict[Any, Packed], known: Envelope) -> None:
     try:
-        if "seq" in fields and ("x" in fields or "truth" not in fields):  # feedback has no number
+        if "seq" in fields and ("x" in fields or "truth" not in fields):  # Feedback has no seq.
             known.seq = read_seq(fields["seq"])
-    finally:  # each of the two is worth having without the other
+    finally:  # The ids are needed to report a bad seq.
         if "ids" in fields:
             ids = PackedArray(fields["ids"], ID, "ids")
             known.left, known.ids = ids.length, ids

@@ -58,7 +58,7 @@ def split_array(value: Packed, what: str) -> tuple[int, Iterator[Packed]]:
 
 
 def _items(array: Packed) -> Iterator[Packed]:
-    cursor = _Cursor(array)  # only once an item is wanted, since an unpacker takes 40 kB
+    cursor = _Cursor(array)  # It is made only when needed, since an unpacker takes 40 kB.
     for _ in range(cursor.unpacker.read_array_header()):
         yield cursor.next_value()
 
@@ -127,7 +127,7 @@ class _Cursor:
         if len(self._data) - start > _CHUNK_BYTES and self._data[start] == _BIN32:
             end = start + 5 + int.from_bytes(self._data[start + 1 : start + 5])
             if _CHUNK_BYTES < end - start <= len(self._data) - start:
-                self._restart(end)  # the unpacker would buffer all of it, only to skip it
+                self._restart(end)  # The unpacker would buffer all of it only to skip it.
                 return self._data[start:end]
         self.unpacker.skip()
         return self._data[start : self.position()]
@@ -139,7 +139,7 @@ class _Cursor:
             None if small else MemoryFile(rest),
             read_size=min(len(rest), _CHUNK_BYTES),
             max_buffer_size=len(rest),
-            max_array_len=0,  # only keys are ever unpacked, and they are not containers
+            max_array_len=0,  # Only keys are unpacked here, and they are not containers.
             max_map_len=0,
         )
         if small:

@@ -13,8 +13,9 @@ from osnnd.model import FitOptions, edits, fit
 from osnnd.model.edits.erasure import Outline, trace
 from osnnd.store.snapshots import read_snapshot, write_snapshot
 from osnnd.wire.codec.echo import pack_with_echoes
-from osnnd.wire.commands import Enroll, Named
+from osnnd.wire.commands import Enroll
 from osnnd.wire.events import GroupFormed, Results
+from osnnd.wire.fields import Named
 from tests.engine.rig import Rig
 from tests.engine.world import draw, world_model
 from tests.support import small_model

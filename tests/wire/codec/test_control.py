@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from osnnd.errors import Refused
 from osnnd.wire.codec.arrays import read_rows
 from osnnd.wire.codec.control import decode_request, encode_reply
+from osnnd.wire.codec.echo import member_map
 from osnnd.wire.commands import COMMANDS, Reload
 from tests.wire.codec.strategies import ANYTHING, mangled
-from tests.wire.codec.test_inbound import ENCODINGS
+from tests.wire.codec.test_inbound import EMPTY_MAPS, ENCODINGS
 
 
 def request(**keys):
@@ -55,6 +56,59 @@ def test_a_models_bytes_are_not_copied():
 def test_a_bad_request_is_refused_with_its_cause(keys, said):
     with pytest.raises(Refused, match=said):
         request(**keys)
+
+
+@pytest.mark.parametrize(
+    ("keys", "code"),
+    [
+        ({"cmd": 5}, "unknown_command"),
+        ({"cmd": "status", 5: 1, b"deadline": 1}, "bad_request"),
+        ({"cmd": "status", "extra": "x" * 2_000_000}, "bad_request"),
+        ({"cmd": "reload", "path": "x" * 2_000_000}, "too_large"),
+        ({"cmd": "explain", "id": "é" * 129}, "too_large"),
+        ({"cmd": "explain", "id": 1.5}, "bad_message"),
+        ({"cmd": "feedback", "items": [5]}, "bad_message"),
+        ({"cmd": "feedback", "items": {"id": 1, "truth": True}}, "bad_message"),
+        ({"cmd": "feedback", "items": {"id": 1, "truth": "a", "more": 1}}, "bad_request"),
+        ({"cmd": "enroll", "class": "a", "x": [1], "ids": 1}, "bad_message"),
+        ({"cmd": "merge", "from": ["a"] * 10_001, "to": "b"}, "too_large"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_refusal_has_the_code_of_its_cause(keys, code):
+    with pytest.raises(Refused) as caught:
+        decode_request(msgpack.packb(keys))
+
+    assert caught.value.code == code
+
+
+@pytest.mark.parametrize("key", ["class", "group", "members", "force", "other"])
+def test_a_huge_array_is_refused_without_being_built(key):
+    body = b"\x82\xa3cmd\xa6enroll" + msgpack.packb(key) + EMPTY_MAPS
+
+    tracemalloc.start()
+    with pytest.raises(Refused):
+        decode_request(body)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert peak < 5e6
+
+
+def test_a_command_takes_plain_values_as_it_takes_msgpack():
+    keys = {"items": [{"id": 7, "truth": 3.0, "source": None}], "deadline": None}
+
+    assert COMMANDS["feedback"].from_keys(keys) == request(cmd="feedback", **keys)
+    assert request(cmd="feedback", **keys).items == [("default", 7, "3")]
+
+
+def test_a_reply_takes_numpy_scalars_and_names_that_are_not_utf8():
+    member = member_map("cam", 1, None, msgpack.packb({"k": 1}))
+    plain = {"source": "cam", "id": 1, "ts": None, "meta": {"k": 1}}
+
+    for path, shown in ("a", "a"), ("\udcff", "?"):
+        reply = encode_reply({"path": path, "share": np.float64(0.5), "member": member})
+        assert msgpack.unpackb(reply) == {"ok": True, "path": shown, "share": 0.5, "member": plain}
 
 
 SOUND = [{"cmd": name} for name in COMMANDS] + [{"cmd": "reload", "data": b"abc", "force": True}]

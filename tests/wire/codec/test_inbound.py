@@ -124,9 +124,9 @@ def test_bytes_are_refused_as_keys_of_an_echo(key, value):
 def test_an_echo_keeps_the_senders_own_encoding(sent):
     body = b"\x83\xa1x\x92\1\2\xa2ts%b\xa4meta\x91%b" % (sent, sent)
 
-    (burst,) = decode_all([[body], [body]], 999)
+    (batch,) = decode_all([[body], [body]], 999)
 
-    rows = burst.take(2, 2)
+    rows = batch.take(2, 2)
     assert (rows.stamps, rows.metas) == ([sent] * 2, [b"\x91" + sent] * 2)
 
 

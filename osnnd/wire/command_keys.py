@@ -1,0 +1,101 @@
+"""The types of commands' keys. Each takes the forms that a sender may use, and gives one form.
+
+The validators see plain values. A codec may hand them a lazy `Collection` for an array and a lazy
+`Mapping` for a map, so they check a length before they read any item.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, SkipValidation
+
+from osnnd.errors import Refused
+from osnnd.limits import MAX_FEEDBACK_ITEMS, MAX_NAMED_MEMBERS
+from osnnd.wire.fields import (
+    Id,
+    LateTruth,
+    Named,
+    as_text,
+    checked_class,
+    checked_id,
+    checked_text,
+    checked_truth,
+)
+from osnnd.wire.topics import DEFAULT_SOURCE
+
+ENCODED = "encoded"
+"""Marks a key that the codec leaves encoded, because decoding it would hold up the loop."""
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, Collection) and not isinstance(
+        value, str | bytes | memoryview | tuple | Mapping
+    )
+
+
+def _one_or_many(value: Any, what: str, most: int = MAX_NAMED_MEMBERS) -> Collection[Any]:
+    items = value if _is_array(value) else [value]
+    if len(items) > most:
+        raise Refused("too_large", f"Send at most {most:,} {what} a request.")
+    return items
+
+
+def _each(check: Callable[[Any], Any], what: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: [check(item) for item in _one_or_many(value, what)])
+
+
+def _source(fields: Mapping[Any, Any]) -> str | None:
+    source = fields.get("source")
+    return None if source is None else checked_text(source, "source") or None
+
+
+def _truths(value: Any) -> list[LateTruth]:
+    truths = []
+    for place, item in enumerate(_one_or_many(value, "items", MAX_FEEDBACK_ITEMS)):
+        if not isinstance(item, Mapping):
+            raise Refused("bad_message", f"items[{place}] must be a map of `id` and `truth`.")
+        source = _source(item) or DEFAULT_SOURCE
+        row_id, truth = checked_id(item.get("id")), checked_truth(item.get("truth"))
+        if row_id is None or truth is None or not {*item} <= {"source", "id", "truth"}:
+            raise Refused(
+                "bad_request",
+                f"items[{place}] must have `id`, `truth` (a class, or false for truly unknown), "
+                "perhaps `source`, and nothing else.",
+            )
+        truths.append(LateTruth(source, row_id, truth))
+    return truths
+
+
+def _member(item: Any) -> Named:
+    """A member is an id, or a map as `groups` lists it."""
+    if isinstance(item, Named):
+        return item
+    fields = item if isinstance(item, Mapping) else {"id": item}
+    source, row_id = _source(fields), checked_id(fields.get("id"))
+    if row_id is None or not {*fields} <= {"source", "id", "ts", "meta"}:
+        raise Refused("bad_request", "A member must be an id, or a map of `source` and `id`.")
+    return Named(source, as_text(row_id))
+
+
+def _model_bytes(value: Any) -> memoryview:
+    if not isinstance(value, bytes | memoryview):
+        raise Refused("bad_request", "data must be the bytes of a model file, as msgpack bin.")
+    return memoryview(value)
+
+
+def _row_count(ids: Any) -> int:
+    if not _is_array(ids):
+        raise Refused("bad_message", "ids must be an array.")
+    return len(ids)
+
+
+Distance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+RowId = Annotated[Id, BeforeValidator(checked_id)]
+RowCount = Annotated[int | None, BeforeValidator(_row_count)]
+ClassName = Annotated[str, BeforeValidator(checked_class)]
+ClassNames = Annotated[list[str], _each(checked_class, "classes")]
+GroupIds = Annotated[list[str], _each(lambda group: checked_text(group, "group"), "groups")]
+Members = Annotated[list[Named], SkipValidation, _each(_member, "members")]
+Truths = Annotated[list[LateTruth], SkipValidation, BeforeValidator(_truths)]
+ModelBytes = Annotated[memoryview, BeforeValidator(_model_bytes)]
+EncodedVectors = Annotated[memoryview | None, ENCODED]
