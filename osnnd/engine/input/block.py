@@ -68,7 +68,7 @@ class Part:
             metas=column("metas"),
             runs=[
                 (source, sum(map(itemgetter(1), same)))
-                for source, same in groupby(column("stretches"), itemgetter(0))
+                for source, same in groupby(column("runs"), itemgetter(0))
             ],
             pieces=column("pieces"),
             feedback=[

@@ -38,8 +38,8 @@ class _PlainVector(Struct, gc=False):
     """The types that an ordinary lone vector has."""
 
     x: bytes | list[float] | dict[bytes, Any]
-    id: int | ShortText | None = None
-    truth: bool | ShortText | None = None
+    id: int | float | ShortText | None = None
+    truth: bool | int | ShortText | None = None
     seq: Annotated[int, Meta(ge=0)] | None = None
     embedder: ShortText | None = None
 
@@ -133,6 +133,11 @@ def _plain_vector(body: bytes) -> tuple[_Kind, int | None, _Row] | None:
         meta = read_echo(fields["meta"], "meta") if "meta" in fields else None
     except _UNUSUAL:
         return None
-    if type(x) is not bytes or not x or len(x) % 4 or vector.truth is True:
+    if type(x) is not bytes or not x or len(x) % 4:
         return None
-    return (dtype, len(x), vector.embedder), vector.seq, (x, vector.id, vector.truth, ts, meta)
+    row_id, truth = vector.id, vector.truth
+    if truth is True or (type(row_id) is float and not row_id.is_integer()):
+        return None
+    if type(truth) is int:
+        truth = str(truth)
+    return (dtype, len(x), vector.embedder), vector.seq, (x, row_id, truth, ts, meta)

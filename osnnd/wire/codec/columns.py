@@ -27,7 +27,7 @@ class Field(NamedTuple):
     read_all: Callable[[Packed], list[Any]] | None = None
 
 
-_decode_truths = Decoder(list[ShortText | None]).decode
+_decode_truths: Callable[[Packed], list[Any]] = Decoder(list[ShortText | None]).decode
 
 ID = Field(read_id, Decoder(list[int | ShortText | None]).decode)
 TRUTH = Field(read_truth, lambda array: normal_truths(_decode_truths(array)))
