@@ -19,15 +19,14 @@ from sklearn.utils.validation import (
 from osnnd.core.calibration.calibrator import calibrate
 from osnnd.core.calibration.options import CalibrationOptions
 from osnnd.core.calibration.paper_search import Search, ThresholdWarning
-from osnnd.core.calibration.training import Training, number_groups
 from osnnd.core.gallery import Gallery
 from osnnd.core.labels import choose_unknown_label, with_unknown_last
 from osnnd.core.misuse import missed_the_pipeline, require_no_bagging
 from osnnd.core.rows import compact_copy, require_finite
-from osnnd.core.rules import RuleName
 from osnnd.core.search.distance import require_metric
 from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.threads import usable_cores
+from osnnd.core.training import Training, number_groups
 from osnnd.core.types import NONE, Floats, Ints, Metric
 
 REMEDY = " Pass threshold= to choose."
@@ -108,7 +107,7 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         metric: Metric = "euclidean",
         known_weight: float = 0.5,
         threshold_search: Search | Literal["auto"] = "auto",
-        rule: RuleName | Literal["auto"] = "ratio",
+        rule: str = "ratio",
         unknown_label: Any = "auto",
         random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
@@ -145,8 +144,8 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Rows that share a value of `groups` (n_samples,), such as a speaker, are held out together.
         `unknowns` (n_unknowns, n_features) are real examples of what is to be rejected.
         """
-        wishes = self._wishes()
-        if wishes.threshold != 1 or wishes.rule != "ratio" or wishes.max_distance is not None:
+        options = self._options()
+        if options.threshold != 1 or options.rule != "ratio" or options.max_distance is not None:
             require_no_bagging()
         rows, labels = validate_data(self, X, y, **_INPUT)
         with warnings.catch_warnings():
@@ -162,7 +161,7 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             bool(self.whiten),
         )
         random = check_random_state(self.random_state)
-        made = calibrate(training, wishes, random, threads=self._threads())
+        made = calibrate(training, options, random, threads=self._threads())
         for warning in made.warnings:
             remedy = REMEDY * (made.source == "estimated")
             warnings.warn(warning + remedy, ThresholdWarning, stacklevel=2)
@@ -226,7 +225,7 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         warnings.warn(_OTHER_UNITS.format(outcome=outcome), ThresholdWarning, stacklevel=3)
         return None if dispensable else real
 
-    def _wishes(self) -> CalibrationOptions:
+    def _options(self) -> CalibrationOptions:
         require_metric(self.metric)
         if self.threshold is None:
             raise ValueError("threshold must be 'auto' or a number; got None.")

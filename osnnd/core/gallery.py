@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from osnnd.core.rows import chunks, require_directions, require_finite
 from osnnd.core.search.blas_index import BlasIndex
-from osnnd.core.search.distance import unit_vectors
-from osnnd.core.search.neighbours import Hidden, Index, IndexKind, Neighbours
+from osnnd.core.search.neighbours import Exclusion, Index, IndexKind, Neighbours
 from osnnd.core.search.single_class import SingleClassIndex
 from osnnd.core.threads import in_threads
+from osnnd.core.transforms import Normalising
 from osnnd.core.types import Floats, Ints, Metric, Progress
 
 # Work is counted in multiplications, of which the BLAS search does about 2e10 a second.
@@ -42,7 +42,8 @@ class Gallery:
         self.codes = codes
         self.metric = metric
         self.class_sizes = np.bincount(codes)
-        self.points = _stored_points(rows, metric)  # what distances are measured to
+        self.normalising = Normalising(metric)
+        self.points = self._stored_points()  # what distances are measured to
         self._index: Index | None = None
         self._settled = False
         self._plan: Any = None  # the kernel's kind of sketch, once chosen
@@ -92,7 +93,7 @@ class Gallery:
     def search(
         self,
         queries: NDArray[Any],
-        hidden: Hidden | None = None,
+        excluded: Exclusion | None = None,
         progress: Progress | None = None,
         threads: int = 1,
     ) -> Neighbours:
@@ -100,13 +101,13 @@ class Gallery:
         index, count = self.expect(len(queries)), len(queries)
         threads = threads if count * self.work_a_query >= _WORTH_THREADS else 1
         if threads == 1 and 0 < count <= index.block_rows:
-            return index.search(self._points_of(queries), hidden)
+            return index.search(self._points_of(queries), excluded)
 
         if count <= threads * index.block_rows:  # in a thread, each step costs a wait for the GIL
             queries = queries.astype(np.float64, copy=False)
 
         def search_block(block: slice) -> Neighbours:
-            found = index.search(self._points_of(queries[block]), hidden and hidden.take(block))
+            found = index.search(self._points_of(queries[block]), excluded and excluded.take(block))
             if progress:
                 progress(block.stop, count)
             return found
@@ -115,8 +116,16 @@ class Gallery:
         return Neighbours.joined(parts) if parts else Neighbours.unmatched(0)
 
     def _points_of(self, queries: NDArray[Any]) -> Floats:
-        points: Floats = queries.astype(np.float64, copy=False)
-        return unit_vectors(points) if self.metric == "cosine" else points
+        return self.normalising.apply(queries.astype(np.float64, copy=False))
+
+    def _stored_points(self) -> Floats:
+        if self.metric != "cosine":
+            return self.rows
+        points = np.empty(self.rows.shape)
+        for part in chunks(self.rows):
+            points[part] = self.normalising.apply(self.rows[part])
+        require_directions(points)
+        return points
 
     def _indexed(self, kind: IndexKind) -> Index:
         if len(self.class_sizes) < 2:
@@ -141,13 +150,3 @@ def _blocks(count: int, most: int, threads: int) -> Iterator[slice]:
     while start < count:
         size = min(most, max(least, (count - start) // (threads + 1)))
         yield slice(start, start := min(count, start + size))
-
-
-def _stored_points(rows: Floats, metric: Metric) -> Floats:
-    if metric != "cosine":
-        return rows
-    points = np.empty(rows.shape)
-    for part in chunks(rows):
-        points[part] = unit_vectors(rows[part])
-    require_directions(points)
-    return points

@@ -19,5 +19,8 @@ Progress: TypeAlias = Callable[[int, int], None]
 Step: TypeAlias = Callable[[str], Progress | None]
 """Told each slow step as it begins."""
 
+LARGEST = float(np.finfo(np.float64).max)
+"""Stands for infinity, which JSON cannot carry."""
+
 NONE = -1
 """In an array of class codes, unknown. In an array of row numbers, no row."""

@@ -15,12 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from osnnd.core.whitening import Whitening
+from osnnd.core.transforms import Scaling, Whitening, has_scaling
 from osnnd.errors import Refused
 from osnnd.files import MODEL_MAGIC, PRIVATE, MemoryFile, reading, replacing
 from osnnd.model.header import Header
 from osnnd.model.model import Model
-from osnnd.model.scaling import Scaling, has_scaling
 
 FORMAT_VERSION = 2  # it only adds header fields and values, so version 1 is read in the same way
 _PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, header bytes, time of fitting

@@ -12,18 +12,18 @@ from osnnd.core.calibration.calibrator import Calibration, calibrate
 from osnnd.core.calibration.holdout import hold_out
 from osnnd.core.calibration.options import CalibrationOptions
 from osnnd.core.calibration.paper_search import Search
-from osnnd.core.calibration.training import Training, number_groups
 from osnnd.core.gallery import Gallery
 from osnnd.core.rows import compact_copy
-from osnnd.core.rules import RuleName, is_a_ratio
+from osnnd.core.rules import RULES
 from osnnd.core.threads import usable_cores
+from osnnd.core.training import Training, number_groups
+from osnnd.core.transforms import Scale, Scaling
 from osnnd.core.types import Floats, Ints, Metric, Step
 from osnnd.errors import Refused
 from osnnd.model.header import Header
 from osnnd.model.header_fields import check_limits, describe_rows, describe_rule, record_unknowns
 from osnnd.model.model import Model
 from osnnd.model.scale_choice import choose_scale, range_warnings
-from osnnd.model.scaling import Scale, Scaling
 
 
 @dataclass(frozen=True)
@@ -34,16 +34,16 @@ class FitOptions:
     known_weight: float = 0.5
     embedder: str | None = None
     seed: int = 0
-    rule: RuleName | Literal["auto"] = "ratio"
+    rule: str = "ratio"
     threshold_search: Search | Literal["auto"] = "auto"
     target_aks: float | None = None
     target_aus: float | None = None
     max_distance: float | Literal["auto"] | None = None
 
-    def wishes(self) -> CalibrationOptions:
+    def for_calibration(self) -> CalibrationOptions:
         """Raises `ValueError` if the options make no sense together."""
         return CalibrationOptions(
-            **{wish.name: getattr(self, wish.name) for wish in fields(CalibrationOptions)}
+            **{key.name: getattr(self, key.name) for key in fields(CalibrationOptions)}
         )
 
 
@@ -65,6 +65,7 @@ def fit(
     code_of = {name: code for code, name in enumerate(classes)}
     codes = np.array([code_of[label] for label in labels], np.int32)
     try:
+        asked = options.for_calibration()
         numbered = None if groups is None else number_groups(groups, len(rows))
         scale, warnings = _settle_scale(rows, codes, numbered, options, features)
         scaling = Scaling.learn(rows, scale, options.metric)
@@ -76,7 +77,7 @@ def fit(
             whiten=scale == "whiten",
         )
         random = np.random.RandomState(options.seed)
-        made = calibrate(training, options.wishes(), random, step, usable_cores())
+        made = calibrate(training, asked, random, step, usable_cores())
     except ValueError as error:
         raise Refused("bad_data", str(error)) from error
 
@@ -126,7 +127,7 @@ def _settle_scale(
         return options.scale, []
     # A scaling would change the meaning of a number that was given in the columns' units.
     in_units = options.max_distance not in (None, "auto") or (
-        options.threshold is not None and not is_a_ratio(options.rule)
+        options.threshold is not None and not RULES[options.rule].is_ratio
     )
     if options.scale == "auto" and not in_units:
         chosen = choose_scale(rows, codes, groups, options.metric)

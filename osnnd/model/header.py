@@ -7,15 +7,15 @@ existing models unchanged.
 import json
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from osnnd.core.calibration.calibrator import Source
 from osnnd.core.calibration.holdout import RATIO_BINS
 from osnnd.core.calibration.paper_search import Search
-from osnnd.core.rules import RuleName, check_threshold
+from osnnd.core.rules import RULES, Rule, restore_rule
+from osnnd.core.transforms import Scale
 from osnnd.core.types import Metric
 from osnnd.limits import MAX_DIMENSION
-from osnnd.model.scaling import Scale
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Length = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -57,6 +57,11 @@ class RealUnknowns(_Record):
 
 
 class Header(_Record):
+    """A model's settings and figures. Any further keys hold the numbers that its rule learnt."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Annotated[tuple[FiniteFloat, ...], Field(fail_fast=True)]]
+
     rows: int = Field(ge=0)
     dim: int = Field(ge=1, le=MAX_DIMENSION)
     dtype: Literal["<f4", "<f8"]
@@ -72,14 +77,13 @@ class Header(_Record):
     embedder: str | None = None
     features: tuple[str, ...] | None = None
     index_base: int | None = Field(default=None, ge=0, le=1)  # if fitted from a libsvm file
-    rule: RuleName = "ratio"
+    rule: str = "ratio"
     threshold_search: Search = "paper"
     target_aks: Share | None = None
     target_aus: Share | None = None
     choice: str | None = None  # what `--rule auto` chose, and why
     max_distance: Length | None = None
     far_distance: Length = 0.0
-    typical: Lengths | None = None
     whitened: bool = False
     grouped: bool = False
     max_distance_estimated: bool = False  # from a lone class's spread, until it has a rival
@@ -91,12 +95,17 @@ class Header(_Record):
             raise ValueError("a class is named twice")
         if self.features is not None and len(self.features) != self.dim:
             raise ValueError("the feature names do not match the dimension")
-        check_threshold(self.rule, self.threshold)
-        if self.typical is not None and len(self.typical) != len(self.classes):
-            raise ValueError("the typical distances do not match the classes")
+        if self.rule not in RULES or {*self.__pydantic_extra__} != {
+            *RULES[self.rule].learnt_keys()
+        }:
+            raise ValueError("the rule is unknown, or the keys do not match it")
+        self.restored_rule().check(len(self.classes))
         if (real := self.real_unknowns) and len(real.scores) != len(real.distances):
             raise ValueError("the unknowns' scores do not match their distances")
         return self
+
+    def restored_rule(self) -> Rule:
+        return restore_rule(dict(self), len(self.classes))
 
     def changed(self, **fields: Any) -> Self:
         """A copy, checked as a new one is."""

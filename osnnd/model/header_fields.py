@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from osnnd.core.calibration.holdout import FEWEST_SAMPLES, MOST_SAMPLES, HoldOut, ratio_histogram
-from osnnd.core.rules import LARGEST, Rule
+from osnnd.core.rules import Rule
 from osnnd.core.sampling import evenly
-from osnnd.core.types import NONE, Floats
+from osnnd.core.types import LARGEST, NONE, Floats
 from osnnd.errors import Refused
 from osnnd.limits import MAX_CLASS_BYTES, MAX_DIMENSION, MAX_NAME_BYTES
 from osnnd.model.header import Expected, Header, HeldOutRatios, RealUnknowns
@@ -32,11 +32,7 @@ def describe_rule(rule: Rule, held: HoldOut) -> dict[str, Any]:
         np.count_nonzero(rule.answers(side) != NONE) / max(1, len(side.code)) for side in sides
     )
     return {
-        "rule": rule.name,
-        "threshold": rule.threshold,
-        "max_distance": rule.max_distance,
-        "far_distance": rule.far_distance,
-        "typical": None if rule.typical is None else tuple(rule.typical.tolist()),
+        **rule.stored(),
         "expected": Expected(aks=aks, aus=aus),
         "ratios": HeldOutRatios(
             known=tuple(known.tolist()),

@@ -10,15 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from osnnd.core.calibration.class_radius import FEWEST_LONE_ROWS
+from osnnd.core.calibration.distance_limits import FEWEST_LONE_ROWS
 from osnnd.core.gallery import Gallery
 from osnnd.core.rules import Rule
 from osnnd.core.search.neighbours import Neighbours
+from osnnd.core.transforms import Scaling, Transform, Whitening
 from osnnd.core.types import NONE, Floats, Ints, Progress
-from osnnd.core.whitening import Whitening
 from osnnd.errors import Refused
 from osnnd.model.header import Header
-from osnnd.model.scaling import Scaling
 
 
 class Answers(NamedTuple):
@@ -53,34 +52,31 @@ class Model:
     @cached_property
     def gallery(self) -> Gallery:
         """Built on first use, which is slow for a large model."""
-        try:
-            return Gallery(self.scaled(self.rows), self.codes, self.header.metric)
-        except ValueError as error:
-            raise Refused("bad_model", str(error)) from error
+        return self.gallery_of(self.rows, self.codes)
+
+    @cached_property
+    def transforms(self) -> list[Transform]:
+        return [step for step in (self.scaling, self.whitening) if step]
 
     @cached_property
     def rule(self) -> Rule:
-        header = self.header
-        return Rule(
-            header.rule,
-            header.threshold,
-            header.max_distance,
-            None if header.typical is None else np.array(header.typical),
-            header.far_distance,
-            single_class=len(header.classes) < 2,
-        )
+        return self.header.restored_rule()
 
     @cached_property
     def code_of(self) -> dict[str, int]:
         return {name: code for code, name in enumerate(self.header.classes)}
 
+    def gallery_of(self, rows: Floats, codes: Ints) -> Gallery:
+        """Any rows, under this model's transforms and metric."""
+        try:
+            return Gallery(self.scaled(rows), codes, self.header.metric)
+        except ValueError as error:
+            raise Refused("bad_model", str(error)) from error
+
     def arrays(self) -> list[NDArray[Any]]:
         """The arrays in the order and byte layout of the file."""
         stored = [(self.rows, self.header.dtype), (self.codes, "<i4")]
-        if self.scaling:
-            stored += [(self.scaling.offset, "<f8"), (self.scaling.divisor, "<f8")]
-        if self.whitening:
-            stored += [(self.whitening.centre, "<f8"), (self.whitening.matrix, "<f8")]
+        stored += [(array, "<f8") for step in self.transforms for array in step.arrays()]
         if self.groups is not None:
             stored += [(self.groups, "<i4")]
         return [np.ascontiguousarray(array, dtype).ravel() for array, dtype in stored]
@@ -107,8 +103,9 @@ class Model:
 
     def scaled(self, vectors: Floats) -> Floats:
         """The vectors in the space where distances are measured."""
-        vectors = self.scaling.apply(vectors) if self.scaling else vectors
-        return self.whitening.apply(vectors) if self.whitening else vectors
+        for step in self.transforms:
+            vectors = step.apply(vectors)
+        return vectors
 
     def search(
         self, vectors: Floats, progress: Progress | None = None, threads: int = 1
@@ -147,10 +144,10 @@ class Model:
 
     def summary(self) -> dict[str, Any]:
         """What `fit` and `inspect` report."""
-        real = self.header.real_unknowns
+        real, internal = self.header.real_unknowns, {"dtype", "ratios", *self.rule.learnt}
         return {
             "model": self.id,
-            **self.header.model_dump(mode="json", exclude={"dtype", "ratios", "typical"}),
+            **self.header.model_dump(mode="json", exclude=internal),
             "real_unknowns": len(real.scores) if real else 0,
             "class_rows": np.bincount(self.codes).tolist(),
             "fitted_at": datetime.fromtimestamp(self.fitted_at, UTC).isoformat(),

@@ -10,13 +10,13 @@ import numpy as np
 from osnnd.core.calibration.holdout import FEWEST_SAMPLES, hold_out
 from osnnd.core.calibration.paper_search import DEFAULT_THRESHOLD
 from osnnd.core.calibration.sweep import best_threshold
-from osnnd.core.calibration.training import Training
 from osnnd.core.gallery import Gallery
-from osnnd.core.rules import Rule
+from osnnd.core.rules import make_rule
 from osnnd.core.sampling import evenly, variance_of_mean
+from osnnd.core.training import Training
+from osnnd.core.transforms import Scale, Scaling, column_ranges
 from osnnd.core.types import Floats, Ints, Metric
 from osnnd.errors import Refused
-from osnnd.model.scaling import Scale, Scaling, column_ranges
 
 # A range n times another's has n * n times its weight in a distance.
 _WORTH_A_TRIAL, _WORTH_A_WARNING = 4, 20
@@ -87,7 +87,7 @@ def _lead(sample: Training, scale: Scale, plain: list[_Side]) -> tuple[float, fl
 
 def _outcomes(sample: Training) -> list[_Side]:
     """Of knowns and unknowns at their best threshold, or else of the nearest row alone."""
-    rule = Rule("ratio", DEFAULT_THRESHOLD)
+    rule = make_rule("ratio", DEFAULT_THRESHOLD)
     held = hold_out(sample, rule, _TRIAL_SAMPLES)
     known, unknown = held.critical_thresholds(rule)
     known_units, unknown_units = (side.units(sample.groups) for side in (held.known, held.unknown))

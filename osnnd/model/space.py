@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from osnnd.core.rules import LARGEST
-from osnnd.core.search.distance import measure, unit_vectors
-from osnnd.core.types import Floats, Mask
+from osnnd.core.search.distance import measure
+from osnnd.core.transforms import Normalising
+from osnnd.core.types import LARGEST, Floats, Mask
 from osnnd.model.model import Model
 
 _SAMPLE_ROWS, _SAMPLE_PAIRS = 2_048, 128
@@ -12,8 +12,7 @@ _SAMPLE_ROWS, _SAMPLE_PAIRS = 2_048, 128
 
 def points_of(model: Model, vectors: Floats) -> Floats:
     """The vectors as the model measures them: scaled, and of unit length under cosine."""
-    scaled = model.scaled(vectors)
-    return unit_vectors(scaled) if model.header.metric == "cosine" else scaled
+    return Normalising(model.header.metric).apply(model.scaled(vectors))
 
 
 def are_usable(model: Model, vectors: Floats) -> Mask:

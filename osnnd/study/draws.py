@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.core.sampling import places_in_class
+from osnnd.core.transforms import Scaling
 from osnnd.core.types import Floats, Ints, Mask
 from osnnd.errors import Refused, listing
-from osnnd.model.scaling import Scaling
 from osnnd.study.search import as_codes
 from osnnd.study.splits import Split, codes_among, halve
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from osnnd.core.estimator import OSNN
 from osnnd.core.sampling import places_in_class
+from osnnd.core.transforms import Whitening
 from osnnd.core.types import Floats, Ints
-from osnnd.core.whitening import Whitening
 from osnnd.study.baselines.base import Rival
 from osnnd.study.baselines.calibrated import Thresholded
 from osnnd.study.baselines.sample import Sample, Space

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any, Literal
 
 from osnnd.core.rules import RULES
+from osnnd.core.transforms import Scale
 from osnnd.core.types import Metric
-from osnnd.model.scaling import Scale
 from osnnd.study.baselines.base import Rival
 from osnnd.study.baselines.calibrated import MAS, PIOSVM, PISVM, WSVM
 from osnnd.study.baselines.evm import EVM

@@ -11,8 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from osnnd.core.estimator import OSNN, REMEDY
+from osnnd.core.transforms import Scaling
 from osnnd.core.types import Floats, Ints
-from osnnd.model.scaling import Scaling
 from osnnd.study.baselines.base import Rival, top_class
 from osnnd.study.baselines.calibrated import Thresholded, delta_from_openness
 from osnnd.study.baselines.neighbours import NN

@@ -4,10 +4,9 @@ from scipy.spatial.distance import cdist
 
 from osnnd.core import OSNN, ThresholdWarning
 from osnnd.core.calibration.holdout import hold_out
-from osnnd.core.calibration.training import Training
 from osnnd.core.gallery import Gallery
-from osnnd.core.rules import RULES, Rule
-from osnnd.core.typical import typical_distances
+from osnnd.core.rules import RULES, make_rule
+from osnnd.core.training import Training
 
 TYPICAL = {"maxmin": 5, "meanmin": 2.25, "medmin": 1.5, "max": 8, "mean": 13 / 3, "med": 4}
 LINE, LINE_LABELS = np.array([[0.0], [1], [3], [8], [100]]), list("aaaab")
@@ -15,10 +14,12 @@ LINE, LINE_LABELS = np.array([[0.0], [1], [3], [8], [100]]), list("aaaab")
 
 @pytest.mark.parametrize("scale", [1, 2.0**600, 2.0**-600])
 @pytest.mark.parametrize("rule", TYPICAL)
-def test_typical_distances_of_the_class_0_1_3_8(rule, scale):
+def test_the_radius_of_the_class_0_1_3_8(rule, scale):
     gallery = Gallery(LINE * scale, np.array([0, 0, 0, 0, 1]), "euclidean")
 
-    assert (typical_distances(gallery, rule) / scale).tolist() == [TYPICAL[rule], 0]
+    fitted = make_rule(rule, 1.0).fit(Training(gallery), None)
+
+    assert (fitted.learnt["typical"] / scale).tolist() == [TYPICAL[rule], 0]
 
 
 @pytest.mark.parametrize("rule", TYPICAL)
@@ -57,7 +58,7 @@ def test_class_verification_is_held_out_without_the_row_or_its_group(groups):
     X, y = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60) % 3
     units = np.arange(60) if groups is None else groups
     expected = two_nearest_agree(np.where(units[:, None] == units, np.inf, cdist(X, X)), y)
-    rule = Rule("cv", 1.0)
+    rule = make_rule("cv", 1.0)
 
     held = hold_out(Training(Gallery(X, y, "euclidean"), groups), rule)
 

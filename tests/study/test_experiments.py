@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score
 from threadpoolctl import threadpool_limits
 
 from osnnd.core import OSNN, evaluate
-from osnnd.model.scaling import Scaling
+from osnnd.core.transforms import Scaling
 from osnnd.study import PISVM, delta_from_openness
 from osnnd.study.draws import StudySet
 from osnnd.study.experiments import EXPERIMENTS, entries_for, plan

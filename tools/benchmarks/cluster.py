@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import msgpack
 import numpy as np
 
-from osnnd.backends.cluster.shards import Cut, Shard, merge
+from osnnd.backends.cluster.shards import Shard, ShardData, merge
 from osnnd.model import FitOptions, fit
 from tests.network import can_be_private, is_private, privately
 from tests.ray_cluster import local_cluster
@@ -53,7 +53,7 @@ def seconds_each(links, queries, right, batches, ahead):
 
 def merging(model, queries):
     """The front daemon's own work for each shard that answers a vector."""
-    shards = [Shard(Cut.of(model.gallery, model.rule, first, 50)) for first in range(50)]
+    shards = [Shard(ShardData.of(model.gallery, model.rule, first, 50)) for first in range(50)]
     parts = [shard.search(queries) for shard in shards]
     seconds = median_seconds({0: lambda: merge(parts, model.codes, model.rule, len(queries))})[0]
     print(f"Merging 50 shards: {1e6 * seconds / 50 / len(queries):.2f} us a vector and shard")

@@ -13,9 +13,9 @@ from sklearn.metrics import euclidean_distances
 
 from osnnd.core import OSNN, evaluate
 from osnnd.core.calibration.sweep import best_threshold
-from osnnd.core.calibration.training import number_groups
 from osnnd.core.measures import tally_reasons
-from osnnd.model.scaling import Scaling
+from osnnd.core.training import number_groups
+from osnnd.core.transforms import Scaling
 from osnnd.study.draws import StudySet
 from tests.support import program
 from tools.benchmarks.common import dataset, machine, parser

@@ -11,7 +11,7 @@ from ray.exceptions import ActorDiedError, RayError, RayTaskError
 
 from osnnd import __version__
 from osnnd.backends.cluster.driver_process import ClusterStatus, cause_of
-from osnnd.backends.cluster.shards import Candidates, Cut
+from osnnd.backends.cluster.shards import Candidates, ShardData
 from osnnd.backends.cluster.worker import SearchWorker
 from osnnd.config.schema import Compute
 from osnnd.core.types import Floats
@@ -79,7 +79,7 @@ class Driver:
                     survey.lacking |= {(shard, m) for m in wanted - seat.models - set(seat.loads)}
         return survey
 
-    def load(self, shard: int, model: str, cut: Cut) -> None:
+    def load(self, shard: int, model: str, cut: ShardData) -> None:
         """Start to load it wherever it is lacking. Later surveys tell how that went."""
         stored = ray.put(cut)
         for seat in self._shards[shard]:

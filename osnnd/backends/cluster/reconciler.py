@@ -11,7 +11,7 @@ import structlog
 
 from osnnd.backends.cluster.address import cannot_join, knock
 from osnnd.backends.cluster.driver_process import ClusterStatus, DriverProcess, Lost, cause_of
-from osnnd.backends.cluster.shards import Cut
+from osnnd.backends.cluster.shards import ShardData
 from osnnd.config.schema import Compute
 from osnnd.errors import Refused
 from osnnd.model import Model
@@ -131,7 +131,9 @@ class Reconciler:
         self._publish(survey, set(wanted))
         for shard, name in sorted(survey.lacking):
             if name not in self._failed:
-                cut = Cut.of(wanted[name].gallery, wanted[name].rule, shard, self._settings.shards)
+                cut = ShardData.of(
+                    wanted[name].gallery, wanted[name].rule, shard, self._settings.shards
+                )
                 self.call("load", shard, name, cut, patience=_LOAD_PATIENCE)
 
     def _count_deaths(self, survey: ClusterStatus) -> None:

@@ -1,4 +1,4 @@
-"""Cut a gallery into shards, and merge what they find into the whole gallery's answer.
+"""ShardData a gallery into shards, and merge what they find into the whole gallery's answer.
 
 The nearest row of all is the nearest of its shard. The nearest of another class is either that
 too, or its shard's nearest of another class. So two rows from each shard decide a query.
@@ -11,13 +11,12 @@ import numpy as np
 
 from osnnd.core.gallery import Gallery
 from osnnd.core.rules import Rule
-from osnnd.core.search.distance import Distances, measure_pairs, unit_vectors
-from osnnd.core.search.neighbours import Neighbours, WithSecond
-from osnnd.core.search.plain import decide
+from osnnd.core.search.distance import Distances, measure_pairs
+from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import NONE, Floats, Ints, Metric
 
 
-class Cut(NamedTuple):
+class ShardData(NamedTuple):
     """Every `step`-th row of a gallery from `first` on, and the rule that it is searched for."""
 
     rows: Floats
@@ -28,7 +27,7 @@ class Cut(NamedTuple):
     step: int
 
     @classmethod
-    def of(cls, gallery: Gallery, rule: Rule, first: int, step: int) -> "Cut":
+    def of(cls, gallery: Gallery, rule: Rule, first: int, step: int) -> "ShardData":
         rows, codes = gallery.rows[first::step], gallery.codes[first::step]
         return cls(rows, codes, gallery.metric, rule, first, step)
 
@@ -43,30 +42,21 @@ class Candidates(NamedTuple):
 
 
 class Shard:
-    def __init__(self, cut: Cut) -> None:
+    def __init__(self, cut: ShardData) -> None:
         _, codes = np.unique(cut.codes, return_inverse=True)
         self.gallery = Gallery(np.ascontiguousarray(cut.rows), codes, cut.metric)
         self._rule, self._first, self._step = cut.rule, cut.first, cut.step
 
     def search(self, queries: Floats, threads: int = 1) -> Candidates:
         gallery = self.gallery
-        found = self._rule.search(gallery, queries, threads=threads)
-        rows = np.c_[found.row, found.other_row]
-        if isinstance(found, WithSecond):
-            rows = np.c_[rows, found.second_row]
+        rows = self._rule.deciding_rows(self._rule.search(gallery, queries, threads=threads))
         query, row = np.nonzero(rows != NONE)[0], rows[rows != NONE]
         # Measured again, as a float64 cannot put the extreme distances in order.
-        points = unit_vectors(queries) if gallery.metric == "cosine" else queries
+        points = gallery.normalising.apply(queries)
         distances = measure_pairs(points, query, gallery.points, row, gallery.metric)
         return Candidates(query, self._first + row * self._step, *distances)
 
 
 def merge(parts: Sequence[Candidates], codes: Ints, rule: Rule, queries: int) -> Neighbours:
     query, row, fraction, exponent = map(np.concatenate, zip(*parts, strict=True))
-    distances, found = Distances(fraction, exponent), Neighbours.unmatched(queries)
-    decide(distances, query, row, codes, found)
-    if not rule.needs_second:
-        return found
-    rest, second = np.flatnonzero(row != found.row[query]), Neighbours.unmatched(queries)
-    decide(distances.take(rest), query[rest], row[rest], codes, second)
-    return WithSecond.of(found, second)
+    return rule.from_pairs(Distances(fraction, exponent), query, row, codes, queries)

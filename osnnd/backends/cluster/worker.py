@@ -4,7 +4,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from osnnd import __version__
-from osnnd.backends.cluster.shards import Candidates, Cut, Shard
+from osnnd.backends.cluster.shards import Candidates, Shard, ShardData
 from osnnd.core.types import Floats
 
 
@@ -18,7 +18,7 @@ class SearchWorker:
         self._shards: dict[str, Shard] = {}
         threadpool_limits(1)
 
-    def load(self, model: str, cut: Cut) -> None:
+    def load(self, model: str, cut: ShardData) -> None:
         from osnnd.backends.local import deserves_the_kernel  # numba, which the driver is spared
 
         shard = Shard(cut._replace(rows=cut.rows.copy()))  # or it would pin Ray's object store

@@ -107,7 +107,7 @@ def fit(
         max_distance=number_or_auto(max_distance, "--max-distance"),
     )
     try:
-        options.wishes()
+        options.for_calibration()
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--threshold") from error
     check_destination(output, [data, *filter(None, [reading.labels, unknowns])])

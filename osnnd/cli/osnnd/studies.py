@@ -232,7 +232,7 @@ def _read(
     group: str | None,
     unknown_labels: list[str] | None,
 ) -> list["StudySet"]:
-    from osnnd.model.scaling import Scaling
+    from osnnd.core.transforms import Scaling
     from osnnd.study.draws import StudySet
 
     sets = []

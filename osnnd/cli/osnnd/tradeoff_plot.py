@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from osnnd.cli.plots import new_figure, save_figure
-from osnnd.core.rules import LARGEST, Rule, is_a_ratio
+from osnnd.core.rules import Rule
 from osnnd.core.search.neighbours import Neighbours
-from osnnd.core.types import NONE, Floats, Ints
+from osnnd.core.types import LARGEST, NONE, Floats, Ints
 
 _BINS = 50
 _CURVE_POINTS = 500
@@ -27,8 +27,8 @@ def draw(rule: Rule, found: Neighbours, truths: Ints, path: Path) -> None:
         )
     else:
         name, critical_thresholds, chosen = "score", rule.critical_thresholds(found), rule.threshold
-        name = "ratio" if is_a_ratio(rule.name) else name
-    right = np.where(found.code == truths, critical_thresholds, np.inf)[known]
+        name = "ratio" if rule.is_ratio else name
+    right = np.where(rule.best_classes(found) == truths, critical_thresholds, np.inf)[known]
     _draw_curve(curve, np.sort(right), np.sort(critical_thresholds[~known]), chosen or 0.0)
     _draw_spread(spread, scores[known], scores[~known], chosen or 0.0, name)
     save_figure(figure, path)

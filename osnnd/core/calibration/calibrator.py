@@ -7,17 +7,16 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from osnnd.core.calibration import sweep
-from osnnd.core.calibration.class_radius import class_reach, far_distance, gate
+from osnnd.core.calibration.distance_limits import far_distance, max_distance_for
 from osnnd.core.calibration.estimate import MOST_CHECKED_ROWS, checked_threshold, estimate_threshold
 from osnnd.core.calibration.holdout import HoldOut, hold_out
 from osnnd.core.calibration.options import CalibrationOptions
 from osnnd.core.calibration.paper_search import DEFAULT_THRESHOLD, Search, search_threshold
 from osnnd.core.calibration.rule_choice import choose, keep
-from osnnd.core.calibration.training import Training
-from osnnd.core.rules import LARGEST, Rule, is_a_ratio, largest_threshold
-from osnnd.core.types import NONE, Floats, Step
-from osnnd.core.typical import typical_distances
-from osnnd.core.whitening import MOST_WHITENED_FEATURES
+from osnnd.core.rules import Rule, make_rule, plain_ratio
+from osnnd.core.training import Training
+from osnnd.core.transforms import MOST_WHITENED_FEATURES
+from osnnd.core.types import LARGEST, NONE, Floats, Step
 
 Source: TypeAlias = Literal["searched", "given", "estimated", "default"]
 
@@ -37,47 +36,44 @@ class Calibration:
 
 def calibrate(
     training: Training,
-    wishes: CalibrationOptions,
+    options: CalibrationOptions,
     random: np.random.RandomState,
     step: Step = lambda _: None,
     threads: int = 1,
 ) -> Calibration:
-    """Raises `ValueError` if the rows cannot give what is wished."""
-    if training.classes < 2 and wishes.max_distance is None:
+    """Raises `ValueError` if the rows cannot give what is asked."""
+    if training.classes < 2 and options.max_distance is None:
         raise ValueError(
             "The rows have only 1 class, but the ratio compares two classes. "
             "Add rows of another class, or set a maximum distance (--max-distance auto)."
         )
-    return _Calibrator(training, wishes, random, step, threads).run()
+    return _Calibrator(training, options, random, step, threads).run()
 
 
 class _Calibrator:
     def __init__(
         self,
         training: Training,
-        wishes: CalibrationOptions,
+        options: CalibrationOptions,
         random: np.random.RandomState,
         step: Step,
         threads: int,
     ) -> None:
-        self._wishes, self._random, self._step, self._threads = wishes, random, step, threads
-        name = "ratio" if wishes.rule == "auto" else wishes.rule
-        rule = Rule(name, DEFAULT_THRESHOLD, single_class=training.classes < 2)
-        search: Search = "sweep" if wishes.threshold_search == "sweep" else "paper"
+        self._options, self._random, self._step, self._threads = options, random, step, threads
+        name = "ratio" if options.rule == "auto" else options.rule
+        rule = make_rule(name, DEFAULT_THRESHOLD, single_class=training.classes < 2)
+        search: Search = "sweep" if options.threshold_search == "sweep" else "paper"
         self._made = Calibration(training, rule, search=search)
         # The paper's trial has no place for these, and whitening would have seen its rows.
-        self._must_sweep = wishes.has_target or training.whiten or training.unknowns is not None
+        self._must_sweep = options.has_target or training.whiten or training.unknowns is not None
 
     def run(self) -> Calibration:
         made = self._made
-        if self._wishes.rule == "auto":
+        if self._options.rule == "auto":
             self._choose()
         gallery, groups = made.training.gallery, made.training.groups
         self._settle(far_distance=far_distance(gallery, groups, self._threads))
-        if made.rule.name == "relative":
-            self._settle(typical=class_reach(self._held_out(), made.training.classes))
-        else:
-            self._settle(typical=typical_distances(gallery, made.rule.name))
+        made.rule = made.rule.fit(made.training, lambda: self._held_out().recognised())
         self._settle(max_distance=self._max_distance())
         self._settle(threshold=self._threshold())
         return made
@@ -86,90 +82,89 @@ class _Calibrator:
         self._made.rule = replace(self._made.rule, **numbers)
 
     def _choose(self) -> None:
-        made, wishes, training = self._made, self._wishes, self._made.training
+        made, options, training = self._made, self._options, self._made.training
         if obstacle := training.obstacle() or (made.rule.single_class and "there is one class"):
             made.choice = keep(training, obstacle).reason
             return
         held = {training.whiten: self._held_out()}
         # A maximum distance that was given is in the given units.
         fits = training.given.rows.shape[1] <= MOST_WHITENED_FEATURES
-        if not training.whiten and fits and wishes.max_distance in (None, "auto"):
+        if not training.whiten and fits and options.max_distance in (None, "auto"):
             held[True] = self._hold_out(replace(training, whiten=True))
         sweeps = self._must_sweep or made.search == "sweep"
         papers = None if sweeps else self._checked(self._papers_threshold)
-        chosen = choose(training, held, papers, wishes.known_weight)
+        chosen = choose(training, held, papers, options.known_weight)
         made.choice = chosen.reason
         if not chosen.is_the_papers:
             made.training = replace(training, whiten=chosen.whiten)
             made.search, made.held = "sweep", held[chosen.whiten]
-            self._settle(name=chosen.rule)
+            made.rule = make_rule(chosen.rule, DEFAULT_THRESHOLD)
 
     def _max_distance(self) -> float | None:
-        made, wished = self._made, self._wishes.max_distance
-        if wished != "auto":
-            if made.rule.single_class and self._wishes.has_target:
+        made, asked = self._made, self._options.max_distance
+        if asked != "auto":
+            if made.rule.single_class and self._options.has_target:
                 raise ValueError("With one class, a target sets the maximum distance. Give 'auto'.")
-            return None if wished is None else float(wished)
+            return None if asked is None else float(asked)
         if obstacle := made.training.obstacle(needs_unknown=False):
             raise ValueError(f"The maximum distance cannot be found: {obstacle}. Give a number.")
         held = self._held_out()
         if made.rule.single_class and (
-            self._wishes.has_target or made.training.unknowns is not None
+            self._options.has_target or made.training.unknowns is not None
         ):
             return self._swept(held.known.found.distance, held.unknown.found.distance, LARGEST)
-        return gate(held.known.found.distance, made.rule.single_class)
+        return max_distance_for(held.known.found.distance, made.rule.single_class)
 
     def _threshold(self) -> float:
-        made, wishes = self._made, self._wishes
-        if wishes.threshold is not None:
+        made, options = self._made, self._options
+        if options.threshold is not None:
             made.source = "given"
-            return float(wishes.threshold)
+            return float(options.threshold)
         if made.rule.single_class:
             return self._estimated()
-        if made.rule.name == "cv" and not wishes.has_target:
+        if made.rule.default_threshold is not None and not options.has_target:
             made.source = "default"
-            return 1.0
-        if not wishes.has_target and (obstacle := made.training.obstacle()):
-            rule_note = "the ratio rule at " * (not is_a_ratio(made.rule.name))
+            return made.rule.default_threshold
+        if not options.has_target and (obstacle := made.training.obstacle()):
+            rule_note = "the ratio rule at " * (not made.rule.is_ratio)
             estimate = self._estimated()
             made.warnings.append(
                 f"The threshold was not searched: {obstacle}. "
                 f"Using {rule_note}{estimate:g}, as estimated from the rows."
             )
             return estimate
-        if made.search == "paper" and is_a_ratio(made.rule.name) and not self._must_sweep:
+        if made.search == "paper" and made.rule.is_ratio and not self._must_sweep:
             return self._checked(self._papers_threshold)
-        made.search, rule = "sweep", made.rule
-        if is_a_ratio(rule.name) and not wishes.has_target:
-            rule = replace(rule, typical=None)  # the paper's variants take the plain threshold
-        swept = self._swept(
-            *self._held_out().critical_thresholds(rule), largest_threshold(rule.name)
-        )
-        return self._checked(swept) if is_a_ratio(rule.name) and not wishes.has_target else swept
+        made.search = "sweep"
+        # Without a target, the paper's variants take the threshold of the plain rule.
+        is_plain = made.rule.is_ratio and not options.has_target
+        rule = plain_ratio(made.rule) if is_plain else made.rule
+        swept = self._swept(*self._held_out().critical_thresholds(rule), rule.largest_threshold())
+        return self._checked(swept) if is_plain else swept
 
     def _estimated(self) -> float:
         made = self._made
         made.source = "estimated"
-        if not is_a_ratio(made.rule.name):
-            self._settle(name="ratio", typical=None)
+        if not made.rule.is_ratio:
+            made.rule = plain_ratio(made.rule)
         if made.rule.single_class:
             return DEFAULT_THRESHOLD
         return estimate_threshold(self._held_out(), made.training.classes)
 
     def _checked(self, searched: float) -> float:
-        training, wishes = self._made.training, self._wishes
-        if wishes.threshold_search == "paper" or len(training.given.rows) > MOST_CHECKED_ROWS:
+        training, options = self._made.training, self._options
+        if options.threshold_search == "paper" or len(training.given.rows) > MOST_CHECKED_ROWS:
             return searched
-        rule = replace(self._made.rule, threshold=searched, typical=None)
-        exact = wishes.threshold_search == "sweep"
+        rule = replace(plain_ratio(self._made.rule), threshold=searched)
+        exact = options.threshold_search == "sweep"
         return checked_threshold(
-            self._held_out(), rule, training.classes, wishes.known_weight, exact
+            self._held_out(), rule, training.classes, options.known_weight, exact
         )
 
     @cached_property
     def _papers_threshold(self) -> float:
         training, progress = self._made.training, self._step("Searching the threshold")
-        trial = training.gallery, self._wishes.known_weight, self._random
+        trial = training.gallery, self._options.known_weight, self._random
         return search_threshold(*trial, progress, self._threads, training.groups)
 
     def _held_out(self) -> HoldOut:
@@ -181,7 +176,7 @@ class _Calibrator:
         return hold_out(training, self._made.rule, _MOST_SWEPT_ROWS, progress, self._threads)
 
     def _swept(self, known: Floats, unknown: Floats, largest: float) -> float:
-        aks, aus = self._wishes.target_aks, self._wishes.target_aus
+        aks, aus = self._options.target_aks, self._options.target_aus
         if (aus is None and not len(known)) or (aks is None and not len(unknown)):
             obstacle = self._made.training.obstacle(aus is None, aks is None)
             obstacle = obstacle or "no rival is left when a group is held out"
@@ -203,7 +198,7 @@ class _Calibrator:
                 sweep.threshold_for_new_classes(known, unknown, units, aus, training.classes),
                 largest,
             )
-        return sweep.best_threshold(known, unknown, self._wishes.known_weight)
+        return sweep.best_threshold(known, unknown, self._options.known_weight)
 
 
 def _require_enough(samples: int, target: float, kind: str) -> None:

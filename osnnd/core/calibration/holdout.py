@@ -1,4 +1,4 @@
-"""How a gallery treats rows and classes that it has not seen, found by hiding its own."""
+"""How a gallery treats rows and classes that it has not seen, found by excluding its own."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osnnd.core.calibration.training import Training
 from osnnd.core.rules import Rule
 from osnnd.core.sampling import deal, evenly
-from osnnd.core.search.neighbours import Hidden, Neighbours
+from osnnd.core.search.neighbours import Exclusion, Neighbours
+from osnnd.core.training import Training
+from osnnd.core.transforms import Whitening
 from osnnd.core.types import NONE, Floats, Ints, Mask, Progress
-from osnnd.core.whitening import Whitening
 
 MOST_SAMPLES = 5_000  # a side; the standard error of a share is then under .01
 FEWEST_SAMPLES = 20
@@ -37,13 +37,22 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True)
 class HoldOut:
-    known: Side  # rows searched with themselves and their group hidden
-    unknown: Side  # rows with their whole class hidden as well, or real unknowns
-    named_rightly: Mask  # whether a known row's nearest class was its own
+    known: Side  # rows searched with themselves and their group excluded
+    unknown: Side  # rows with their whole class excluded as well, or real unknowns
+    known_codes: Ints  # the true class of each known sample
+
+    @property
+    def named_rightly(self) -> Mask:
+        """Whether each known sample's nearest class was its own."""
+        return np.asarray(self.known.found.code == self.known_codes)
+
+    def recognised(self) -> Neighbours:
+        return self.known.found.take(self.named_rightly)
 
     def critical_thresholds(self, rule: Rule) -> tuple[Floats, Floats]:
         """The least thresholds at which the known are answered rightly and the unknown wrongly."""
-        known = np.where(self.named_rightly, rule.critical_thresholds(self.known.found), np.inf)
+        is_right = rule.best_classes(self.known.found) == self.known_codes
+        known = np.where(is_right, rule.critical_thresholds(self.known.found), np.inf)
         return known, rule.critical_thresholds(self.unknown.found)
 
     def accuracies(self, rule: Rule) -> tuple[float | None, float | None]:
@@ -73,9 +82,11 @@ def hold_out(
     row_folds, class_folds = deal(codes, training.groups, FOLDS), codes % FOLDS
     rows = np.r_[known, unknown, np.full(len(real), NONE)]
     folds = np.r_[row_folds[known], class_folds[unknown], np.arange(len(real)) % FOLDS]
-    hidden = Hidden(rows, np.r_[np.full(len(known), NONE), codes[unknown], rows[rows == NONE]])
+    excluded = Exclusion(rows, np.r_[np.full(len(known), NONE), codes[unknown], rows[rows == NONE]])
     if (groups := training.groups) is not None:
-        hidden = hidden._replace(group=np.where(rows == NONE, NONE, groups[rows]), groups=groups)
+        excluded = excluded._replace(
+            group=np.where(rows == NONE, NONE, groups[rows]), groups=groups
+        )
     own_folds = np.where(rows == NONE, folds, row_folds[rows])
 
     places, parts = [], []
@@ -88,14 +99,14 @@ def hold_out(
         gallery = training.gallery_under(whitening)
         if whitening:
             gallery.expect_only(len(at))
-        parts.append(rule.search(gallery, points, hidden.take(at), progress, threads))
+        parts.append(rule.search(gallery, points, excluded.take(at), progress, threads))
         places.append(at)
     played = Side(rows, folds, Neighbours.joined(parts).take(np.argsort(np.concatenate(places))))
     # Hiding a group can take away every rival, and a ratio would then be made up.
     judged = (played.found.row if rule.single_class else played.found.other_row) != NONE
     as_known = played.take(judged & (np.arange(len(rows)) < len(known)))
     as_unknown = played.take(judged & (np.arange(len(rows)) >= len(known)))
-    return HoldOut(as_known, as_unknown, as_known.found.code == codes[as_known.rows])
+    return HoldOut(as_known, as_unknown, codes[as_known.rows])
 
 
 def _spaces(

@@ -7,14 +7,15 @@ from typing import Any, Literal
 
 from osnnd.core.calibration.paper_search import Search
 from osnnd.core.measures import require_weight
-from osnnd.core.rules import LARGEST, RULES, RuleName, check_threshold
+from osnnd.core.rules import RULES
+from osnnd.core.types import LARGEST
 
 
 @dataclass(frozen=True)
 class CalibrationOptions:
     """Raises `ValueError` for a value out of range, or for two that contradict each other."""
 
-    rule: RuleName | Literal["auto"] = "ratio"
+    rule: str = "ratio"  # a key of `RULES`, or "auto"
     threshold: float | None = None  # None: search for it
     threshold_search: Search | Literal["auto"] = "auto"
     known_weight: float = 0.5
@@ -42,7 +43,7 @@ class CalibrationOptions:
                 "A threshold suits only one rule. Name the rule, or give no threshold."
             )
         if self.threshold is not None:
-            check_threshold(self.rule, self.threshold)
+            RULES[self.rule].check_threshold(self.rule, self.threshold)
 
     @property
     def has_target(self) -> bool:

@@ -2,23 +2,21 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from osnnd.core.calibration.class_radius import class_reach
 from osnnd.core.calibration.holdout import FEWEST_SAMPLES, FOLDS, HoldOut
 from osnnd.core.calibration.sweep import best_threshold
-from osnnd.core.calibration.training import Training
-from osnnd.core.rules import Rule, RuleName
+from osnnd.core.rules import RULES, make_rule
 from osnnd.core.sampling import variance_of_mean
+from osnnd.core.training import Training
 from osnnd.core.types import Floats, Mask
-
-_RULES: tuple[RuleName, ...] = "ratio", "blend", "relative"
 
 
 class Choice(NamedTuple):
-    rule: RuleName
+    rule: str
     whiten: bool
     is_the_papers: bool
     reason: str
@@ -48,13 +46,16 @@ def choose(
     if (fewest := min(len(plain.known.rows), len(plain.unknown.rows))) < FEWEST_SAMPLES:
         return keep(training, f"{fewest} held-out samples are too few to judge another")
     outcomes = {
-        (name, whiten): _cross_fitted(training, held[whiten], name, known_weight)
+        (name, whiten): _cross_fitted(
+            replace(training, whiten=whiten), held[whiten], name, known_weight
+        )
         for whiten in held
-        for name in _RULES
+        for name, kind in RULES.items()
+        if kind.tried_by_auto
     }
     papers = outcomes["ratio", training.whiten]
     if papers_threshold is not None:
-        known, unknown = plain.critical_thresholds(Rule("ratio", papers_threshold))
+        known, unknown = plain.critical_thresholds(make_rule("ratio", papers_threshold))
         papers = _Outcomes(known <= papers_threshold, unknown > papers_threshold)
 
     (name, whiten), best = max(outcomes.items(), key=lambda item: item[1].na(known_weight))
@@ -79,12 +80,9 @@ def keep(training: Training, because: str) -> Choice:
     return Choice("ratio", training.whiten, True, f"Kept the paper's rule: {because}.")
 
 
-def _cross_fitted(
-    training: Training, held: HoldOut, name: RuleName, known_weight: float
-) -> _Outcomes:
+def _cross_fitted(training: Training, held: HoldOut, name: str, known_weight: float) -> _Outcomes:
     """Each fold of rows and of classes is judged at the threshold that the other folds give."""
-    typical = class_reach(held, training.classes) if name == "relative" else None
-    known, unknown = held.critical_thresholds(Rule(name, 0.0, typical=typical))
+    known, unknown = held.critical_thresholds(make_rule(name, 0.0).fit(training, held.recognised))
     thresholds = np.array(
         [
             best_threshold(

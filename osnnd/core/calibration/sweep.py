@@ -1,7 +1,7 @@
 """Exact thresholds from held-out samples: the best one, or one that meets a target.
 
-Each function takes hurdles: the least threshold at which a known sample is answered rightly, or
-an unknown one wrongly. A hurdle is infinite where no threshold would do that.
+Each function takes critical thresholds. A sample's is the least threshold at which it is answered
+rightly if it is known, or wrongly if it is unknown. It is infinite where no threshold does that.
 """
 
 import math
@@ -9,16 +9,15 @@ import math
 import numpy as np
 
 from osnnd.core.calibration.paper_search import normalised_accuracy
-from osnnd.core.rules import LARGEST
 from osnnd.core.sampling import variance_of_mean
-from osnnd.core.types import Floats, Ints
+from osnnd.core.types import LARGEST, Floats, Ints
 
 _RISK = 0.1  # that samples like these come from a population that misses the target
 _GIVEN_UP = 0.1
 
 
 def best_threshold(known: Floats, unknown: Floats, known_weight: float) -> float:
-    """The threshold with the highest NA, midway between the hurdles on either side of it."""
+    """The threshold with the highest NA, midway between two critical thresholds."""
     steps = _steps(known, unknown)
     scores = normalised_accuracy(known, len(known), unknown, known_weight)(steps)
     best = np.flatnonzero(scores == scores.max())

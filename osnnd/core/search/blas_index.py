@@ -1,11 +1,11 @@
-"""Exact search with no compiled code: a screen rules out most rows, and the rest are measured."""
+"""Exact search with no compiled code. A prefilter rules out most rows; the rest are measured."""
 
 import numpy as np
 
 from osnnd.core.search.distance import measure_pairs
-from osnnd.core.search.neighbours import Hidden, Neighbours
-from osnnd.core.search.plain import decide, first_of_each
-from osnnd.core.search.prefilters import DotScreen, ManhattanScreen, Screen
+from osnnd.core.search.neighbours import Exclusion, Neighbours
+from osnnd.core.search.plain import first_of_each, pick_neighbours
+from osnnd.core.search.prefilters import DotPrefilter, ManhattanPrefilter, Prefilter
 from osnnd.core.types import NONE, Floats, Ints, Metric
 
 _RUN = 128  # rows of one class that are ruled out together
@@ -22,7 +22,7 @@ class BlasIndex:
         self._metric = metric
         self.block_rows = max(1, min(1024, _BLOCK_CELLS // max(points.shape)))
 
-        # The screen sees the rows sorted by class, and each class cut into runs.
+        # The prefilter sees the rows sorted by class, and each class cut into runs.
         self._row_at = np.argsort(codes, kind="stable")
         self._column_of = np.argsort(self._row_at)
         sorted_codes = codes[self._row_at]
@@ -32,28 +32,30 @@ class BlasIndex:
         self._run_codes = sorted_codes[self._run_starts]
         self._class_starts = first_of_each(self._run_codes)
 
-        screen = ManhattanScreen if metric == "manhattan" else DotScreen
-        self._screen: Screen = screen(points, self._row_at)
-        self._run_slack = np.maximum.reduceat(self._screen.row_slack(), self._run_starts)
+        prefilter = ManhattanPrefilter if metric == "manhattan" else DotPrefilter
+        self._prefilter: Prefilter = prefilter(points, self._row_at)
+        self._run_slack = np.maximum.reduceat(self._prefilter.row_slack(), self._run_starts)
 
-    def search(self, points: Floats, hidden: Hidden | None = None) -> Neighbours:
+    def search(self, points: Floats, excluded: Exclusion | None = None) -> Neighbours:
         if (finite := np.isfinite(points)).all():
-            return self._search_finite(points, hidden)
+            return self._search_finite(points, excluded)
         found = Neighbours.unmatched(len(points))
         if len(usable := np.flatnonzero(finite.all(axis=1))):
-            found.put(usable, self._search_finite(points[usable], hidden and hidden.take(usable)))
+            found.put(
+                usable, self._search_finite(points[usable], excluded and excluded.take(usable))
+            )
         return found
 
-    def _search_finite(self, points: Floats, hidden: Hidden | None) -> Neighbours:
-        scores, query_slack = self._screen.score(points)
-        if hidden is not None:
-            hiding = np.flatnonzero(hidden.row != NONE)
-            scores[hiding, self._column_of[hidden.row[hiding]]] = np.inf
-            if hidden.group is not None and hidden.groups is not None:
-                scores[hidden.group[:, None] == hidden.groups[self._row_at]] = np.inf
+    def _search_finite(self, points: Floats, excluded: Exclusion | None) -> Neighbours:
+        scores, query_slack = self._prefilter.score(points)
+        if excluded is not None:
+            excluding = np.flatnonzero(excluded.row != NONE)
+            scores[excluding, self._column_of[excluded.row[excluding]]] = np.inf
+            if excluded.group is not None and excluded.groups is not None:
+                scores[excluded.group[:, None] == excluded.groups[self._row_at]] = np.inf
         run_scores = np.minimum.reduceat(scores, self._run_starts, axis=1)
-        if hidden is not None:
-            run_scores[hidden.code[:, None] == self._run_codes] = np.inf
+        if excluded is not None:
+            run_scores[excluded.code[:, None] == self._run_codes] = np.inf
         limits = self._limits(run_scores, query_slack)
         open_runs = run_scores <= limits
 
@@ -65,7 +67,7 @@ class BlasIndex:
             kept = scores[query, column] <= limits[query, run]
             query, row = query[kept], self._row_at[column[kept]]
             distances = measure_pairs(points, query, self._points, row, self._metric)
-            decide(distances, query, row, self._codes, found)
+            pick_neighbours(distances, query, row, self._codes, found)
         return found
 
     def _limits(self, run_scores: Floats, query_slack: Floats) -> Floats:
@@ -77,7 +79,7 @@ class BlasIndex:
         reach += query_slack[:, None]
         second = min(1, reach.shape[1] - 1)
         second_class = np.partition(reach, second, axis=1)[:, second, None]
-        finite = np.minimum(second_class, np.finfo(np.float64).max)  # hidden rows score infinity
+        finite = np.minimum(second_class, np.finfo(np.float64).max)  # excluded rows score infinity
         return np.asarray(np.minimum(reach, finite)[:, self._run_codes])
 
     def _spread(self, query: Ints, run: Ints) -> tuple[Ints, Ints, Ints]:

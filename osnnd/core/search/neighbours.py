@@ -48,19 +48,7 @@ class Neighbours:
             column[positions] = getattr(found, name)
 
 
-@dataclass
-class WithSecond(Neighbours):
-    """Also the second nearest row, of whatever class."""
-
-    second_row: Ints
-    second_code: Ints
-
-    @classmethod
-    def of(cls, first: Neighbours, second: Neighbours) -> Self:
-        return cls(**vars(first), second_row=second.row, second_code=second.code)
-
-
-class Hidden(NamedTuple):
+class Exclusion(NamedTuple):
     """For each query, a stored row, a class and a group that it must not see. `NONE` hides none."""
 
     row: Ints
@@ -68,25 +56,25 @@ class Hidden(NamedTuple):
     group: Ints | None = None
     groups: Ints | None = None  # of each stored row
 
-    def take(self, positions: Ints | slice) -> "Hidden":
+    def take(self, positions: Ints | slice) -> "Exclusion":
         group = None if self.group is None else self.group[positions]
-        return Hidden(self.row[positions], self.code[positions], group, self.groups)
+        return Exclusion(self.row[positions], self.code[positions], group, self.groups)
 
-    def and_row(self, row: Ints, stored_rows: int) -> "Hidden":
-        """Hide one more row. Where there are groups, the first must be in the hidden one."""
+    def and_row(self, row: Ints, stored_rows: int) -> "Exclusion":
+        """Hide one more row. Where there are groups, the first must be in the excluded one."""
         if self.groups is None:
-            return Hidden(row, self.code, self.row, np.arange(stored_rows))
+            return Exclusion(row, self.code, self.row, np.arange(stored_rows))
         return self._replace(row=row)
 
 
 class Index(Protocol):
-    """An exact search among fixed points. It may screen as it likes, but `distance` decides."""
+    """An exact search among fixed points. It may prefilter as it likes, but `distance` decides."""
 
     @property
     def block_rows(self) -> int:
         """How many queries one call may take without using much memory."""
 
-    def search(self, points: Floats, hidden: Hidden | None = None) -> Neighbours:
+    def search(self, points: Floats, excluded: Exclusion | None = None) -> Neighbours:
         """A point that is not finite finds none. It is slow for one that sees only one class."""
 
 

@@ -1,28 +1,30 @@
-"""Search by the definition alone. It is slow, and only for queries that defeat the screens."""
+"""Search by the definition alone. It is slow, and only for queries that defeat the prefilters."""
 
 import numpy as np
 
 from osnnd.core.search.distance import Distances, measure_pairs
-from osnnd.core.search.neighbours import Hidden, Neighbours
+from osnnd.core.search.neighbours import Exclusion, Neighbours
 from osnnd.core.types import Floats, Ints, Metric
 
 
 def search_plainly(
-    rows: Floats, codes: Ints, metric: Metric, points: Floats, hidden: Hidden | None
+    rows: Floats, codes: Ints, metric: Metric, points: Floats, excluded: Exclusion | None
 ) -> Neighbours:
     found = Neighbours.unmatched(len(points))
     for query in range(len(points)):
         seen = np.arange(len(rows))
-        if hidden:
-            seen = seen[(seen != hidden.row[query]) & (codes != hidden.code[query])]
-        if hidden and hidden.group is not None and hidden.groups is not None:
-            seen = seen[hidden.groups[seen] != hidden.group[query]]
+        if excluded:
+            seen = seen[(seen != excluded.row[query]) & (codes != excluded.code[query])]
+        if excluded and excluded.group is not None and excluded.groups is not None:
+            seen = seen[excluded.groups[seen] != excluded.group[query]]
         one = np.full(len(seen), query)
-        decide(measure_pairs(points, one, rows, seen, metric), one, seen, codes, found)
+        pick_neighbours(measure_pairs(points, one, rows, seen, metric), one, seen, codes, found)
     return found
 
 
-def decide(distances: Distances, query: Ints, row: Ints, codes: Ints, found: Neighbours) -> None:
+def pick_neighbours(
+    distances: Distances, query: Ints, row: Ints, codes: Ints, found: Neighbours
+) -> None:
     """Fill `found` with the two neighbours of each query, from measured pairs that include them."""
     ranked = np.lexsort((row, distances.fraction, distances.exponent, query))
     nearest = ranked[first_of_each(query[ranked])]

@@ -1,6 +1,6 @@
 """Cheap scores that rule rows out of a search, each with a bound on its own error.
 
-The promise of a screen: if `score[q, j] > score[q, i] + slack[q, i]`, then row `j` is strictly
+The promise of a prefilter: if `score[q, j] > score[q, i] + slack[q, i]`, then row `j` is strictly
 farther from query `q` than row `i` is, by the definition in `distance`.
 """
 
@@ -14,7 +14,7 @@ from osnnd.core.types import Floats, Ints
 _COPY_CELLS = 1 << 18  # rows are converted this many numbers at a time
 
 
-class Screen(Protocol):
+class Prefilter(Protocol):
     def score(self, queries: Floats) -> tuple[Floats, Floats]:
         """A finite score for each query and row, and each query's share of the slack."""
 
@@ -22,7 +22,7 @@ class Screen(Protocol):
         """Each row's share of the slack."""
 
 
-class DotScreen:
+class DotPrefilter:
     """Euclidean scores, |g|^2 - 2 q.g, from one float32 matrix product.
 
     Points are centred, and scaled by a power of two to sit well inside float32's range. Rounding
@@ -69,7 +69,7 @@ class DotScreen:
             return np.asarray(np.ldexp(points - self._centre, self._shift))
 
 
-class ManhattanScreen:
+class ManhattanPrefilter:
     """The logarithm of the distance itself, summed in whatever order scipy likes.
 
     Two float64 sums of the same D terms differ by a factor of at most 1 + D 2^-52, which the

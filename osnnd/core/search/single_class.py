@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from osnnd.core.search.neighbours import Hidden, IndexKind, Neighbours
+from osnnd.core.search.neighbours import Exclusion, IndexKind, Neighbours
 from osnnd.core.types import NONE, Floats, Metric
 
 
@@ -14,12 +14,12 @@ class SingleClassIndex:
         self._index = kind(points, halves, metric) if len(points) else None
         self.block_rows = self._index.block_rows if self._index else 1_024
 
-    def search(self, points: Floats, hidden: Hidden | None = None) -> Neighbours:
+    def search(self, points: Floats, excluded: Exclusion | None = None) -> Neighbours:
         found = Neighbours.unmatched(len(points))
         if self._index:
-            unseen = hidden and hidden._replace(code=np.full(len(points), NONE))
-            near = self._index.search(points, unseen)
-            seen = (near.row != NONE) & (hidden.code != 0 if hidden else True)
+            left_out = excluded and excluded._replace(code=np.full(len(points), NONE))
+            near = self._index.search(points, left_out)
+            seen = (near.row != NONE) & (excluded.code != 0 if excluded else True)
             found.code[seen], found.row[seen] = 0, near.row[seen]
             found.distance[seen] = near.distance[seen]
         return found

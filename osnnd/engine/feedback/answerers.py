@@ -1,12 +1,11 @@
 """What is kept of each model while its results wait for truth, through renames and erasures."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 
-from osnnd.core.rules import Rule
+from osnnd.core.rules import Rule, restore_rule
 from osnnd.core.types import NONE, Ints
 from osnnd.engine.feedback.verdicts import stranger_code
 from osnnd.limits import MAX_HISTORY
@@ -16,6 +15,7 @@ from osnnd.wire.fields import Truth
 
 _MOST_FORMER_NAMES = 1_000
 _ERASED = ""
+_RULE_KEYS_OF_VERSION_1 = "rule", "threshold", "max_distance", "typical", "far_distance"
 
 
 class Answerer:
@@ -79,12 +79,14 @@ class Answerer:
     def snapshot(self) -> list[Any]:
         current = None if self.current is self.classes else self.current
         aliases = list(self._aliases.items())
-        return [self.id, self.classes, astuple(self.rule), self.end, current, aliases]
+        return [self.id, self.classes, self.rule.stored(), self.end, current, aliases]
 
     @classmethod
     def restored(cls, snapshot: list[Any]) -> "Answerer":
         model_id, classes, rule, end, *edits = snapshot
-        answerer = cls(model_id, tuple(classes), Rule(*rule), end)
+        if not isinstance(rule, dict):
+            rule = dict(zip(_RULE_KEYS_OF_VERSION_1, rule, strict=False))
+        answerer = cls(model_id, tuple(classes), restore_rule(rule, len(classes)), end)
         current, aliases = edits or (None, ())
         answerer._aliases = dict(aliases)
         if current:

@@ -33,17 +33,6 @@ def explanation(record: Records, classes: Sequence[str], rule: Rule) -> dict[str
         "rule": rule.name,
         "threshold": rule.threshold,
         "max_distance": rule.max_distance,
-        "decided_by": _decider(rule, accepted, score, result["distance"]),
+        "decided_by": rule.decided_by(accepted, score, result["distance"]),
         "neighbours": neighbours,
     }
-
-
-def _decider(rule: Rule, accepted: bool, score: float, distance: float) -> str:
-    gated = rule.max_distance is not None
-    if rule.single_class:
-        return "max_distance" if gated and distance >= 0 else "too_few_classes"
-    if rule.max_distance is not None and distance > rule.max_distance:
-        return "max_distance"
-    if accepted == (score <= rule.threshold):
-        return "threshold"
-    return "typical_distance" if accepted else "second_neighbour"

@@ -7,7 +7,7 @@ import numpy as np
 from osnnd.core.rows import compact_copy
 from osnnd.core.types import NONE, Floats, Ints, Metric
 from osnnd.errors import Refused, suggestion
-from osnnd.model.edits.revision import empty_model, redescribed, with_rows
+from osnnd.model.edits.revision import empty_model, with_header, with_rows
 from osnnd.model.fingerprints import row_fingerprints
 from osnnd.model.model import Model
 from osnnd.model.space import are_usable
@@ -82,7 +82,7 @@ def renamed(model: Model, old: str, new: str) -> Model:
     ):
         return result
     # The answers are the same, and the fit's figures rest on more than an edit's do.
-    return redescribed(result, after.changed(expected=before.expected, ratios=before.ratios))
+    return with_header(result, after.changed(expected=before.expected, ratios=before.ratios))
 
 
 def merged(model: Model, names: Sequence[str], into: str) -> Model:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from osnnd.core.sampling import evenly
-from osnnd.core.search.neighbours import Hidden, Neighbours
+from osnnd.core.search.neighbours import Exclusion, Neighbours
 from osnnd.core.types import NONE, Ints, Mask
 from osnnd.errors import Refused, listing
 from osnnd.model.fingerprints import row_fingerprints
@@ -153,8 +153,8 @@ def _held_out(model: Model, rows: Ints) -> Neighbours:
         marks = row_fingerprints(model.rows[mates]) + model.codes[mates].astype(np.uint64)
         _, firsts, copy_of = np.unique(marks, return_index=True, return_inverse=True)
         groups[mates] = mates[firsts[copy_of]]
-    hidden = Hidden(rows, np.full(len(rows), NONE), groups[rows], groups)
-    return model.rule.search(model.gallery, model.scaled(model.rows[rows]), hidden)
+    excluded = Exclusion(rows, np.full(len(rows), NONE), groups[rows], groups)
+    return model.rule.search(model.gallery, model.scaled(model.rows[rows]), excluded)
 
 
 def _recognised(model: Model, rows: Ints, held: Neighbours) -> Mask:

@@ -10,18 +10,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from osnnd.core.calibration.class_radius import far_distance, gate, lone_class_limit
+from osnnd.core.calibration.distance_limits import far_distance, lone_class_limit, max_distance_for
 from osnnd.core.calibration.estimate import estimate_threshold
 from osnnd.core.calibration.holdout import MOST_SAMPLES, HoldOut, hold_out
 from osnnd.core.calibration.options import CalibrationOptions
 from osnnd.core.calibration.paper_search import DEFAULT_THRESHOLD
 from osnnd.core.calibration.sweep import best_threshold
-from osnnd.core.calibration.training import Training
 from osnnd.core.gallery import Gallery
 from osnnd.core.rows import compact_copy
-from osnnd.core.rules import Rule, check_threshold, is_a_ratio
+from osnnd.core.rules import Rule, make_rule
+from osnnd.core.training import Training
 from osnnd.core.types import Floats, Ints, Mask, Metric
-from osnnd.core.typical import typical_distances
 from osnnd.errors import Refused
 from osnnd.model.header import Header
 from osnnd.model.header_fields import check_limits, describe_rows, describe_rule, with_real_unknowns
@@ -40,15 +39,14 @@ def with_rows(
     old = np.arange(len(model.rows)) if kept is None else np.flatnonzero(kept)
     if groups is not None:
         groups = np.r_[groups[old], groups.max(initial=0) + 1 + np.arange(len(rows) - len(old))]
-    header = model.header.changed(**describe_rows(rows, classes), typical=None)
-    draft = replace(model, header=header, rows=rows, codes=codes, groups=groups)
-    draft.gallery.take_after(model.gallery)
-    if header.rule == "relative":
-        typical: Floats | None = _inherited_reach(model, old, codes, len(classes))
-    else:
-        typical = typical_distances(draft.gallery, header.rule)
-    far = far_distance(draft.gallery, groups)
-    rule = replace(draft.rule, typical=typical, far_distance=far)
+    gallery = model.gallery_of(rows, codes)
+    gallery.take_after(model.gallery)
+    rule = model.rule.after_edit(gallery, model.codes[old])
+    rule = replace(rule, far_distance=far_distance(gallery, groups), single_class=len(classes) < 2)
+    header = model.header.changed(**describe_rows(rows, classes), **rule.stored())
+    draft = _with_gallery(
+        replace(model, header=header, rows=rows, codes=codes, groups=groups), gallery
+    )
     return _tested(draft, rule, _held_out(draft), model.header)
 
 
@@ -59,7 +57,7 @@ def with_threshold(model: Model, value: float | None) -> Model:
         is_own = header.threshold_source in ("estimated", "searched")
         return model if is_own else _with_own_threshold(model)
     try:
-        check_threshold(header.rule, value)
+        model.rule.check_threshold(header.rule, value)
     except ValueError as error:
         raise Refused("bad_request", f"{error} It is still {header.threshold:g}.") from error
     if (value, "given") == (header.threshold, header.threshold_source):
@@ -88,7 +86,7 @@ def with_max_distance(model: Model, value: float | Literal["auto"] | None) -> Mo
                 "The maximum distance cannot be measured, since no class has two different rows. "
                 "Enrol more, or give a number.",
             )
-        value = gate(held.known.found.distance, model.rule.single_class)
+        value = max_distance_for(held.known.found.distance, model.rule.single_class)
     rule = replace(model.rule, max_distance=None if value is None else float(value))
     return _reset(model, rule, held, max_distance_estimated=False)
 
@@ -104,7 +102,7 @@ def empty_model(
     check_limits(dim, (), embedder)
     rows, codes = np.empty((0, dim), np.float32), np.empty(0, np.int32)
     start = DEFAULT_THRESHOLD if threshold is None else float(threshold)
-    rule = Rule("ratio", start, max_distance, single_class=True)
+    rule = make_rule("ratio", start, max_distance=max_distance, single_class=True)
     header = Header(
         **describe_rows(rows, ()),
         **describe_rule(rule, hold_out(Training(Gallery(rows, codes, metric)), rule)),
@@ -118,19 +116,12 @@ def empty_model(
     return Model(header, rows, codes, None, int(time.time()))
 
 
-def _inherited_reach(model: Model, old: Ints, codes: Ints, classes: int) -> Floats:
-    """The threshold was found for these distances, so they stay. A new class takes their median."""
-    before = np.array(model.header.typical or [1.0])
-    reach, inherited = np.full(classes, np.nan), before[model.codes[old]]
-    np.fmax.at(reach, codes[: len(old)], inherited)  # merged classes take the wider
-    return np.where(np.isnan(reach), np.median(before), reach)
-
-
 def _with_own_threshold(model: Model) -> Model:
     rule, held = model.rule, _held_out(model)
-    if rule.name == "cv":
-        return _reset(model, replace(rule, threshold=1.0), held, threshold_source="default")
-    if is_a_ratio(rule.name):
+    if rule.default_threshold is not None:
+        rule = replace(rule, threshold=rule.default_threshold)
+        return _reset(model, rule, held, threshold_source="default")
+    if rule.is_ratio:
         return _reset(model, rule, held, threshold_source="estimated")
     known, unknown = held.critical_thresholds(rule)
     if not (len(known) and len(unknown)):
@@ -157,17 +148,21 @@ def _held_out(model: Model) -> HoldOut:
 def _tested(model: Model, rule: Rule, held: HoldOut, before: Header, **fields: Any) -> Model:
     """The model under `rule`, with fresh estimates and figures from what was held out."""
     header = model.header.changed(**fields, threshold=rule.threshold)
-    if header.threshold_source in ("estimated", "default") and rule.name != "cv":
+    if header.threshold_source in ("estimated", "default") and rule.default_threshold is None:
         rule = replace(rule, threshold=estimate_threshold(held, len(header.classes)))
         header = header.changed(threshold_source="estimated")
     if header.max_distance_estimated or rule.max_distance is None:
         rule = replace(rule, max_distance=lone_class_limit(held) if rule.single_class else None)
         header = header.changed(max_distance_estimated=rule.max_distance is not None)
     header = with_real_unknowns(header.changed(**describe_rule(rule, held)), before)
-    return redescribed(model, header)
+    return with_header(model, header)
 
 
-def redescribed(model: Model, header: Header) -> Model:
-    changed = replace(model, header=header, fitted_at=int(time.time()))
-    vars(changed)["gallery"] = model.gallery  # its index is built, and the rows are the same
-    return changed
+def with_header(model: Model, header: Header) -> Model:
+    """The rows are the same, so the gallery and its index are shared."""
+    return _with_gallery(replace(model, header=header, fitted_at=int(time.time())), model.gallery)
+
+
+def _with_gallery(model: Model, gallery: Gallery) -> Model:
+    vars(model)["gallery"] = gallery  # fills the cached property
+    return model

@@ -11,8 +11,8 @@ from sklearn.metrics import pairwise_distances
 
 from osnnd.core.rows import require_directions
 from osnnd.core.search.distance import unit_vectors
+from osnnd.core.transforms import Whitening
 from osnnd.core.types import NONE, Floats, Ints, Mask, Metric
-from osnnd.core.whitening import Whitening
 from osnnd.study.splits import Search, Split, closed_set_splits, open_set_splits
 
 P = ParamSpec("P")

@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from osnnd.backends.cluster.shards import Cut, Shard, merge
+from osnnd.backends.cluster.shards import Shard, ShardData, merge
 from osnnd.core.gallery import Gallery
-from osnnd.core.rules import Rule
+from osnnd.core.rules import make_rule
 from osnnd.core.types import METRICS
 
 
@@ -15,7 +15,7 @@ from osnnd.core.types import METRICS
     shards=st.sampled_from([1, 2, 3, 7]),
     unit=st.sampled_from([1, 2.0**-1074, 2.0**1022]),
     metric=st.sampled_from(METRICS),
-    rule=st.sampled_from([Rule("ratio", 0.8), Rule("cv", 1.0)]),
+    rule=st.sampled_from([make_rule("ratio", 0.8), make_rule("cv", 1.0)]),
 )
 def test_merged_shards_give_the_whole_gallerys_neighbours_ties_included(
     seed, rows, classes, shards, unit, metric, rule
@@ -24,7 +24,9 @@ def test_merged_shards_give_the_whole_gallerys_neighbours_ties_included(
     gallery, queries = Gallery(values[:rows], np.arange(rows) % classes, metric), values[rows:]
     queries[0], queries[1, 0] = 0, np.nan
 
-    parts = [Shard(Cut.of(gallery, rule, first, shards)).search(queries) for first in range(shards)]
+    parts = [
+        Shard(ShardData.of(gallery, rule, first, shards)).search(queries) for first in range(shards)
+    ]
 
     merged = merge(parts[::-1], gallery.codes, rule, len(queries))
     np.testing.assert_equal(vars(merged), vars(rule.search(gallery, queries)))

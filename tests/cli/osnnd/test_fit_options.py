@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 from osnnd.cli.osnnd import app, fit_options
 from osnnd.core import OSNN
 from osnnd.core.rules import RULES
+from osnnd.core.transforms import Scale
 from osnnd.core.types import METRICS
-from osnnd.model.scaling import Scale
 
 X, Y = (part[:500] for part in load_digits(return_X_y=True))
 KNOWN, WRITERS = Y < 6, np.arange(500) // 50

@@ -6,7 +6,7 @@ from sklearn.datasets import load_digits
 from osnnd.core import OSNN, ThresholdWarning, evaluate
 from osnnd.core.calibration.paper_search import simulate_open_set
 from osnnd.core.calibration.sweep import threshold_for_aks, threshold_for_aus
-from osnnd.core.whitening import Whitening
+from osnnd.core.transforms import Whitening
 
 
 def blobs(rows, classes, spread=0.6, dim=8, seed=0):

@@ -5,11 +5,11 @@ from sklearn.datasets import load_digits
 from osnnd.core import OSNN, evaluate
 from osnnd.core.calibration.holdout import hold_out
 from osnnd.core.calibration.paper_search import normalised_accuracy, refine, simulate_open_set
-from osnnd.core.calibration.training import Training
 from osnnd.core.gallery import Gallery
-from osnnd.core.rules import Rule
+from osnnd.core.rules import make_rule
+from osnnd.core.training import Training
 
-RULE = Rule("ratio", 0.8)
+RULE = make_rule("ratio", 0.8)
 
 
 def test_the_four_levels_of_the_worked_example():

@@ -1,4 +1,4 @@
-"""The search against the plain definition, which is written out here without any screen."""
+"""The search against the plain definition, which is written out here without any prefilter."""
 
 import math
 import tracemalloc
@@ -18,7 +18,7 @@ from osnnd.core.search.blas_index import BlasIndex
 from osnnd.core.search.kernel import KernelIndex
 from osnnd.core.search.kernel.sketch import Plan
 from osnnd.core.search.kernel.tiles import BYTES, FLOATS, HAS_BYTES
-from osnnd.core.search.neighbours import Hidden
+from osnnd.core.search.neighbours import Exclusion
 from osnnd.core.types import METRICS, NONE
 
 
@@ -115,23 +115,25 @@ def test_search_equals_the_definition_bit_for_bit(gallery_of, problem, metric):
 def test_hidden_rows_and_classes_are_not_seen(gallery_of, problem, metric):
     rows, codes, _ = problem
     own = np.arange(6)
-    hidden = Hidden(own, np.where(own % 2, codes[own], NONE))
-    found = gallery_of(rows, codes, metric).search(rows[own], hidden)
+    excluded = Exclusion(own, np.where(own % 2, codes[own], NONE))
+    found = gallery_of(rows, codes, metric).search(rows[own], excluded)
 
-    assert as_tuples(found) == [plain(rows, codes, rows[i], metric, i, hidden.code[i]) for i in own]
+    assert as_tuples(found) == [
+        plain(rows, codes, rows[i], metric, i, excluded.code[i]) for i in own
+    ]
 
 
 @given(problems(), st.sampled_from(METRICS), st.sampled_from([1, 2, 3]))
 def test_with_groups_hidden_any_number_of_classes_may_be_left(gallery_of, problem, metric, classes):
     rows, codes, _ = problem
     codes, groups, own = codes % classes, np.arange(len(rows)) % 2, np.arange(6)
-    hidden = Hidden((own + 1) % 6, np.where(own < 3, codes[own], NONE), groups[own], groups)
+    excluded = Exclusion((own + 1) % 6, np.where(own < 3, codes[own], NONE), groups[own], groups)
 
-    found = gallery_of(rows, codes, metric).search(rows[own], hidden)
+    found = gallery_of(rows, codes, metric).search(rows[own], excluded)
 
     for i, answer in enumerate(as_tuples(found)):
-        seen = (groups != groups[i]) & (codes != hidden.code[i])
-        seen = np.flatnonzero(seen & (np.arange(len(rows)) != hidden.row[i]))
+        seen = (groups != groups[i]) & (codes != excluded.code[i])
+        seen = np.flatnonzero(seen & (np.arange(len(rows)) != excluded.row[i]))
         expected = [NONE, np.nan, NONE, np.nan, 1]
         if len(seen):
             row, near, other, far, ratio = plain(rows[seen], codes[seen], rows[i], metric)

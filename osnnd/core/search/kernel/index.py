@@ -8,7 +8,7 @@ from osnnd.core.search.kernel.plan import choose_plan
 from osnnd.core.search.kernel.scan import Stored, scan
 from osnnd.core.search.kernel.sketch import Plan, Sketch
 from osnnd.core.search.kernel.tiles import MANHATTAN
-from osnnd.core.search.neighbours import Hidden, Neighbours
+from osnnd.core.search.neighbours import Exclusion, Neighbours
 from osnnd.core.search.plain import search_plainly
 from osnnd.core.search.prefilters import centre_and_spread
 from osnnd.core.types import NONE, Floats, Ints, Metric
@@ -16,7 +16,7 @@ from osnnd.core.types import NONE, Floats, Ints, Metric
 _BLOCK_CELLS = 1 << 18
 _SMALLEST, _LARGEST = 2.0**-200, 2.0**200
 _NOT_PROJECTED = np.empty((0, 0))
-_NOTHING_HIDDEN = np.empty((0, 0), np.int64), np.empty(0, np.int64)
+_NOTHING_EXCLUDED = np.empty((0, 0), np.int64), np.empty(0, np.int64)
 
 
 class KernelIndex:
@@ -42,24 +42,24 @@ class KernelIndex:
         self._stored = tuple(Stored(singles, doubles, parts, centre, *layout))
         self._bounds = tuple(sketch.bounds)
 
-    def search(self, points: Floats, hidden: Hidden | None = None) -> Neighbours:
-        found, extreme, _ = self._scan(points, hidden)
+    def search(self, points: Floats, excluded: Exclusion | None = None) -> Neighbours:
+        found, extreme, _ = self._scan(points, excluded)
         if extreme:
             at = np.flatnonzero((found.code == NONE) & np.isfinite(points).all(axis=1))
             gallery = self._points, self._codes, self._metric
-            found.put(at, search_plainly(*gallery, points[at], hidden and hidden.take(at)))
+            found.put(at, search_plainly(*gallery, points[at], excluded and excluded.take(at)))
         return found
 
     def rows_measured(self, points: Floats) -> float:
         """How many rows the sketch leaves to be measured, on average."""
         return self._scan(points, None)[2] / len(points)
 
-    def _scan(self, points: Floats, hidden: Hidden | None) -> tuple[Neighbours, int, int]:
+    def _scan(self, points: Floats, excluded: Exclusion | None) -> tuple[Neighbours, int, int]:
         rows, lengths = np.empty((3, len(points)), np.int64), np.empty((3, len(points)))
         exact = points.astype(np.float64, order="C", copy=not points.flags.writeable)
         projected = _NOT_PROJECTED if self.plan.axes is None else self._sketch.coordinates(exact)[0]
-        unseen, groups = _as_arrays(hidden) if hidden else _NOTHING_HIDDEN
-        counts = scan(self._stored, self._bounds, exact, projected, unseen, groups, rows, lengths)
+        left_out, groups = _as_arrays(excluded) if excluded else _NOTHING_EXCLUDED
+        counts = scan(self._stored, self._bounds, exact, projected, left_out, groups, rows, lengths)
         return Neighbours(rows[0], rows[1], lengths[0], rows[2], lengths[1], lengths[2]), *counts
 
     def _trial(self, plan: Plan, sample: Ints, probes: Ints) -> float:
@@ -81,10 +81,10 @@ def warm_up() -> None:
     KernelIndex(np.eye(2), np.arange(2), "euclidean").search(np.eye(2))
 
 
-def _as_arrays(hidden: Hidden) -> tuple[Ints, Ints]:
-    if hidden.groups is None:
-        return np.array(hidden[:2], np.int64), _NOTHING_HIDDEN[1]
-    return np.array(hidden[:3], np.int64), np.require(hidden.groups, np.int64, ["C", "W"])
+def _as_arrays(excluded: Exclusion) -> tuple[Ints, Ints]:
+    if excluded.groups is None:
+        return np.array(excluded[:2], np.int64), _NOTHING_EXCLUDED[1]
+    return np.array(excluded[:3], np.int64), np.require(excluded.groups, np.int64, ["C", "W"])
 
 
 def _read_only(array: Floats) -> Floats:

@@ -63,7 +63,7 @@ class Queries(NamedTuple):
     points: Any
     coordinates: Any
     centred: Any
-    hidden: Any  # a row, a class and perhaps a group for each; empty if nothing is hidden
+    excluded: Any  # a row, a class and perhaps a group for each; empty if nothing is excluded
     groups: Any  # of each stored row
 
 
@@ -85,7 +85,7 @@ def scan(
     arithmetic: Any,
     points: Any,
     projected: Any,
-    hidden: Any,
+    excluded: Any,
     groups: Any,
     rows: Any,
     lengths: Any,
@@ -115,7 +115,7 @@ def scan(
     for query in range(len(points)):
         for j in range(points.shape[1]):
             centred[query, j] = points[query, j] - stored.centre[j]
-    queries = Queries(points, projected if len(projected) else centred, centred, hidden, groups)
+    queries = Queries(points, projected if len(projected) else centred, centred, excluded, groups)
     states, extreme, measured = np.empty(count, _STATE), 0, 0
     for start in range(0, len(points), _QUERIES):
         block = states[: min(count, len(points) - start)]
@@ -206,7 +206,7 @@ def _is_urgent(
     code = stored.codes.flat[cell]
     if score > _limit_for(state, code):
         return False
-    if len(queries.hidden) and _is_hidden(queries, query, stored.rows.flat[cell], code):
+    if len(queries.excluded) and _is_excluded(queries, query, stored.rows.flat[cell], code):
         return False
     rival = state["score"] if code == state["code"] else state["other_score"]
     if score < rival or state["waiting"] == _MOST_WAITING:
@@ -218,10 +218,10 @@ def _is_urgent(
 
 
 @inner
-def _is_hidden(queries: Queries, query: int, row: int, code: int) -> Any:
-    hidden, groups = queries.hidden, queries.groups
-    in_group = len(groups) > 0 and groups[row] == hidden[2, query]
-    return row == hidden[0, query] or code == hidden[1, query] or in_group
+def _is_excluded(queries: Queries, query: int, row: int, code: int) -> Any:
+    excluded, groups = queries.excluded, queries.groups
+    in_group = len(groups) > 0 and groups[row] == excluded[2, query]
+    return row == excluded[0, query] or code == excluded[1, query] or in_group
 
 
 @inner

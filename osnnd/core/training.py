@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from osnnd.core.gallery import Gallery
+from osnnd.core.transforms import Whitening
 from osnnd.core.types import Floats, Ints, Mask
-from osnnd.core.whitening import Whitening
 
 
 @dataclass(frozen=True, eq=False)

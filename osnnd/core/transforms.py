@@ -1,7 +1,7 @@
-"""A linear map that plays down the directions in which a class varies most."""
+"""What is done to a vector before it is measured: scaling, whitening and normalising."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ from osnnd.core.sampling import evenly
 from osnnd.core.search.distance import unit_vectors
 from osnnd.core.search.prefilters import centre_and_spread
 from osnnd.core.types import Floats, Ints, Metric
+from osnnd.errors import Refused
+
+Scale: TypeAlias = Literal["none", "minmax", "standard", "whiten"]
 
 MOST_WHITENED_FEATURES = 4_096
 _SHRINKAGE = 0.5  # towards a sphere
@@ -18,10 +21,65 @@ _LEARNING_CELLS = 1 << 24
 _MATRIX_BITS, _VECTOR_BITS = 15, 30
 
 
-@dataclass(frozen=True, eq=False)
-class Whitening:
-    """`(x - centre) @ matrix`, with the same result under any BLAS and batch size.
+class Transform(Protocol):
+    """Maps each vector on its own, so a result has the same bits in a batch of any size."""
 
+    def apply(self, vectors: NDArray[Any]) -> Floats: ...
+
+    def arrays(self) -> tuple[Floats, ...]:
+        """What it learnt, in the order of the model file."""
+        return tuple(vars(self).values())
+
+
+@dataclass(frozen=True)
+class Normalising(Transform):
+    """Under cosine, gives each vector unit length, or NaN if it is zero. Else it does nothing."""
+
+    metric: Metric
+
+    def apply(self, vectors: NDArray[Any]) -> Floats:
+        return unit_vectors(vectors) if self.metric == "cosine" else vectors
+
+    def arrays(self) -> tuple[Floats, ...]:
+        return ()
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling(Transform):
+    """`(x - offset) / divisor` in float64. A feature that was constant is only shifted."""
+
+    offset: Floats
+    divisor: Floats
+
+    @classmethod
+    def learn(cls, rows: Floats, scale: Scale, metric: Metric) -> Self | None:
+        if not has_scaling(scale, metric):
+            return None
+        low, span = rows.min(axis=0).astype(np.float64), column_ranges(rows)
+        if np.isinf(span).any():
+            raise Refused(
+                "bad_data",
+                "A feature's range is beyond float64, so it cannot be scaled. Use --scale none.",
+            )
+        minmax = cls(low, np.where(span > 0, span, 1.0))
+        if scale != "standard":
+            return minmax
+        unit = minmax.apply(rows)  # its squares can neither overflow nor vanish
+        deviation = unit.std(axis=0) * span
+        return cls(low + unit.mean(axis=0) * span, np.where(deviation > 0, deviation, 1.0))
+
+    def apply(self, vectors: NDArray[Any]) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            scaled: Floats = np.subtract(vectors, self.offset, dtype=np.float64)
+            scaled /= self.divisor
+        return scaled
+
+
+@dataclass(frozen=True, eq=False)
+class Whitening(Transform):
+    """`(x - centre) @ matrix`, which plays down the directions in which a class varies most.
+
+    The result is the same under any BLAS.
     The matrix holds multiples of 2^-15, and each vector is rounded to 30 bits of its largest
     coordinate. A column's length is at most sqrt 2, so with 4,096 features its magnitudes sum to
     under 2^7. Every partial sum is then a whole number of units below 2^52: exact, in any order.
@@ -42,7 +100,7 @@ class Whitening:
         among = np.arange(len(rows)) if among is None else among
         among = among[evenly(len(among), _LEARNING_CELLS // dim)]
         among = among[np.argsort(codes[among], kind="stable")]
-        points = unit_vectors(rows[among]) if metric == "cosine" else rows[among].astype(np.float64)
+        points = Normalising(metric).apply(rows[among]).astype(np.float64, copy=False)
         centre, spread = centre_and_spread(points)
         values, axes = np.linalg.eigh(
             _within_classes((points - centre) / (spread or 1), codes[among])
@@ -61,6 +119,16 @@ class Whitening:
                 shift = _VECTOR_BITS - np.frexp(np.abs(centred).max(axis=1, keepdims=True))[1]
                 np.ldexp(np.rint(np.ldexp(centred, shift)) @ self.matrix, -shift, whitened[part])
         return whitened
+
+
+def has_scaling(scale: Scale, metric: Metric) -> bool:
+    """Whitening follows a min-max scaling, except under cosine, where a shift turns vectors."""
+    return scale != "none" and (scale, metric) != ("whiten", "cosine")
+
+
+def column_ranges(rows: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.asarray(np.subtract(rows.max(axis=0), rows.min(axis=0), dtype=np.float64))
 
 
 def _within_classes(points: Floats, sorted_codes: Ints) -> Floats:

@@ -6,20 +6,18 @@ import numpy as np
 
 from osnnd.core.calibration.holdout import HoldOut
 from osnnd.core.gallery import Gallery
-from osnnd.core.rules import LARGEST
 from osnnd.core.sampling import evenly
-from osnnd.core.search.neighbours import Hidden
-from osnnd.core.types import NONE, Floats, Ints
+from osnnd.core.search.neighbours import Exclusion
+from osnnd.core.types import LARGEST, NONE, Floats, Ints
 
 FEWEST_LONE_ROWS = 3
 _PASSED_BESIDE_A_RATIO, _PASSED_ALONE = 0.99, 0.95
 _NEAR_SHARE = 0.9
 _GAPS_ALONE = 1 / 3  # a whole one let in half of the strangers to a class of four sentences
 _NEAR_SAMPLES = 256
-_BORROWED_ROWS = 5
 
 
-def gate(known_distances: Floats, alone: bool) -> float:
+def max_distance_for(known_distances: Floats, alone: bool) -> float:
     """A distance that nearly all known samples are within; tighter where it alone decides."""
     if alone:
         return _covering(known_distances, _PASSED_ALONE, _GAPS_ALONE)
@@ -30,31 +28,16 @@ def lone_class_limit(held: HoldOut) -> float | None:
     """The distance within which a class with no rival names a vector, if it has rows enough."""
     distances = held.known.found.distance
     apart = distances[distances > 0]  # copies say nothing of the spread
-    return gate(apart, alone=True) if len(apart) >= FEWEST_LONE_ROWS else None
-
-
-def class_reach(held: HoldOut, classes: int) -> Floats:
-    """For the relative rule, each class's mean distance from the rows that it named rightly.
-
-    A few rows at the mean of all classes steady a small one.
-    """
-    found = held.known.found.take(held.named_rightly)
-    unit = found.distance.max(initial=0)  # taken out, so that no sum overflows
-    if not unit:
-        return np.ones(classes)
-    sums = np.bincount(found.code, found.distance / unit, classes)
-    sums += _BORROWED_ROWS * sums.sum() / len(found.code)
-    reach = sums / (np.bincount(found.code, minlength=classes) + _BORROWED_ROWS) * unit
-    return np.asarray(np.maximum(reach, math.ulp(0)))
+    return max_distance_for(apart, alone=True) if len(apart) >= FEWEST_LONE_ROWS else None
 
 
 def far_distance(gallery: Gallery, groups: Ints | None, threads: int = 1) -> float:
     """Nine in ten rows have a neighbour nearer than this, outside their group."""
     rows = evenly(len(gallery.rows), _NEAR_SAMPLES)
-    hidden = Hidden(
+    excluded = Exclusion(
         rows, np.full(len(rows), NONE), None if groups is None else groups[rows], groups
     )
-    distances = gallery.search(gallery.rows[rows], hidden, threads=threads).distance
+    distances = gallery.search(gallery.rows[rows], excluded, threads=threads).distance
     return _covering(distances[~np.isnan(distances)], _NEAR_SHARE)
 
 

@@ -1,0 +1,58 @@
+"""The paper's class verification, which looks at the second nearest row."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from osnnd.core.gallery import Gallery
+from osnnd.core.rules.ratio import RatioRule
+from osnnd.core.search.distance import Distances
+from osnnd.core.search.neighbours import Exclusion, Neighbours
+from osnnd.core.types import NONE, Floats, Ints, Progress
+
+
+@dataclass
+class _WithSecond(Neighbours):
+    """Also the second nearest row, of whatever class."""
+
+    second_row: Ints
+    second_code: Ints
+
+
+class VerificationRule(RatioRule):
+    """Accepts a query only if its two nearest rows are of one class."""
+
+    default_threshold, tried_by_auto, overruled_by = 1.0, False, "second_neighbour"
+
+    def _critical_threshold(self, found: Neighbours) -> Floats:
+        return np.where(cast(_WithSecond, found).second_code == found.code, found.ratio, np.inf)
+
+    def search(
+        self,
+        gallery: Gallery,
+        queries: Floats,
+        excluded: Exclusion | None = None,
+        progress: Progress | None = None,
+        threads: int = 1,
+    ) -> Neighbours:
+        found = gallery.search(queries, excluded, progress, threads)
+        if excluded:
+            excluded = excluded.and_row(found.row, len(gallery.rows))
+        excluded = excluded or Exclusion(found.row, np.full(len(queries), NONE))
+        return _joined(found, gallery.search(queries, excluded, progress, threads))
+
+    def deciding_rows(self, found: Neighbours) -> Ints:
+        return np.column_stack([super().deciding_rows(found), cast(_WithSecond, found).second_row])
+
+    def from_pairs(
+        self, distances: Distances, query: Ints, row: Ints, codes: Ints, queries: int
+    ) -> Neighbours:
+        found = super().from_pairs(distances, query, row, codes, queries)
+        rest = np.flatnonzero(row != found.row[query])
+        second = super().from_pairs(distances.take(rest), query[rest], row[rest], codes, queries)
+        return _joined(found, second)
+
+
+def _joined(first: Neighbours, second: Neighbours) -> _WithSecond:
+    return _WithSecond(**vars(first), second_row=second.row, second_code=second.code)
