@@ -37,7 +37,7 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
 
 
 def sync_folder(path: Path) -> None:
-    """Make the names in it durable, or their removal."""
+    """Make the folder's new and removed names durable."""
     folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
@@ -61,7 +61,10 @@ def reading(path: Path) -> Iterator[BinaryIO]:
 
 
 class MemoryFile(io.RawIOBase):
-    """Reads a buffer as a file. Unlike `BytesIO`, it does not start by copying all of it."""
+    """Reads a buffer as a file.
+
+    `BytesIO` would copy all of it first, and pyarrow's reader would make every client load pyarrow.
+    """
 
     def __init__(self, data: bytes | memoryview) -> None:
         self._rest = memoryview(data)
@@ -89,7 +92,7 @@ def require_no_other_data(path: Path) -> None:
 
 
 def check_destination(output: Path, inputs: list[Path]) -> None:
-    """Before the slow part, not after it."""
+    """Refuse an output that is an input or has no folder, before any slow work is done."""
     present = filter(Path.exists, inputs)
     if output.exists() and (not output.is_file() or any(map(output.samefile, present))):
         raise Refused(

@@ -101,23 +101,23 @@ class Reading:
         shape: "Shape | None" = None,
         *,
         needs_labels: bool = True,
-        keep: Sequence[str] = (),
+        extra_columns: Sequence[str] = (),
         only_class: str | None = None,
     ) -> "Dataset":
-        """Read with progress, and tell the user what was guessed. `keep` names columns of text."""
-        from osnnd.data import Form, Selection, read
+        """Read with a progress bar, and tell the user what was guessed."""
+        from osnnd.data import FormatOptions, Selection, read
 
         selection = Selection(
             label=self.label,
             ignore=self.ignore or (),
             needs_labels=needs_labels,
             shape=shape,
-            keep=keep,
+            extra_columns=extra_columns,
             label_file=self.labels,
             skip_incomplete=self.skip_incomplete,
             forced=self.forced or (),
             only_class=only_class,
-            form=Form(
+            format=FormatOptions(
                 self.delimiter,
                 self.decimal,
                 self.encoding,

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 Progress: TypeAlias = Callable[[int, int], None]
-Step: TypeAlias = Callable[[str], Progress | None]  # told each slow step as it begins
+Step: TypeAlias = Callable[[str], Progress | None]  # is called as each slow step begins
 
 
 @dataclass(frozen=True)
 class Shape:
-    """The vectors that an existing model takes."""
+    """The vectors that an existing model takes: their width, feature names and libsvm base."""
 
     dim: int
     features: Sequence[str] | None = None
@@ -22,8 +22,8 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Form:
-    """How the file is written. What is None is told from its content."""
+class FormatOptions:
+    """How the file is written. An option that is None is inferred from the content."""
 
     delimiter: str | None = None  # a space stands for any run of spaces and tabs
     decimal: str | None = None
@@ -41,12 +41,12 @@ class Selection:
     ignore: Sequence[str] = ()
     needs_labels: bool = True
     shape: Shape | None = None
-    keep: Sequence[str] = ()  # columns to return as text, such as an id or a split
+    extra_columns: Sequence[str] = ()  # columns to return as text, such as an id or a split
     label_file: Path | None = None
     skip_incomplete: bool = False
     forced: Sequence[str] = ()  # columns that are features, whatever they look like
     only_class: str | None = None  # if the rows have labels, those of other classes are left out
-    form: Form = field(default_factory=Form)
+    format: FormatOptions = field(default_factory=FormatOptions)
 
     @property
     def reads_labels(self) -> bool:
@@ -59,10 +59,12 @@ class Selection:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """The samples that were read from a file, in the file's order."""
+
     vectors: NDArray[Any]  # finite floats, a row for each sample
     labels: list[str]  # empty unless they were read
-    rows: NDArray[np.intp]  # each sample's number from 0; skipped rows leave gaps
-    kept: dict[str, list[str]]  # by the entries of `Selection.keep`
+    rows: NDArray[np.intp]  # each sample's number from 0; skipped rows are counted too
+    extras: dict[str, list[str]]  # by the entries of `Selection.extra_columns`
     features: tuple[str, ...] | None
     index_base: int | None
-    notes: list[str]  # choices and doubts that the user should know of
+    notes: list[str]  # choices and warnings that the user should know of

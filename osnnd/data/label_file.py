@@ -2,22 +2,27 @@
 
 from typing import IO
 
+from numpy.lib.format import MAGIC_PREFIX
+
 from osnnd.data.dataset import Selection
-from osnnd.data.formats.arrays import NPY_MARK, as_cells, load_array
-from osnnd.data.source import size_of, start_of
-from osnnd.data.table.column_names import Finder
-from osnnd.data.table.table import LABEL_NAMES, spelled, text_columns
-from osnnd.data.text.decoding import Text
+from osnnd.data.formats.arrays import as_cells, load_array
+from osnnd.data.opening import size_of, start_of
+from osnnd.data.table.cells import texts_of
+from osnnd.data.table.column_finder import ColumnFinder
+from osnnd.data.table.columns import LABEL_NAMES, text_columns
 from osnnd.data.text.delimiters import split_rows
-from osnnd.data.text.layout import Row, fitted
+from osnnd.data.text.layout import Row, cells_at_width
+from osnnd.data.text.lines import Text
 from osnnd.errors import Refused
 
 
 def read_labels(file: IO[bytes], count: int, selection: Selection, notes: list[str]) -> list[str]:
-    """One for each of `count` rows. That of an unlabelled row is empty."""
-    if start_of(file).startswith(NPY_MARK):
-        return spelled(as_cells(load_array(file, "y", size_of(file)), "It", count))
-    lines = [line for chunk in Text(file, selection.form.encoding, notes) for line in chunk.lines()]
+    """A label for each of `count` rows. An unlabelled row gets an empty one."""
+    if start_of(file).startswith(MAGIC_PREFIX):
+        return texts_of(as_cells(load_array(file, "y", size_of(file)), "It", count))
+    lines = [
+        line for chunk in Text(file, selection.format.encoding, notes) for line in chunk.lines()
+    ]
     while lines and not lines[-1].strip():
         lines.pop()
     labels = _from_table(lines, selection.label)
@@ -57,6 +62,6 @@ def _from_table(lines: list[str], wanted: str | None) -> list[str] | None:
         if len(names) < 2 or not (wanted or usual or is_series):
             continue
         columns = text_columns(names, [])
-        column = Finder(columns).find(wanted or usual[0]) if wanted or usual else columns[1]
-        return [fitted(row, len(names))[column.number - 1].strip() for row in rows]
+        column = ColumnFinder(columns).find(wanted or usual[0]) if wanted or usual else columns[1]
+        return [cells_at_width(row, len(names))[column.number - 1].strip() for row in rows]
     return None

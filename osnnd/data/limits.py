@@ -10,7 +10,7 @@ MAX_COLUMNS = MAX_DIMENSION + 1_000  # leaves room for labels, ids and the like
 
 
 def check_size(what: str, size: float, limit: int | None = None) -> None:
-    """`what` begins a sentence that the size ends."""
+    """Refuse a size over the limit. `what` begins the sentence that gives the size."""
     limit = limit or MAX_BYTES
     if size > limit:
         raise Refused(
@@ -19,7 +19,7 @@ def check_size(what: str, size: float, limit: int | None = None) -> None:
 
 
 def check_forecast(what: str, size: int, share_done: float) -> None:
-    """Refuse early what is heading far past the limit. The margin allows for uneven files."""
+    """Refuse early if the final size will be far over the limit. Files may be uneven."""
     check_size(f"{what} at least", size)
     if share_done and size / share_done > 2 * MAX_BYTES:
         check_size(f"{what} about", size / share_done)

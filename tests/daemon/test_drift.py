@@ -96,7 +96,7 @@ def test_bad_feedback_is_refused_before_any_is_sent(daemon):
     (daemon.folder / "truth.csv").write_text("id,truth\n1,ant\n2,ant,extra\n")
 
     assert (
-        "line 3" in daemon.ctl("feedback", "--file", daemon.folder / "truth.csv", expect=1).stderr
+        "Line 3" in daemon.ctl("feedback", "--file", daemon.folder / "truth.csv", expect=1).stderr
     )
     daemon.ctl("feedback", "1", expect=2)
     daemon.ctl("feedback", "1", "ant", "--unknown", expect=2)

@@ -1,9 +1,9 @@
 import pytest
 
-from osnnd.data import Form, Selection, read
-from osnnd.data.text import decoding
+from osnnd.data import FormatOptions, Selection, read
+from osnnd.data.text import lines
 
-FORM_KEYS = set(Form.__dataclass_fields__)
+FORM_KEYS = set(FormatOptions.__dataclass_fields__)
 
 
 @pytest.fixture
@@ -14,13 +14,13 @@ def path(tmp_path):
 
 @pytest.fixture
 def load(path):
-    """Reads `path`, after writing any content to it. Options go to `Selection` or `Form`."""
+    """Writes any content to `path` and reads it. Options go to `Selection` or `FormatOptions`."""
 
     def write_and_read(content=None, **options):
         if content is not None:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        form = Form(**{key: options.pop(key) for key in FORM_KEYS & set(options)})
-        return read(path, Selection(form=form, **options))
+        form = FormatOptions(**{key: options.pop(key) for key in FORM_KEYS & set(options)})
+        return read(path, Selection(format=form, **options))
 
     return write_and_read
 
@@ -28,6 +28,6 @@ def load(path):
 @pytest.fixture
 def small_chunks(monkeypatch):
     """So that a small file takes the paths of a large one."""
-    monkeypatch.setattr(decoding, "_FIRST_BYTES", 301)
-    monkeypatch.setattr(decoding, "_CHUNK_BYTES", 509)
-    monkeypatch.setattr(decoding, "_FIRST_LINES", 12)
+    monkeypatch.setattr(lines, "_FIRST_CHARACTERS", 301)
+    monkeypatch.setattr(lines, "_CHUNK_CHARACTERS", 509)
+    monkeypatch.setattr(lines, "_FIRST_LINES", 12)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from osnnd.data import Selection, limits, read, source
+from osnnd.data import Selection, limits, opening, read
 from osnnd.errors import Refused
 
 
@@ -19,8 +19,20 @@ def test_a_file_past_the_limit_is_refused_unread(path, load):
         load()
 
 
+@pytest.mark.parametrize(
+    ("start", "said"), [(b'[{"x": 1},', "As one JSON array"), (b"\xff\xd8", "neither text")]
+)
+def test_a_huge_json_array_or_binary_file_is_refused_unread(path, load, start, said):
+    with path.open("wb") as file:
+        file.write(start)
+        file.truncate(limits.MAX_BYTES)
+
+    with pytest.raises(Refused, match=said):
+        load()
+
+
 def test_an_archive_heading_far_past_the_limit_is_refused_early(load, monkeypatch):
-    monkeypatch.setattr(source, "_FORECAST_AFTER_BYTES", 1)
+    monkeypatch.setattr(opening, "_FORECAST_AFTER_BYTES", 1)
     megabyte = gzip.compress(b"0,a\n" * (1 << 18))
 
     with pytest.raises(Refused, match="unpacks to about"):

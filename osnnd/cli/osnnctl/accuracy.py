@@ -42,9 +42,9 @@ def feedback(
         raise typer.BadParameter("give ID and CLASS, or ID and --unknown, or --file.")
     with target.connect() as control:
         if file:
-            truths, blank = read_truths(file, source, control.status()["classes"])
-            if blank:
-                tell(f"Skipped {blank:,} row(s) with no truth.")
+            truths, notes = read_truths(file, source, control.status()["classes"])
+            for note in notes:
+                tell(note)
         else:
             truths = [LateTruth(source, row_id or "", False if name is None else name)]
         reply = control.feedback(truths)

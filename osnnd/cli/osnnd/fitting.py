@@ -113,9 +113,9 @@ def fit(
     check_destination(output, [data, *filter(None, [reading.labels, unknowns])])
     require_no_other_data(output)
 
-    keep = [group] if group else []
-    dataset = reading.read(data, keep=keep)
-    real = _read_unknowns(unknowns, reading, dataset, keep) if unknowns else None
+    extra_columns = [group] if group else []
+    dataset = reading.read(data, extra_columns=extra_columns)
+    real = _read_unknowns(unknowns, reading, dataset, extra_columns) if unknowns else None
     with progress() as step:
         model, warnings = models.fit(
             dataset.vectors,
@@ -124,7 +124,7 @@ def fit(
             dataset.features,
             step,
             dataset.index_base,
-            groups=dataset.kept[group] if group else None,
+            groups=dataset.extras[group] if group else None,
             unknowns=real,
         )
     if scale == "auto" and model.header.scale != "none":
@@ -143,13 +143,15 @@ def fit(
     report(as_json, model.summary(), show_summary)
 
 
-def _read_unknowns(path: Path, reading: Reading, known: "Dataset", keep: list[str]) -> "Floats":
+def _read_unknowns(
+    path: Path, reading: Reading, known: "Dataset", extra_columns: list[str]
+) -> "Floats":
     """The file may be laid out as the training data is, or hold the features alone."""
     from osnnd.data import Shape
 
     shape = Shape(known.vectors.shape[1], known.features, known.index_base)
     alike = replace(reading, labels=None)
     with suppress(Refused):
-        return alike.read(path, shape, needs_labels=False, keep=keep).vectors
+        return alike.read(path, shape, needs_labels=False, extra_columns=extra_columns).vectors
     bare = replace(alike, label=None, ignore=None, forced=None)
     return bare.read(path, shape, needs_labels=False).vectors

@@ -48,11 +48,13 @@ def predict(
 
     Example: osnnd predict faces.osnn visitors.csv --id photo > answers.csv
     """
-    keep = [id_column] if id_column else []
-    loaded, dataset, found = _classify(model, data, reading, needs_labels=False, keep=keep)
+    extra_columns = [id_column] if id_column else []
+    loaded, dataset, found = _classify(
+        model, data, reading, needs_labels=False, extra_columns=extra_columns
+    )
     columns: dict[str, Iterable[Any]] = {}
     if id_column:
-        columns["id"] = dataset.kept[id_column]
+        columns["id"] = dataset.extras[id_column]
     if reading.skip_incomplete:  # else nothing would tell which answer is whose
         columns["row"] = dataset.rows.tolist()
     columns |= _result_columns(loaded, found)
@@ -107,7 +109,7 @@ def evaluate(
 
 
 def _classify(
-    model: Path, data: Path, reading: Reading, needs_labels: bool, keep: Sequence[str] = ()
+    model: Path, data: Path, reading: Reading, needs_labels: bool, extra_columns: Sequence[str] = ()
 ) -> tuple["Model", "Dataset", "Neighbours"]:
     from osnnd.core.threads import usable_cores
     from osnnd.data import Shape
@@ -115,7 +117,7 @@ def _classify(
 
     loaded = load(model)
     shape = Shape(loaded.header.dim, loaded.header.features, loaded.header.index_base)
-    dataset = reading.read(data, shape, needs_labels=needs_labels, keep=keep)
+    dataset = reading.read(data, shape, needs_labels=needs_labels, extra_columns=extra_columns)
     with progress() as step:
         found = loaded.search(dataset.vectors, step("Classifying"), usable_cores())
     return loaded, dataset, found

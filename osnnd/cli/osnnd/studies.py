@@ -240,15 +240,15 @@ def _read(
     unknown_labels = unknown_labels and list(map(normal_name, unknown_labels))
     stems = [path.stem for path in paths]
     for path in paths:
-        found = reading.read(path, keep=list(dict.fromkeys(filter(None, [split, group]))))
+        found = reading.read(path, extra_columns=list(dict.fromkeys(filter(None, [split, group]))))
         sets.append(
             StudySet.of(
                 path.stem if stems.count(path.stem) == 1 else str(path),
                 found.vectors,
                 found.labels,
                 Scaling.learn(found.vectors, scale, metric),
-                split=found.kept[split] if split else None,
-                groups=found.kept[group] if group else None,
+                split=found.extras[split] if split else None,
+                groups=found.extras[group] if group else None,
                 unknown_labels=unknown_labels or [_USUAL_UNKNOWN],
             )
         )

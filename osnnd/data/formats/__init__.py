@@ -1,1 +1,18 @@
-"""A reader for each format. Each makes a `Table`, and leaves its meaning open."""
+"""A module for each file format. To add one, write it as `base.Format` says and list it here."""
+
+from osnnd.data.formats import (
+    arff,
+    delimited,
+    json_lines,
+    libsvm,
+    npy,
+    npz,
+    parquet,
+    unsupported,
+    xlsx,
+)
+from osnnd.data.formats.base import Format
+
+# The first format that matches reads the file. So binary formats come before those of text, and
+# `delimited`, which takes any text, comes last.
+FORMATS: list[Format] = [npy, parquet, xlsx, npz, unsupported, json_lines, arff, libsvm, delimited]

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
-from osnnd.data.table.table import Block, Job, Table, Wanted, text_block, text_columns
-from osnnd.data.text.decoding import Chunk, Text
+from osnnd.data.formats.base import Source
+from osnnd.data.table.columns import text_columns
+from osnnd.data.table.table import Block, BlockLoader, ColumnRequest, Table, text_block
+from osnnd.data.text.lines import Chunk
 from osnnd.errors import Refused
 
 _STARTS_AS_ARFF = re.compile(rb"(?:\s*+%[^\n]*+)*+\s*+@(?:relation|attribute)\s", re.IGNORECASE)
@@ -19,17 +21,21 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 @dataclass(frozen=True)
 class _Attribute:
+    """A column as its @attribute line declares it."""
+
     name: str
     classes: list[str]  # of a nominal one
     holds_names: bool
 
 
-def is_arff(chunk: Chunk) -> bool:
-    return bool(_STARTS_AS_ARFF.match(chunk.data))
+def matches(source: Source) -> bool:
+    return not source.selection.format.delimiter and bool(
+        _STARTS_AS_ARFF.match(source.text.first.data)
+    )
 
 
-def read_arff(text: Text, notes: list[str]) -> Table:
-    parts = ((_content(chunk), chunk.share_done) for chunk in text)
+def read(source: Source) -> Table:
+    parts = ((_content(chunk), chunk.share_done) for chunk in source.text)
     attributes, first, first_share = _header(parts)
     if not first:
         first, first_share = next(parts, ([], 1.0))
@@ -45,15 +51,15 @@ def read_arff(text: Text, notes: list[str]) -> Table:
         )
     ]
 
-    def block(lines: list[tuple[int, str]], wanted: Wanted, share_done: float) -> Block:
+    def block(lines: list[tuple[int, str]], request: ColumnRequest, share_done: float) -> Block:
         rows = [_row(attributes, *line) for line in lines]
-        return text_block(rows, [number for number, _ in lines], wanted, share_done)
+        return text_block(rows, [number for number, _ in lines], request, share_done)
 
-    def jobs(wanted: Wanted) -> Iterator[Job]:
+    def loaders(request: ColumnRequest) -> Iterator[BlockLoader]:
         for lines, share_done in chain([(first, first_share)], parts):
-            yield partial(block, lines, wanted, share_done)
+            yield partial(block, lines, request, share_done)
 
-    return Table(columns, jobs, notes)
+    return Table(columns, loaders, source.notes)
 
 
 def _content(chunk: Chunk) -> list[tuple[int, str]]:

@@ -1,7 +1,6 @@
-"""numpy's files: one array in .npy, or `X`, `y` and others in .npz."""
+"""Load numpy arrays safely and present them as a table, for the formats that hold arrays."""
 
 import math
-import zipfile
 from collections.abc import Iterator
 from functools import partial
 from tokenize import TokenError
@@ -12,54 +11,14 @@ import pyarrow as pa
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from osnnd.data.dataset import Selection
 from osnnd.data.limits import check_size, check_width
-from osnnd.data.source import size_of
-from osnnd.data.table.table import LABEL_NAMES, Block, Column, Job, Table, Wanted
-from osnnd.errors import Refused, listing
+from osnnd.data.table.columns import Column
+from osnnd.data.table.table import Block, BlockLoader, ColumnRequest, Table
+from osnnd.errors import Refused
 from osnnd.limits import MAX_DIMENSION
 
-NPY_MARK = npy.MAGIC_PREFIX
-_VECTOR_NAMES = ("x", "embeddings", "embedding", "features", "vectors", "data")
-_LABEL_NAMES = ("y", "labels", *LABEL_NAMES, "names")
 _BLOCK_CELLS = 1 << 20
-_PLACE = "row {} (from 0)"
-
-
-def read_npy(file: IO[bytes], selection: Selection) -> Table:
-    if selection.needs_labels and not selection.label_file:
-        raise Refused("bad_data", "An .npy file holds no labels. Give them with --labels FILE.")
-    vectors = load_array(file, "X", size_of(file))
-    is_lone = vectors.ndim == 1 and not selection.needs_labels
-    return _table("X", vectors[None] if is_lone else vectors, {}, None)
-
-
-def read_npz(file: IO[bytes], selection: Selection) -> Table:
-    with zipfile.ZipFile(file) as archive:
-        members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-
-        def find(*names: str) -> str:
-            by_case = {name.lower(): name for name in members} | {name: name for name in members}
-            for name in names:
-                if found := by_case.get(name) or by_case.get(name.lower()):
-                    return found
-            raise Refused(
-                "bad_data",
-                f"There is no array {names[0]!r}, only: {listing(members)}. Save with "
-                "numpy.savez(path, X=vectors, y=labels), or name the labels with --label.",
-            )
-
-        def load(name: str) -> NDArray[Any]:
-            with archive.open(members[name]) as member:
-                return load_array(member, name, members[name].file_size)
-
-        vectors = load(vectors_name := find("X", *_VECTOR_NAMES))
-        label = None
-        has_labels = selection.label or any(name.lower() in _LABEL_NAMES for name in members)
-        if selection.reads_label_column and (has_labels or selection.needs_labels):
-            label = find(selection.label) if selection.label else find(*_LABEL_NAMES)
-        others = {name: load(name) for name in (label, *map(find, selection.keep)) if name}
-        return _table(vectors_name, vectors, others, label)
+_ROW_TEMPLATE = "row {} (from 0)"
 
 
 def load_array(file: IO[bytes], name: str, stored_bytes: int) -> NDArray[Any]:
@@ -108,9 +67,10 @@ def as_lists(vectors: NDArray[Any]) -> Any:
     return pa.FixedSizeListArray.from_arrays(values, vectors.shape[1])
 
 
-def _table(
+def array_table(
     name: str, vectors: NDArray[Any], others: dict[str, NDArray[Any]], label: str | None
 ) -> Table:
+    """A table of one list column, with a further column for each of `others`."""
     if vectors.dtype.kind not in "biuf" or vectors.ndim != 2 or not vectors.size:
         raise Refused(
             "bad_data",
@@ -128,14 +88,14 @@ def _table(
         part[listed.key] = as_lists(vectors[start:end])
         return Block(pa.record_batch(part), np.arange(start, end), end / count)
 
-    def jobs(_: Wanted) -> Iterator[Job]:
+    def loaders(_: ColumnRequest) -> Iterator[BlockLoader]:
         for start in range(0, count, step := _BLOCK_CELLS // dim):
             yield partial(block, start, min(start + step, count))
 
     return Table(
         [listed, *columns.values()],
-        jobs,
-        place=_PLACE,
+        loaders,
+        row_template=_ROW_TEMPLATE,
         label=columns[label] if label else None,
         has_fixed_roles=True,
     )

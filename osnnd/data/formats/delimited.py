@@ -13,47 +13,55 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from osnnd.data.dataset import Selection
-from osnnd.data.table.table import Block, Job, Table, Wanted, text_block, text_columns
-from osnnd.data.text.decoding import Chunk, Text
+from osnnd.data.formats.base import Source
+from osnnd.data.table.columns import text_columns
+from osnnd.data.table.table import Block, BlockLoader, ColumnRequest, Table, text_block
 from osnnd.data.text.delimiters import find_delimiter, split_rows, without_doubled_tabs
-from osnnd.data.text.layout import Row, find_layout, fitted, is_comment
+from osnnd.data.text.layout import Row, cells_at_width, find_layout, is_comment
+from osnnd.data.text.lines import Chunk
 
-_COMMON_MARKS = ["", "?", "NA", "N/A", "null", "NULL"]
+_COMMON_MISSING_MARKS = ["", "?", "NA", "N/A", "null", "NULL"]
 
 
-def read_delimited(text: Text, selection: Selection, notes: list[str]) -> Table:
+def matches(source: Source) -> bool:
+    return True
+
+
+def read(source: Source) -> Table:
+    text, selection, notes = source.text, source.selection, source.notes
     lines = text.first.lines()
-    delimiter = selection.form.delimiter or find_delimiter(lines)
+    delimiter = selection.format.delimiter or find_delimiter(lines)
     rows = list(split_rows(lines, 1, delimiter))
     layout = find_layout(rows, selection, notes)
     parser = _Parser(delimiter, layout.names)
-    cells, places = parser.even(rows[layout.start :])
+    cells, row_numbers = parser.pad_rows(rows[layout.start :])
 
-    def jobs(wanted: Wanted) -> Iterator[Job]:
-        yield partial(text_block, cells, places, wanted, text.first.share_done)
+    def loaders(request: ColumnRequest) -> Iterator[BlockLoader]:
+        yield partial(text_block, cells, row_numbers, request, text.first.share_done)
         for chunk in text.rest:
-            yield partial(parser.block, chunk, wanted)
+            yield partial(parser.block, chunk, request)
 
     columns = text_columns(layout.names, cells)
-    return Table(columns, jobs, notes, prefers_decimal_comma=delimiter == ";")
+    return Table(columns, loaders, notes, prefers_decimal_comma=delimiter == ";")
 
 
 class _Parser:
+    """Splits chunks into rows of the table's width."""
+
     def __init__(self, delimiter: str, names: Sequence[str | None]) -> None:
         self._delimiter = delimiter
         self._width = len(names)
         self._ends_unnamed = names[-1] == ""
 
-    def block(self, chunk: Chunk, wanted: Wanted) -> Block:
-        if regular := self._regular(chunk, wanted):
+    def block(self, chunk: Chunk, request: ColumnRequest) -> Block:
+        if regular := self._regular(chunk, request):
             return regular
         rows = split_rows(chunk.lines(), chunk.first_line, self._delimiter)
-        return text_block(*self.even(rows), wanted, chunk.share_done)
+        return text_block(*self.pad_rows(rows), request, chunk.share_done)
 
-    def even(self, rows: Iterable[Row]) -> tuple[list[list[str]], list[int]]:
+    def pad_rows(self, rows: Iterable[Row]) -> tuple[list[list[str]], list[int]]:
         """The cells of each row at the table's width, and the rows' lines."""
-        even, lines = [], []
+        padded, lines = [], []
         for line, cells in rows:
             if len(cells) != self._width:
                 if is_comment(cells):
@@ -62,14 +70,14 @@ class _Parser:
                     cells = without_doubled_tabs(cells, self._width)
                 if self._ends_unnamed and len(cells) == self._width - 1:
                     cells = [*cells, ""]
-            even.append(fitted(Row(line, cells), self._width))
+            padded.append(cells_at_width(Row(line, cells), self._width))
             lines.append(line)
-        return even, lines
+        return padded, lines
 
-    def _regular(self, chunk: Chunk, wanted: Wanted) -> Block | None:
+    def _regular(self, chunk: Chunk, request: ColumnRequest) -> Block | None:
         """None unless each line is one row or empty, as Python's csv would find too."""
-        types = {column.key: pa.float64() for column in wanted.numbers}
-        types |= {column.key: pa.string() for column in wanted.others}
+        types = {column.key: pa.float64() for column in request.numbers}
+        types |= {column.key: pa.string() for column in request.others}
         try:
             table = csv.read_csv(
                 pa.BufferReader(chunk.data),
@@ -82,8 +90,8 @@ class _Parser:
                 csv.ConvertOptions(
                     column_types=types,
                     include_columns=list(types),
-                    null_values=_COMMON_MARKS,
-                    decimal_point=wanted.decimal,
+                    null_values=_COMMON_MISSING_MARKS,
+                    decimal_point=request.decimal,
                 ),
             )
         except pa.ArrowInvalid:
@@ -94,14 +102,14 @@ class _Parser:
         if not 0 < table.num_rows == len(lines):
             return None
         (cells,) = table.combine_chunks().to_batches()
-        if all(map(_has_gap, cells.columns)):
+        if all(map(_has_missing, cells.columns)):
             return None  # it may have a row of delimiters alone
-        if b'"' in chunk.data and any(_has_odd_quote(cells[c.key]) for c in wanted.others):
+        if b'"' in chunk.data and any(_has_odd_quote(cells[c.key]) for c in request.others):
             return None
         return Block(cells, lines, chunk.share_done)
 
 
-def _has_gap(cells: Any) -> bool:
+def _has_missing(cells: Any) -> bool:
     if pa.types.is_string(cells.type):
         return bool(pc.any(pc.equal(pc.utf8_trim_whitespace(cells), "")).as_py())
     return bool(cells.null_count)

@@ -9,31 +9,41 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from osnnd.data.formats.base import Source
 from osnnd.data.limits import MAX_DOCUMENT_BYTES, check_size, check_width
-from osnnd.data.source import size_of
-from osnnd.data.table.table import Block, Job, Table, Wanted, spell_all, typed_column
-from osnnd.data.text.decoding import Chunk, Text
+from osnnd.data.opening import size_of, start_of
+from osnnd.data.table.cells import all_to_text
+from osnnd.data.table.columns import typed_column
+from osnnd.data.table.table import Block, BlockLoader, ColumnRequest, Table
 from osnnd.errors import Refused, listing
 
 _STARTS_AS_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"|\s*\[\s*\[|\s*\[[^\n]*\]\s*(\n|$)')
 _STARTS_AS_ARRAY = re.compile(rb"\s*\[\s*(\{|\[[^\n]*\]\s*,\s*(\[|\n)|\[\s*\n)")
 
 
-class _Records(NamedTuple):
+class Records(NamedTuple):
+    """The samples of one chunk, each as a flat dict."""
+
     records: list[dict[str, Any]]
-    places: list[int]
+    row_numbers: list[int]
     share_done: float
+    has_names: bool  # whether the first sample was an object
 
 
-def is_json(chunk: Chunk) -> bool:
+def matches(source: Source) -> bool:
+    if source.selection.format.delimiter:
+        return False
+    if _is_array(source):
+        return True
+    chunk = source.text.first
     if not _STARTS_AS_JSON.match(chunk.data):
         return False
-    if _STARTS_AS_ARRAY.match(chunk.data) or chunk.data.lstrip().startswith(b"{"):
+    if chunk.data.lstrip().startswith(b"{"):
         return True
     try:  # else it may be a title in brackets, or a list in a table's first cell
         json.loads(chunk.filled_lines()[0][1])
@@ -42,42 +52,57 @@ def is_json(chunk: Chunk) -> bool:
     return True
 
 
-def read_json(file: IO[bytes], text: Text, notes: list[str]) -> Table:
-    if is_array := bool(_STARTS_AS_ARRAY.match(text.first.data)):
-        check_size(
-            "As one JSON array rather than JSON Lines, it has", size_of(file), MAX_DOCUMENT_BYTES
-        )
-        values = _parse(b"".join(chunk.data for chunk in text).decode(), 1)
-        parts = iter([_records(list(enumerate(values, 1)), 1.0)])
-    else:
-        values = [_parse(line, number) for number, line in text.first.filled_lines()[:1]]
-        parts = (
-            _records([(n, _parse(line, n)) for n, line in chunk.filled_lines()], chunk.share_done)
-            for chunk in text
-        )
+def read_records(source: Source) -> Iterator[Records]:
+    """The samples of each chunk as flat dicts. An array's items get the keys "0", "1" and so on."""
+    if _is_array(source):
+        what = "As one JSON array rather than JSON Lines, it has"
+        check_size(what, size_of(source.file), MAX_DOCUMENT_BYTES)
+        values = _parse(b"".join(chunk.data for chunk in source.text).decode(), 1)
+        yield _records(list(enumerate(values, 1)), 1.0)
+        return
+    for chunk in source.text:
+        values = [(number, _parse(line, number)) for number, line in chunk.filled_lines()]
+        yield _records(values, chunk.share_done)
+
+
+def row_template(source: Source) -> str:
+    """How a message names a sample, given its number."""
+    return "record {}" if _is_array(source) else "line {}"
+
+
+def read(source: Source) -> Table:
+    parts, notes = read_records(source), source.notes
     first = next(parts)
     keys = list(dict.fromkeys(chain.from_iterable(first.records)))
     check_width(len(keys))
-    has_names = isinstance(values[0], dict)
     columns = [
-        typed_column(i + 1, key.strip() if has_names else None, _cells(first.records, key))
+        typed_column(i + 1, key.strip() if first.has_names else None, _cells(first.records, key))
         for i, key in enumerate(keys)
     ]
 
-    def block(part: _Records, wanted: Wanted) -> Block:
-        taken = (*wanted.numbers, *wanted.others)
+    def block(part: Records, request: ColumnRequest) -> Block:
+        taken = (*request.numbers, *request.others)
         cells = {column.key: _cells(part.records, keys[column.number - 1]) for column in taken}
-        return Block(pa.record_batch(cells), np.array(part.places, np.intp), part.share_done)
+        return Block(pa.record_batch(cells), np.array(part.row_numbers, np.intp), part.share_done)
 
-    def jobs(wanted: Wanted) -> Iterator[Job]:
+    def loaders(request: ColumnRequest) -> Iterator[BlockLoader]:
         late: set[str] = set()
         for part in chain([first], parts):
             late.update(set(chain.from_iterable(part.records)).difference(keys))
-            yield partial(block, part, wanted)
+            yield partial(block, part, request)
         if late:
             notes.append(f"Left out keys that the first lines lack: {listing(sorted(late))}.")
 
-    return Table(columns, jobs, notes, place="record {}" if is_array else "line {}")
+    return Table(columns, loaders, notes, row_template(source))
+
+
+def _is_array(source: Source) -> bool:
+    """The raw bytes are tried first, so that an array over the limit is refused unread."""
+    return _starts_array(start_of(source.file, 1 << 20)) or _starts_array(source.text.first.data)
+
+
+def _starts_array(data: bytes) -> bool:
+    return bool(_STARTS_AS_JSON.match(data) and _STARTS_AS_ARRAY.match(data))
 
 
 def _parse(text: str, line: int) -> Any:
@@ -92,15 +117,18 @@ def _parse(text: str, line: int) -> Any:
         ) from error
 
 
-def _records(values: list[tuple[int, Any]], share_done: float) -> _Records:
+def _records(values: list[tuple[int, Any]], share_done: float) -> Records:
     records = []
-    for place, value in values:
+    for number, value in values:
         if isinstance(value, list):
             value = {str(i): item for i, item in enumerate(value)}
         if not isinstance(value, dict):
-            raise Refused("bad_data", f"Record {place} is not an object. Save one for each sample.")
+            raise Refused(
+                "bad_data", f"Record {number} is not an object. Save one for each sample."
+            )
         records.append(_flat(value))
-    return _Records(records, [place for place, _ in values], share_done)
+    has_names = any(isinstance(value, dict) for _, value in values[:1])
+    return Records(records, [number for number, _ in values], share_done, has_names)
 
 
 def _flat(record: dict[str, Any]) -> dict[str, Any]:
@@ -125,5 +153,5 @@ def _cells(records: list[dict[str, Any]], key: str) -> Any:
     except (pa.ArrowException, OverflowError, UnicodeError):
         pass
     return pa.array(
-        [cell.encode(errors="backslashreplace") for cell in spell_all(values)], pa.string()
+        [cell.encode(errors="backslashreplace") for cell in all_to_text(values)], pa.string()
     )

@@ -11,12 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from osnnd.data.dataset import Progress, Selection
+from osnnd.data.dataset import Selection
 from osnnd.data.formats.arrays import as_lists
+from osnnd.data.formats.base import Source
 from osnnd.data.limits import check_size, check_width
-from osnnd.data.table.table import Block, Column, Job, Table, Wanted
-from osnnd.data.text.decoding import Chunk, Text
-from osnnd.data.text.numbers import Notation
+from osnnd.data.table.columns import Column
+from osnnd.data.table.numbers import Notation
+from osnnd.data.table.table import Block, BlockLoader, ColumnRequest, Table
+from osnnd.data.text.lines import Chunk
 from osnnd.errors import Refused
 from osnnd.limits import MAX_DIMENSION
 
@@ -28,6 +30,8 @@ _BLOCK_CELLS = 1 << 20
 
 @dataclass(frozen=True)
 class _Sparse:
+    """The rows of one chunk, as their index:value pairs."""
+
     lines: NDArray[np.intp]  # for each row
     labels: list[str]
     rows: NDArray[Any]  # for each pair, in order of row
@@ -38,21 +42,21 @@ class _Sparse:
         return int(self.lines[self.rows[pair]])
 
 
-def is_libsvm(chunk: Chunk) -> bool:
-    lines = [
-        line for _, line in _content(chunk)[:100] if len(line.split(maxsplit=1)) > 1 or ":" in line
-    ]
+def matches(source: Source) -> bool:
+    if source.selection.format.delimiter:
+        return False
+    top = _content(source.text.first)[:100]
+    lines = [line for _, line in top if len(line.split(maxsplit=1)) > 1 or ":" in line]
     pairs = [
         line for line in lines if _LINE.fullmatch(line) and not re.search("[,;]", line.split()[-1])
     ]
     return 2 * len(pairs) > len(lines)
 
 
-def read_libsvm(
-    text: Text, selection: Selection, notes: list[str], progress: Progress | None
-) -> Table:
+def read(source: Source) -> Table:
+    selection, notes, progress = source.selection, source.notes, source.progress
     parts = []
-    for chunk in text:  # the width is known only at the end
+    for chunk in source.text:  # the width is known only at the end
         parts.append(_parse(chunk))
         if progress:
             progress(round(1000 * chunk.share_done), 1000)
@@ -74,7 +78,7 @@ def read_libsvm(
         cells = {listed.key: as_lists(dense), label.key: pa.array(part.labels[start:end])}
         return Block(pa.record_batch(cells), part.lines[start:end], share_done)
 
-    def jobs(_: Wanted) -> Iterator[Job]:
+    def loaders(_: ColumnRequest) -> Iterator[BlockLoader]:
         done, step = 0, _BLOCK_CELLS // dim
         for part in parts:
             for start in range(0, len(part.lines), step):
@@ -82,7 +86,9 @@ def read_libsvm(
                 done += end - start
                 yield partial(block, part, start, end, done / count)
 
-    return Table([label, listed], jobs, notes, label=label, has_fixed_roles=True, index_base=base)
+    return Table(
+        [label, listed], loaders, notes, label=label, has_fixed_roles=True, index_base=base
+    )
 
 
 def _content(chunk: Chunk) -> list[tuple[int, str]]:
@@ -124,7 +130,7 @@ def _parse(chunk: Chunk) -> _Sparse:
 
 def _index_base(parts: list[_Sparse], selection: Selection, notes: list[str]) -> int:
     of_model = selection.shape.index_base if selection.shape else None
-    for given in (selection.form.index_base, of_model):
+    for given in (selection.format.index_base, of_model):
         if given is not None:
             return given
     if any(part.indices.min(initial=1) == 0 for part in parts):

@@ -6,30 +6,39 @@ from collections.abc import Iterator
 from functools import partial
 from typing import IO
 
-from osnnd.data.dataset import Selection
+from osnnd.data.formats.base import Source
 from osnnd.data.limits import MAX_DOCUMENT_BYTES, check_size
-from osnnd.data.table.table import Job, Table, Wanted, spell_all, text_block, text_columns
+from osnnd.data.opening import ZIP_SIGNATURES
+from osnnd.data.table.cells import all_to_text
+from osnnd.data.table.columns import text_columns
+from osnnd.data.table.numbers import is_list, is_number
+from osnnd.data.table.table import BlockLoader, ColumnRequest, Table, text_block
 from osnnd.data.text.layout import Row, find_layout
-from osnnd.data.text.numbers import is_list, is_number
 from osnnd.errors import Refused, listing, missing_extra, suggestion
 
 _MAX_CELLS = 50_000_000
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})([0-9]{1,10})"[^>]*(?<!/)>')
 
 
-def read_xlsx(file: IO[bytes], selection: Selection) -> Table:
+def matches(source: Source) -> bool:
+    is_zip = source.start.startswith(ZIP_SIGNATURES)
+    return is_zip and "xl/workbook.xml" in zipfile.ZipFile(source.file).namelist()
+
+
+def read(source: Source) -> Table:
+    file, selection, notes = source.file, source.selection, source.notes
     _check_extent(file)
-    sheets, notes = _sheets(file), []
-    name = _choose(sheets, selection.form.sheet)
-    if len(sheets) > 1 and not selection.form.sheet:
+    sheets = _sheets(file)
+    name = _choose(sheets, selection.format.sheet)
+    if len(sheets) > 1 and not selection.format.sheet:
         notes.append(f"Read sheet {name!r}; --sheet chooses another.")
     layout = find_layout(sheets[name], selection, notes)
-    places, cells = zip(*sheets[name][layout.start :], strict=True)
+    row_numbers, cells = zip(*sheets[name][layout.start :], strict=True)
 
-    def jobs(wanted: Wanted) -> Iterator[Job]:
-        yield partial(text_block, cells, places, wanted, 1.0)
+    def loaders(request: ColumnRequest) -> Iterator[BlockLoader]:
+        yield partial(text_block, cells, row_numbers, request, 1.0)
 
-    return Table(text_columns(layout.names, cells), jobs, notes, place="row {}")
+    return Table(text_columns(layout.names, cells), loaders, notes, row_template="row {}")
 
 
 def _check_extent(file: IO[bytes]) -> None:
@@ -71,7 +80,7 @@ def _sheets(file: IO[bytes]) -> dict[str, list[Row]]:
         sheets = {}
         for name in book.sheet_names:
             grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            rows = (Row(i + 1, spell_all(values)) for i, values in enumerate(grid))
+            rows = (Row(i + 1, all_to_text(values)) for i, values in enumerate(grid))
             sheets[name] = [row for row in rows if any(row.cells)]
     except CalamineError as error:
         raise Refused("bad_data", f"The workbook is damaged ({error}). Save it again.") from error

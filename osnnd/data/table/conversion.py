@@ -9,18 +9,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from osnnd.data.limits import check_width
+from osnnd.data.table.cells import is_list_type, is_numeric_type, texts_of
+from osnnd.data.table.columns import Column
+from osnnd.data.table.numbers import Notation, find_notation, is_number, split_lists
 from osnnd.data.table.roles import Roles
-from osnnd.data.table.table import (
-    Block,
-    Column,
-    Job,
-    Table,
-    Wanted,
-    is_list_type,
-    is_numeric_type,
-    spelled,
-)
-from osnnd.data.text.numbers import Notation, find_notation, is_number, split_lists
+from osnnd.data.table.table import Block, BlockLoader, ColumnRequest, Table
 from osnnd.errors import Refused
 from osnnd.limits import MAX_DIMENSION
 
@@ -34,49 +27,53 @@ class _BadCell(Exception):
 
 
 @dataclass(frozen=True)
-class Part:
+class ConvertedBlock:
+    """A block with its features as numbers."""
+
     block: Block
     matrix: NDArray[Any]
     complete: NDArray[np.bool_]  # whether each row's numbers are all finite
 
 
 class Converter:
+    """Loads and converts the blocks of one table, all in the same notation."""
+
     def __init__(self, table: Table, roles: Roles, decimal: str | None) -> None:
         self._table = table
         self._roles = roles
         self._dim: int | None = None
-        numbers = [] if roles.is_listed else roles.features
-        # A typed number was spelled by us, so it says nothing of how the text is written.
+        numbers = [] if roles.has_list_column else roles.features
+        # A typed number says nothing about how the file writes numbers as text.
         sample = (cell for column in numbers if not column.holds_numbers for cell in column.values)
         self._notation = find_notation(sample, decimal, table.prefers_decimal_comma)
         if self._notation.decimal == "," and not decimal:
             table.notes.append(
                 "Read commas as decimal marks; --decimal point makes them thousands."
             )
-        others = [*roles.kept.values(), *roles.blank, *filter(None, [roles.label])]
-        others += roles.features if roles.is_listed else []
-        self.wanted = Wanted(numbers, others, self._notation.decimal)
+        others = [*roles.extras.values(), *roles.blank, *filter(None, [roles.label])]
+        others += roles.features if roles.has_list_column else []
+        self.request = ColumnRequest(numbers, others, self._notation.decimal)
 
-    def convert(self, job: Job) -> Part | None:
-        block = job()
-        if not len(block.places):
+    def convert(self, loader: BlockLoader) -> ConvertedBlock | None:
+        block = loader()
+        if not len(block.row_numbers):
             return None
         try:
             self._check_padding(block)
-            if self._roles.is_listed:
+            if self._roles.has_list_column:
                 matrix = _from_lists(block, self._roles.features[0], self._dim)
                 self._dim = self._dim or matrix.shape[1]
             else:
                 matrix = _from_columns(block, self._roles.features, self._notation)
         except _BadCell as bad:
-            place = self._table.name_row(block, bad.row)
-            raise Refused("bad_data", f"{place}, {bad.column}: {bad.fault}") from None
+            where = self._table.name_row(block, bad.row)
+            raise Refused("bad_data", f"{where}, {bad.column}: {bad.fault}") from None
         check_width(matrix.shape[1], MAX_DIMENSION)
-        return Part(block, matrix, np.isfinite(matrix).all(axis=1) & bool(matrix.size))
+        return ConvertedBlock(block, matrix, np.isfinite(matrix).all(axis=1) & bool(matrix.size))
 
     def _check_padding(self, block: Block) -> None:
         for column in self._roles.blank:
-            for row, cell in enumerate(spelled(block.cells[column.key])):
+            for row, cell in enumerate(texts_of(block.cells[column.key])):
                 if cell:
                     fault = f"{cell[:40]!r} is in a column that is otherwise empty."
                     raise _BadCell(row, column, f"{fault} Leave the column out with --ignore.")
@@ -86,9 +83,9 @@ def _from_columns(block: Block, features: list[Column], notation: Notation) -> N
     cells = block.cells.select([column.key for column in features])
     types, count = set(cells.schema.types), len(cells)
     if types in ({pa.float32()}, {pa.float64()}):
-        # By column, which is a plain copy. It is transposed once, on its way into the result.
+        # Column order is a plain copy. The matrix is transposed once, when it is stored.
         return np.asarray(cells.to_tensor(null_to_nan=True, row_major=False).to_numpy())
-    if types == {pa.string()}:  # in one piece, since a table may be far wider than a block is long
+    if types == {pa.string()}:  # parsed at once, since there may be far more columns than rows
         numbers, bad = notation.parse(pa.concat_arrays(cells.columns))
         by_column = numbers.reshape(len(features), count)
         faults = [(int(i % count), int(i // count)) for i in bad]
@@ -97,8 +94,8 @@ def _from_columns(block: Block, features: list[Column], notation: Notation) -> N
         by_column = np.stack([numbers for numbers, _ in parsed])
         faults = [(int(bad[0]), i) for i, (_, bad) in enumerate(parsed) if len(bad)]
     if faults:
-        row, place = min(faults)
-        raise _BadCell(row, features[place], _not_a_number(cells.column(place), row))
+        row, position = min(faults)
+        raise _BadCell(row, features[position], _not_a_number(cells.column(position), row))
     return by_column.T
 
 
@@ -133,7 +130,7 @@ def _from_lists(block: Block, column: Column, dim: int | None) -> NDArray[Any]:
 
 
 def _numbers(cells: Any, notation: Notation) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """In float32 only if the type always fits it."""
+    """The numbers, and the indices of bad cells. They are float32 if the type always fits it."""
     if pa.types.is_decimal(cells.type) or not is_numeric_type(cells.type):
         is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
         return (notation if is_text else Notation()).parse(_as_text(cells))
@@ -143,11 +140,11 @@ def _numbers(cells: Any, notation: Notation) -> tuple[NDArray[Any], NDArray[np.i
 
 
 def _as_text(cells: Any) -> Any:
-    return cells if pa.types.is_string(cells.type) else pa.array(spelled(cells), pa.string())
+    return cells if pa.types.is_string(cells.type) else pa.array(texts_of(cells), pa.string())
 
 
-def _not_a_number(cells: Any, place: int) -> str:
-    (cell,) = spelled(cells.slice(place, 1))
+def _not_a_number(cells: Any, position: int) -> str:
+    (cell,) = texts_of(cells.slice(position, 1))
     if is_number(cell):
         return (
             f"{cell[:40]!r} is not written as the other numbers are. "

@@ -1,6 +1,6 @@
 """Tell the columns that only keep track of the rows, such as ids and folds, from features.
 
-As a feature, such a column swamps the distances or gives the label away. A real feature must not
+As a feature, such a column dominates the distances or gives the label away. A real feature must not
 be lost, though, so a column is left out only on strong evidence.
 """
 
@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from osnnd.data.table.table import Column, Kind
+from osnnd.data.table.columns import Column, Kind
 
 FEWEST_ROWS = 10  # in fewer, any column may count up or follow the label by chance
-ROWS_LOOKED_AT = 2_000
+ROWS_SAMPLED = 2_000
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?id([\W_].*)?|(row|sample|user)id)|.*[a-z]I[dD]")
-_OCCASION_NAME = re.compile(
+_FOLD_OR_DATE_NAME = re.compile(
     r"((k|cv|strat|test|val)[\W_]?)?(fold|split)([\W_]?(no|num|number|idx|index))?"
     r"|batch|date|timestamp",
     re.IGNORECASE,
@@ -26,66 +26,71 @@ _OCCASION_NAME = re.compile(
 _PERHAPS_ID_NAME = re.compile(
     r"row|key|#|serial|(.*[\W_])?(idx|index|no\.?|nr|num|number)", re.IGNORECASE
 )
-_SWAMPS = 100  # times the range of the usual column
+_DOMINANT_RANGE = 100  # times the range of the usual column
 
 
 def is_named_id(column: Column) -> bool:
     return _is_whole_and_named(column, _ID_NAME)
 
 
-def is_named_occasion(column: Column) -> bool:
-    """A fold, a split, a batch or a date."""
-    return _is_whole_and_named(column, _OCCASION_NAME)
+def is_named_fold_or_date(column: Column) -> bool:
+    """Whether it holds whole numbers and is named as a fold, a split, a batch or a date."""
+    return _is_whole_and_named(column, _FOLD_OR_DATE_NAME)
 
 
-def numbering_places(
+def id_positions(
     columns: Sequence[Column], vectors: NDArray[Any], rows: NDArray[np.intp], labels: Sequence[str]
 ) -> list[int]:
-    """The places of the columns whose values show them to be ids. `rows` are the rows' numbers."""
+    """The positions of the columns whose values show them to be ids. `rows` numbers the rows."""
     if len(vectors) < FEWEST_ROWS or len(columns) < 2:
         return []
-    stride = len(vectors) // ROWS_LOOKED_AT + 1
-    sample, places = vectors[::stride], []
-    for place in np.flatnonzero((sample == np.round(sample)).all(axis=0)).tolist():
-        name = columns[place].name
+    stride = len(vectors) // ROWS_SAMPLED + 1
+    sample, positions = vectors[::stride], []
+    for position in np.flatnonzero((sample == np.round(sample)).all(axis=0)).tolist():
+        name = columns[position].name
         is_hinted = bool(_PERHAPS_ID_NAME.fullmatch(name or ""))
-        is_id = any(np.array_equal(sample[:, place], rows[::stride] + base) for base in (0, 1))
-        if not is_id and (is_hinted or place == 0):
-            values = vectors[:, place]
+        is_id = any(np.array_equal(sample[:, position], rows[::stride] + base) for base in (0, 1))
+        if not is_id and (is_hinted or position == 0):
+            values = vectors[:, position]
             distinct = len(np.unique(values))
             is_dense = float(values.max()) - float(values.min()) < 1.1 * (rows[-1] + 1)
             rises = bool((values[1:] > values[:-1]).all())
             is_id = (distinct == len(values) and is_dense) or (is_hinted and rises)
             if not is_id and (is_hinted or not name) and distinct > 0.8 * len(values):
                 # An id repeats when a case is seen twice.
-                is_id = swamps(sample, place) and _is_unrelated(sample, place, labels[::stride])
+                is_id = dominates(sample, position) and _is_unrelated(
+                    sample, position, labels[::stride]
+                )
         if is_id:
-            places.append(place)
-    return places if len(places) < len(columns) else []
+            positions.append(position)
+    return positions if len(positions) < len(columns) else []
 
 
-def swamps(sample: NDArray[Any], place: int) -> bool:
+def dominates(sample: NDArray[Any], position: int) -> bool:
+    """Whether a column's range is far wider than that of the others."""
     with np.errstate(over="ignore"):
         ranges = np.ptp(sample, axis=0).astype(np.float64)
-    return len(ranges) > 1 and bool(ranges[place] / _SWAMPS > np.median(np.delete(ranges, place)))
+    return len(ranges) > 1 and bool(
+        ranges[position] / _DOMINANT_RANGE > np.median(np.delete(ranges, position))
+    )
 
 
 def label_copies(vectors: NDArray[Any], labels: Sequence[str]) -> list[int]:
-    """The places of the columns that have one value for each class, and another for the next."""
+    """The positions of the columns that have one value for each class, different for each."""
     code_of = {label: code for code, label in enumerate(dict.fromkeys(labels))}
     if len(code_of) < 2 or len(labels) < max(FEWEST_ROWS, 1.5 * len(code_of)):
         return []
     codes = np.fromiter(map(code_of.__getitem__, labels), np.intp, len(labels))
     firsts = np.unique(codes, return_index=True)[1]
-    stride = len(vectors) // ROWS_LOOKED_AT + 1
-    is_steady = (vectors[::stride] == vectors[firsts[codes[::stride]]]).all(axis=0)
-    if is_steady.all():  # each class is one point, so no column stands out
+    stride = len(vectors) // ROWS_SAMPLED + 1
+    is_constant_by_class = (vectors[::stride] == vectors[firsts[codes[::stride]]]).all(axis=0)
+    if is_constant_by_class.all():  # each class is one point, so no column stands out
         return []
     return [
-        place
-        for place in np.flatnonzero(is_steady).tolist()
-        if len(np.unique(of_class := vectors[firsts, place])) == len(firsts)
-        and np.array_equal(of_class[codes], vectors[:, place])
+        position
+        for position in np.flatnonzero(is_constant_by_class).tolist()
+        if len(np.unique(of_class := vectors[firsts, position])) == len(firsts)
+        and np.array_equal(of_class[codes], vectors[:, position])
     ]
 
 
@@ -94,7 +99,7 @@ def _is_whole_and_named(column: Column, pattern: re.Pattern[str]) -> bool:
     return bool(is_named) and not column.holds_fractions
 
 
-def _is_unrelated(sample: NDArray[Any], place: int, labels: Sequence[str]) -> bool:
+def _is_unrelated(sample: NDArray[Any], position: int, labels: Sequence[str]) -> bool:
     """A large measurement, such as an area, goes with the class or with the other features."""
     count = len(sample)
     ranks = np.empty(sample.shape)
@@ -103,8 +108,8 @@ def _is_unrelated(sample: NDArray[Any], place: int, labels: Sequence[str]) -> bo
         ranks[:, column] = sum(np.searchsorted(ordered, values, side) for side in ("left", "right"))
     ranks -= ranks.mean(axis=0)
     ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-9)
-    own = ranks[:, place]
-    if np.abs(np.delete(own @ ranks, place)).max() > max(0.3, 3 / count**0.5):
+    own = ranks[:, position]
+    if np.abs(np.delete(own @ ranks, position)).max() > max(0.3, 3 / count**0.5):
         return False
     if not labels:
         return True

@@ -6,108 +6,112 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from osnnd.data.dataset import Selection, Shape
-from osnnd.data.table.column_names import Finder
-from osnnd.data.table.id_columns import is_named_id, is_named_occasion
-from osnnd.data.table.table import LABEL_NAMES, Column, Kind, Table, as_names
+from osnnd.data.table.cells import normal_labels
+from osnnd.data.table.column_finder import ColumnFinder
+from osnnd.data.table.columns import LABEL_NAMES, Column, Kind
+from osnnd.data.table.id_columns import is_named_fold_or_date, is_named_id
+from osnnd.data.table.table import Table
 from osnnd.errors import Refused, listing
 
 _INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|row\.names")
-_WHO_NAME = re.compile(r"name|person|who|subject|identity|speaker|intent", re.IGNORECASE)
+_IDENTITY_NAME = re.compile(r"name|person|who|subject|identity|speaker|intent", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Roles:
+    """Which columns of a table are read, and as what."""
+
     features: list[Column]  # a column each, or one column of lists
     label: Column | None  # None unless it is read, and in the table
-    kept: dict[str, Column]
+    extras: dict[str, Column]
     blank: list[Column]  # left out as padding, so they must stay blank
     matched_by_name: bool = False
-    forced: Sequence[Column] = ()  # features by the user's word
+    forced: Sequence[Column] = ()  # features because --keep names them
     spare: Column | None = None  # taken for a label only because the model takes a column fewer
 
     @property
-    def is_listed(self) -> bool:
+    def has_list_column(self) -> bool:
         return self.features[0].kind is Kind.LIST
 
     @property
     def names(self) -> tuple[str, ...] | None:
         """The features' names, if each has its own."""
         names = tuple(column.name for column in self.features if column.name)
-        return names if len(set(names)) == len(self.features) and not self.is_listed else None
+        return names if len(set(names)) == len(self.features) and not self.has_list_column else None
 
 
 def assign_roles(table: Table, selection: Selection) -> Roles:
-    """Each guess is added to the table's notes."""
-    finder = Finder(table.columns)
-    kept = {wanted: finder.find(wanted) for wanted in selection.keep}
+    """Choose the label and the features. Each guess is added to the table's notes."""
+    finder = ColumnFinder(table.columns)
+    extras = {wanted: finder.find(wanted) for wanted in selection.extra_columns}
     needs_label = selection.needs_labels and not selection.label_file
     if table.has_fixed_roles:
         if selection.ignore:
             raise Refused("bad_data", "It has no columns for --ignore to leave out. Drop the flag.")
         vectors = [column for column in table.columns if column.holds_lists]
-        return Roles(vectors, table.label if selection.reads_label_column else None, kept, [])
+        return Roles(vectors, table.label if selection.reads_label_column else None, extras, [])
 
     label = finder.find(selection.label) if selection.label and not selection.label_file else None
     ignored = [finder.find(wanted) for wanted in selection.ignore]
     if label in ignored:
         raise Refused("bad_data", f"Both --label and --ignore name {label}. Drop one of them.")
-    forced = _forced_features(finder, selection, [label, *ignored, *kept.values()])
+    forced = _forced_features(finder, selection, [label, *ignored, *extras.values()])
     free = _without(table.columns, [label, *ignored])
-    blank = [c for c in _without(free, kept.values()) if c.kind is Kind.BLANK and not c.name]
+    blank = [c for c in _without(free, extras.values()) if c.kind is Kind.BLANK and not c.name]
     free = _without(free, blank)
     index = _without(_index_columns(free), forced)
     free = _without(free, index)
 
     named = _features_by_name(free, selection.shape)
-    free = _without(free, [*kept.values(), *(named or [])])
+    free = _without(free, [*extras.values(), *(named or [])])
     ids = _without([column for column in free if is_named_id(column)], forced)
-    occasions = _without([c for c in free if is_named_occasion(c) and c not in ids], forced)
+    folds = _without([c for c in free if is_named_fold_or_date(c) and c not in ids], forced)
     guessed = spare = None
     if label is None and needs_label:  # an id may be a class's, but a fold is a last resort
         choices = _without(free, forced)
-        guessed = _guess_label(_without(choices, occasions) or choices)
+        guessed = _guess_label(_without(choices, folds) or choices)
     elif label is None:
         if named is None:
-            guessed = _unwanted_label(_without(free, [*ids, *occasions]), forced, selection)
+            guessed = _unwanted_label(_without(free, [*ids, *folds]), forced, selection)
             is_plain = guessed and guessed.kind is Kind.NUMBER and not _has_label_name(guessed)
             spare = guessed if is_plain else None
         if not guessed and selection.reads_label_column:
             guessed = _likely_label(_without(free, forced), ids, selection.only_class)
     label = label or guessed
-    ids, occasions = _without(ids, [label]), _without(occasions, [label])
-    free = _without(free, [label, *ids, *occasions])
+    ids, folds = _without(ids, [label]), _without(folds, [label])
+    free = _without(free, [label, *ids, *folds])
     features = named or _features_by_kind(free)
 
     notes = table.notes
     if guessed:
         unused = "" if selection.reads_label_column else ", which is not used"
         notes.append(f"Took {guessed} as the label{unused}; --label chooses another.")
-    if index := _without(index, kept.values()):
+    if index := _without(index, extras.values()):
         notes.append(f"Left out {listing(map(str, index))}, as a row index.")
     if named or features[0].kind is Kind.LIST:
-        free += [*ids, *occasions]
+        free += [*ids, *folds]
     else:
-        notes += [left_out(column, "an id") for column in ids]
-        notes += [left_out(column, "a fold, a batch or a date") for column in occasions]
+        notes += [left_out_note(column, "an id") for column in ids]
+        notes += [left_out_note(column, "a fold, a batch or a date") for column in folds]
     rest = _without(free, features)
     if rest := [column for column in rest if needs_label or not _has_label_name(column)]:
         why = "the model does not use" if named else "cannot be part of the vector"
         notes.append(f"Left out what {why}: {listing(map(_with_example, rest))}.")
     label = label if selection.reads_label_column else None
-    roles = Roles(features, label, kept, blank, named is not None, forced, spare)
-    if selection.shape and selection.shape.features and not named and not roles.is_listed:
+    roles = Roles(features, label, extras, blank, named is not None, forced, spare)
+    if selection.shape and selection.shape.features and not named and not roles.has_list_column:
         notes.append("It has no header, so its columns are taken to be in the model's order.")
-    if not selection.shape and features[0].name and not roles.names and not roles.is_listed:
+    if not selection.shape and features[0].name and not roles.names and not roles.has_list_column:
         notes.append("Its column names are not all different, so the model will match by position.")
     return roles
 
 
-def left_out(column: Column, what: str) -> str:
+def left_out_note(column: Column, what: str) -> str:
     return f"Left out {column}, as {what}; --keep {column.argument} makes it a feature."
 
 
 def _forced_features(
-    finder: Finder, selection: Selection, taken: Sequence[Column | None]
+    finder: ColumnFinder, selection: Selection, taken: Sequence[Column | None]
 ) -> list[Column]:
     forced = [finder.find(wanted) for wanted in selection.forced]
     for column in forced:
@@ -129,7 +133,7 @@ def _without(columns: Sequence[Column], others: Iterable[Column | None]) -> list
 
 
 def _index_columns(columns: Sequence[Column]) -> list[Column]:
-    """Those that pandas and R add. An index of repeated words is more likely the label."""
+    """The row indices that pandas and R add. Repeated words are more likely the label."""
     return [
         column
         for column in columns
@@ -145,7 +149,7 @@ def _features_by_name(columns: Sequence[Column], shape: Shape | None) -> list[Co
     """The model's features in its order, if both it and the table have names for them."""
     if not (shape and shape.features and any(column.name for column in columns)):
         return None
-    finder = Finder(columns)
+    finder = ColumnFinder(columns)
     found = [finder.named(name) for name in shape.features]
     if not any(found) and any(column.kind is Kind.LIST for column in columns):
         return None
@@ -222,8 +226,8 @@ def _likely_label(
         return named
     text = [column for column in columns if column.kind is Kind.TEXT]
     choices = [
-        *(column for column in text if expected in as_names(column.values)),
-        *(column for column in text if _WHO_NAME.fullmatch(column.name or "")),
+        *(column for column in text if expected in normal_labels(column.values)),
+        *(column for column in text if _IDENTITY_NAME.fullmatch(column.name or "")),
         *(column for column in text if not _describes_each_row(column)),
         *(column for column in ids if 1 < len(set(column.values)) < len(column.values)),
     ]
@@ -231,7 +235,7 @@ def _likely_label(
 
 
 def _describes_each_row(column: Column) -> bool:
-    """As file names, times and sentences do."""
+    """Whether each row has its own value, as with file names, times and sentences."""
     values = column.values
     unlike_names = (re.search(r"[\d/\\?]|\.\w", value) or value.count(" ") > 2 for value in values)
     return len(set(values)) == len(values) and 2 * sum(map(bool, unlike_names)) > len(values)

@@ -8,26 +8,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from osnnd.data.table.id_columns import FEWEST_ROWS, ROWS_LOOKED_AT, swamps
+from osnnd.data.table.cells import normal_labels
+from osnnd.data.table.columns import Column
+from osnnd.data.table.id_columns import FEWEST_ROWS, ROWS_SAMPLED, dominates
 from osnnd.data.table.roles import Roles
-from osnnd.data.table.table import Column, as_names
 from osnnd.errors import listing
 
 _TIME_NAME = re.compile(r"year|time", re.IGNORECASE)
 _SUMMARY_NAME = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 
 
-def doubtful_features(roles: Roles, vectors: NDArray[Any]) -> Iterator[str]:
-    """Those that may as well be measurements, and so are not left out."""
-    sample = vectors[:: len(vectors) // ROWS_LOOKED_AT + 1]
+def feature_warnings(roles: Roles, vectors: NDArray[Any]) -> Iterator[str]:
+    """Warn of columns that look like ids or dates, but stay because they may be measurements."""
+    sample = vectors[:: len(vectors) // ROWS_SAMPLED + 1]
     varies = sample.min(axis=0) < sample.max(axis=0)
     reasons: dict[str, list[Column]] = {}
-    for place in np.flatnonzero((sample == np.round(sample)).all(axis=0) & varies).tolist():
-        if (column := roles.features[place]) in roles.forced:
+    for position in np.flatnonzero((sample == np.round(sample)).all(axis=0) & varies).tolist():
+        if (column := roles.features[position]) in roles.forced:
             continue
         if _TIME_NAME.fullmatch(column.name or ""):
             reasons.setdefault("a date", []).append(column)
-        elif _may_number_rows(sample, place):
+        elif _may_be_id(sample, position):
             reasons.setdefault("an id", []).append(column)
     for reason, found in reasons.items():
         for column in found[:3]:
@@ -39,7 +40,7 @@ def doubtful_features(roles: Roles, vectors: NDArray[Any]) -> Iterator[str]:
             yield f"Warning: so may {listing(map(str, found[3:]))}."
 
 
-def doubtful_labels(column: Column | None, labels: Sequence[str], fitting: bool) -> Iterator[str]:
+def label_warnings(column: Column | None, labels: Sequence[str], fitting: bool) -> Iterator[str]:
     counts = Counter(labels)
     lone = sum(count == 1 for count in counts.values())
     if labels and counts[labels[-1]] == 1 and _SUMMARY_NAME.fullmatch(labels[-1]):
@@ -58,15 +59,15 @@ def doubtful_labels(column: Column | None, labels: Sequence[str], fitting: bool)
             f"Classes with a single row: {lone:,} of {len(counts):,}. They can be recognised, but "
             "not tested on held-out rows."
         )
-    declared = as_names(list(column.classes)) if column else []
+    declared = normal_labels(list(column.classes)) if column else []
     if unused := [repr(name) for name in declared if name not in counts]:
         yield f"No row has these declared classes, so the model lacks them: {listing(unused)}."
 
 
-def _may_number_rows(sample: NDArray[Any], place: int) -> bool:
-    values = sample[:, place]
+def _may_be_id(sample: NDArray[Any], position: int) -> bool:
+    values = sample[:, position]
     if len(values) < FEWEST_ROWS:
         return False
-    if place == 0 and len(np.unique(values)) > 0.8 * len(values) and swamps(sample, place):
+    if position == 0 and len(np.unique(values)) > 0.8 * len(values) and dominates(sample, position):
         return True
     return bool((values[1:] > values[:-1]).all())

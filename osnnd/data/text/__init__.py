@@ -1,1 +1,1 @@
-"""From bytes to a grid of cells: decoding, delimiters, title rows and numbers."""
+"""From bytes to a grid of cells: decoding, lines, delimiters, title rows and the header."""

@@ -7,20 +7,21 @@ from itertools import islice
 from types import ModuleType
 
 from osnnd.data.limits import MAX_LINE_BYTES
+from osnnd.data.table.numbers import is_list, is_number
 from osnnd.data.text.layout import Row, usual_width
-from osnnd.data.text.numbers import is_list, is_number
 from osnnd.errors import Refused
 
 SPACES = " "
-_DELIMITERS = ("\t", ";", "|", ",", SPACES)  # the rarer in ordinary text, the earlier
+DELIMITERS = ("\t", ";", "|", ",", SPACES)  # the rarer in ordinary text, the earlier
 _TRIAL_ROWS = 150
 _TRIAL_CHARACTERS = 100_000
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 
 
-def _own_csv() -> ModuleType:
-    """A cell may hold a whole vector. Each instance of the parser's module has its own limit on
-    that, so this one leaves the `csv` of the program around us as it was.
+def _private_csv() -> ModuleType:
+    """A private instance of the `csv` parser, whose limit on a cell fits a whole vector.
+
+    The limit belongs to the module, so raising it on the shared one would affect the host program.
     """
     spec = find_spec("_csv")
     assert spec
@@ -30,7 +31,7 @@ def _own_csv() -> ModuleType:
     return module
 
 
-csv = _own_csv()
+csv = _private_csv()
 
 
 def split_rows(lines: Sequence[str], first_line: int, delimiter: str) -> Iterator[Row]:
@@ -65,13 +66,13 @@ def find_delimiter(lines: Sequence[str]) -> str:
         size += len(line)
         if size > _TRIAL_CHARACTERS and len(trial) > 10:
             break
-    merits = {delimiter: _merit(trial, delimiter) for delimiter in _DELIMITERS}
-    if merits[","][0] and merits[SPACES][1] == 2:  # "class 1,5" is a label and a 5
-        del merits[SPACES]
-    return max(merits, key=lambda delimiter: merits[delimiter][0] or merits[delimiter][1] * 1e-9)
+    scores = {delimiter: _score(trial, delimiter) for delimiter in DELIMITERS}
+    if scores[","][0] and scores[SPACES][1] == 2:  # "class 1,5" is a label and a 5
+        del scores[SPACES]
+    return max(scores, key=lambda delimiter: scores[delimiter][0] or scores[delimiter][1] * 1e-9)
 
 
-def _merit(lines: Sequence[str], delimiter: str) -> tuple[float, int]:
+def _score(lines: Sequence[str], delimiter: str) -> tuple[float, int]:
     """How many digits end up in numbers, in rows of one width; and that width."""
     rows: list[Row] = []
     try:

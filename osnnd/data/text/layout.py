@@ -7,26 +7,30 @@ from typing import NamedTuple
 
 from osnnd.data.dataset import Selection
 from osnnd.data.limits import check_width
-from osnnd.data.table.table import LABEL_NAMES, Column, Kind, text_columns
-from osnnd.data.text.numbers import is_list, is_missing, is_number
+from osnnd.data.table.columns import LABEL_NAMES, Column, Kind, text_columns
+from osnnd.data.table.numbers import is_list, is_missing, is_number
 from osnnd.errors import Refused
 
-_MOST_TITLES = 100
+MOST_TITLES = 100
 
 
 class Row(NamedTuple):
+    """The cells of a row, and the line on which it starts."""
+
     line: int
     cells: list[str]
 
 
 @dataclass(frozen=True)
 class Layout:
+    """The names of the columns, which are None without a header, and where the data starts."""
+
     names: Sequence[str | None]
     start: int  # how many of the rows come before the data
 
 
 def usual_width(rows: Sequence[Row]) -> int:
-    """That of most rows with a number in them; on a tie, the widest."""
+    """The width of most rows that hold a number; on a tie, the widest."""
     widths = Counter(len(row.cells) for row in rows if any(map(_is_data, row.cells)))
     widths = widths or Counter(len(row.cells) for row in rows)
     return max(widths, key=lambda width: (widths[width] * width, width), default=0)
@@ -36,7 +40,7 @@ def find_layout(rows: Sequence[Row], selection: Selection, notes: list[str]) -> 
     """`rows` are the file's first, without blank ones. No row is passed over without a note."""
     if not rows:
         raise Refused("bad_data", "It has no rows. Save one sample a line.")
-    top = [Row(line, [cell.strip() for cell in cells]) for line, cells in rows[: 3 * _MOST_TITLES]]
+    top = [Row(line, [cell.strip() for cell in cells]) for line, cells in rows[: 3 * MOST_TITLES]]
     width = usual_width(top)
     check_width(width)
     full = [row.cells for row in top if len(row.cells) == width]
@@ -46,17 +50,19 @@ def find_layout(rows: Sequence[Row], selection: Selection, notes: list[str]) -> 
     first = next((i for i, row in enumerate(top) if _is_sample(row.cells, numeric, width)), None)
     above = top[: 1 if first is None else first]
     header = None
-    if selection.form.header is not False:
+    if selection.format.header is not False:
         header = _best_header(above, numeric, body)
     if header is None and first is not None:
-        if selection.form.header:
+        if selection.format.header:
             header = first
-        elif selection.form.header is None and _numbers_are_names(top[first:], numeric, selection):
+        elif selection.format.header is None and _numbers_are_names(
+            top[first:], numeric, selection
+        ):
             header = first
             notes.append(f"Took line {top[first].line} as the header; --no-header makes it a row.")
 
     start = 0 if header is None else header + 1
-    while start < len(above) and _is_remark(top[start].cells, numeric, body, header is None):
+    while start < len(above) and _is_annotation(top[start].cells, numeric, body, header is None):
         start += 1
     if passed := [row.line for i, row in enumerate(top[:start]) if i != header]:
         lines = f"line {passed[0]}" if len(passed) == 1 else f"lines {passed[0]} to {passed[-1]}"
@@ -68,7 +74,7 @@ def find_layout(rows: Sequence[Row], selection: Selection, notes: list[str]) -> 
     return Layout(_names(top[header], width, body[-1].kind is Kind.BLANK), start)
 
 
-def fitted(row: Row, width: int) -> list[str]:
+def cells_at_width(row: Row, width: int) -> list[str]:
     """The row's cells, if it has `width` of them but for empty ones at its end."""
     cells = row.cells
     if len(cells) > width and not "".join(cells[width:]).strip():
@@ -104,7 +110,7 @@ def _is_sample(cells: list[str], numeric: list[int], width: int) -> bool:
     return bool(numbers) and 2 * (numbers + marks) >= len(numeric) + (len(numeric) > 2)
 
 
-def _is_remark(
+def _is_annotation(
     cells: list[str], numeric: list[int], body: list[Column], may_be_title: bool
 ) -> bool:
     """A title, a comment or a row of units, rather than a sample with cells missing."""
@@ -134,12 +140,12 @@ def _best_header(rows: Sequence[Row], numeric: list[int], body: list[Column]) ->
         under = [cells[i] for i in numeric if i < len(cells)]
         return 2 * sum(not is_missing(cell) for cell in under) >= len(under)
 
-    def merit(i: int) -> tuple[int, bool, int]:
-        """Titles and rows of units have gaps or repeats, or else lie further from the data."""
+    def score(i: int) -> tuple[int, bool, int]:
+        """A title or a row of units has blank or repeated cells, or lies further from the data."""
         names = {cell.lower() for cell in rows[i].cells if cell}
         return min(len(names), width), not names.isdisjoint(LABEL_NAMES), i
 
-    return max((i for i, row in enumerate(rows) if could_be(row.cells)), key=merit, default=None)
+    return max((i for i, row in enumerate(rows) if could_be(row.cells)), key=score, default=None)
 
 
 def _counts_up(cells: list[str]) -> bool:
@@ -158,7 +164,7 @@ def _numbers_are_names(rows: Sequence[Row], numeric: list[int], selection: Selec
         return False
     counts_up = _counts_up(first)
     for i, cell in words.items():
-        asked_for = cell and cell in (selection.label, *selection.ignore, *selection.keep)
+        asked_for = cell and cell in (selection.label, *selection.ignore, *selection.extra_columns)
         if asked_for or (cell.lower() in LABEL_NAMES and (cell != "y" or i in numeric)):
             return True
     if not counts_up:
@@ -181,4 +187,4 @@ def _names(header: Row, width: int, rows_end_blank: bool) -> list[str]:
         cells = cells[1:]
     if len(cells) == width - 1:  # R's write.table gives the row names no heading
         return [*cells, ""] if rows_end_blank else ["", *cells]
-    return fitted(Row(header.line, cells), width)
+    return cells_at_width(Row(header.line, cells), width)

@@ -34,11 +34,11 @@ def test_whole_numbers_in_an_archive_mean_their_decimal_text(from_arrays, y):
 
 
 def test_other_arrays_can_be_the_labels_or_be_kept(from_arrays):
-    options = {"label": "who", "keep": ["split"]}
+    options = {"label": "who", "extra_columns": ["split"]}
 
     dataset = from_arrays(options, X=np.eye(2), y=[1, 2], who=["a", "b"], split=[8, 9])
 
-    assert (dataset.labels, dataset.kept) == (["a", "b"], {"split": ["8", "9"]})
+    assert (dataset.labels, dataset.extras) == (["a", "b"], {"split": ["8", "9"]})
 
 
 @pytest.mark.parametrize(

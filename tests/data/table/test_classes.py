@@ -66,9 +66,9 @@ def test_a_file_of_truths_is_spelled_the_same_way(path, as_json):
         lines = [json.dumps({"id": row, "truth": truth}) for row, truth in truths.items()]
     path.write_text("\n".join(lines), encoding="utf-8")
 
-    (late,), blank = read_truths(path, "cam", [])
+    (late,), notes = read_truths(path, "cam", [])
 
-    assert (late.truth, blank) == ("Jos\xe9 B", 1)
+    assert (late.truth, notes) == ("Jos\xe9 B", ["Skipped 1 row(s) with no truth."])
 
 
 @pytest.mark.parametrize("shape", [None, Shape(2), Shape(2, ("p", "q"))])

@@ -71,10 +71,10 @@ def test_the_label_is_found_and_the_user_is_told(load, text, labels, said):
 
 
 def test_columns_are_chosen_by_name_in_any_case_or_by_number(load):
-    dataset = load("id,Who,n,x\n007,a,9,5\n", label="WHO", ignore=["3"], keep=["ID"])
+    dataset = load("id,Who,n,x\n007,a,9,5\n", label="WHO", ignore=["3"], extra_columns=["ID"])
 
     assert (dataset.vectors.tolist(), dataset.labels, dataset.features) == ([[5]], ["a"], ("x",))
-    assert dataset.kept == {"ID": ["007"]}
+    assert dataset.extras == {"ID": ["007"]}
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,6 @@ def test_columns_are_chosen_by_name_in_any_case_or_by_number(load):
         ("400,kind\n1,a\n", {"header": True}, [[1]]),
         ("400,label\n1,a\n", {"header": False}, [[400], [1]]),
         ("1:a\n2:b\n", {"delimiter": ":"}, [[1], [2]]),
-        ("x,y\n1,猫\n".encode("shift_jis"), {"encoding": "shift_jis"}, [[1]]),
         ("a 1:5\nb 2:6\n", {"index_base": 0}, [[0, 5, 0], [0, 0, 6]]),
     ],
 )
@@ -167,7 +166,6 @@ def test_libsvm_takes_its_base_and_width_from_the_model(load):
         ("1 0:5\n", {"shape": Shape(2, None, 1)}, "index 0.*1 to 2.*--index-base"),
         ("1 3:5\n", {"shape": Shape(2, None, 1)}, "index 3.*1 to 2"),
         ("@relation r\n@attribute x real\n@attribute y real\n@data\n1,2,3", {}, "Line 5 has 3"),
-        ("x,y\n1,é\n".encode() + "2,é\n".encode("cp1252"), {}, "line 3.*--encoding"),
         (b"\x80\x04\x95", {}, "pickle"),
         (b"PAR1\x15\x00", {}, "Parquet"),
         (b"\x1f\x8b\x08\x00", {}, "cannot be unpacked"),
@@ -206,18 +204,14 @@ def test_skipped_rows_leave_the_rest_in_step(load, small_chunks):
     rows = [f"r{i},{'?' if i % 50 == 7 else i},c{i % 3}" for i in range(400)]
     taken = [i for i in range(400) if i % 50 != 7]
 
-    dataset = load("\n".join(["id,x,y", *rows]), keep=["id"], skip_incomplete=True)
+    dataset = load("\n".join(["id,x,y", *rows]), extra_columns=["id"], skip_incomplete=True)
 
     assert dataset.vectors[:, 0].tolist() == dataset.rows.tolist() == taken
     assert dataset.labels == [f"c{i % 3}" for i in taken]
-    assert dataset.kept["id"] == [f"r{i}" for i in taken]
+    assert dataset.extras["id"] == [f"r{i}" for i in taken]
     assert "Dropped 8 of 400 rows" in told(dataset)
 
 
 def test_a_late_value_in_a_column_of_padding_is_not_lost(load, small_chunks):
     with pytest.raises(Refused, match="Line 201, column 3: '5'"):
         load("a,1,\n" * 200 + "b,2,5\n")
-
-
-def test_windows_1252_is_noticed_however_late(load, small_chunks):
-    assert load(("1,a\n" * 500 + "2,é\n").encode("cp1252")).labels[-1] == "é"

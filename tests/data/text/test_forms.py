@@ -68,7 +68,7 @@ NAMED = {
     "thousands points": lambda: table(sep=";", float_format=grouped).translate({44: 46, 46: 44}),
     "BOM": lambda: CSV.encode("utf-8-sig"),
     "UTF-16": lambda: table(sep="\t", lineterminator="\r\n").encode("utf-16"),
-    "UTF-16 without BOM": lambda: CSV.encode("utf-16-be"),
+    "UTF-32": lambda: CSV.encode("utf-32"),
     "Windows-1252": lambda: CSV.encode("cp1252"),
     "CRLF": lambda: table(lineterminator="\r\n"),
     "CR": lambda: table(lineterminator="\r"),

@@ -5,17 +5,19 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from osnnd.data.table.table import Column
+from osnnd.data.table.columns import Column
 from osnnd.errors import Refused, listing, suggestion
 
 
-def _loosely(name: str) -> str:
+def _loose_name(name: str) -> str:
     """R writes "petal width" as "petal.width", and databases as "PETAL_WIDTH"."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r"(?<=\w)[\s_.]+(?=\w)", " ", folded)
 
 
-class Finder:
+class ColumnFinder:
+    """Looks columns up by name or by number. An exact name wins over a loose match."""
+
     def __init__(self, columns: Sequence[Column]) -> None:
         self._columns = columns
         self._exact: defaultdict[str, list[Column]] = defaultdict(list)
@@ -23,10 +25,10 @@ class Finder:
         for column in columns:
             if column.name:
                 self._exact[column.name].append(column)
-                self._loose[_loosely(column.name)].append(column)
+                self._loose[_loose_name(column.name)].append(column)
 
     def named(self, name: str) -> Column | None:
-        found = self._exact.get(name) or self._loose.get(_loosely(name), [])
+        found = self._exact.get(name) or self._loose.get(_loose_name(name), [])
         if len(found) > 1:
             raise Refused(
                 "bad_data",

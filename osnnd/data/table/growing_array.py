@@ -1,4 +1,4 @@
-"""Pile blocks of rows into one array, without holding them twice."""
+"""Append blocks of rows to one array, without holding them twice."""
 
 from concurrent.futures import Executor, Future
 from typing import Any
@@ -12,8 +12,8 @@ from osnnd.errors import Refused
 _HEADROOM = 1.25  # costs nothing: pages that are never written take no memory
 
 
-class Stack:
-    """Its array is sized by forecast, so that it is seldom moved."""
+class GrowingArray:
+    """An array of rows that is sized by a forecast of its length, so that it is seldom moved."""
 
     def __init__(self, pool: Executor) -> None:
         self._pool = pool
@@ -41,6 +41,6 @@ class Stack:
             if self._count:
                 larger[: self._count] = self.rows()
             self._array = larger
-        # On another thread: touching new memory takes as long as decoding Parquet.
+        # Another thread copies, since touching new memory takes as long as decoding Parquet.
         self._copies.append(self._pool.submit(np.copyto, self._array[self._count : end], matrix))
         self._count = end

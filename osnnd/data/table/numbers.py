@@ -40,7 +40,7 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    """In any notation."""
+    """Whether the cell is a number in any notation."""
     return bool(_NUMBER.fullmatch(cell))
 
 
@@ -91,11 +91,13 @@ def _are_missing(cells: Any) -> Any:
 
 @dataclass(frozen=True)
 class Notation:
+    """How a file writes its numbers."""
+
     decimal: str = "."
     grouped: bool = False  # whether the other mark is known to separate thousands
 
     def parse(self, cells: Any) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-        """Text as numbers, with NaN for what is missing, and the places of any other text."""
+        """Text as numbers, with NaN for what is missing, and the indices of any other text."""
         if self.decimal == ".":
             try:
                 return np.asarray(cells.cast(pa.float64())), np.empty(0, np.intp)

@@ -1,4 +1,4 @@
-"""From a path, a pipe or a compressed file to plain bytes that can be read more than once."""
+"""Open a path, a pipe or a compressed file as plain bytes that can be read more than once."""
 
 import bz2
 import gzip
@@ -19,7 +19,7 @@ from osnnd.data.limits import check_forecast, check_size
 from osnnd.errors import Refused, listing
 
 STANDARD_INPUT = Path("-")
-ZIP_MARKS = (b"PK\x03\x04", b"PK\x05\x06")
+ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 # RuntimeError is how zipfile reports a password, or a method that it lacks.
 ARCHIVE_ERRORS = (
     zipfile.BadZipFile,
@@ -42,13 +42,13 @@ _FORECAST_AFTER_BYTES = 128 << 20
 @contextmanager
 def opened(path: Path, step: Step) -> Iterator[IO[bytes]]:
     """Open and unpack `path`. Whatever is refused meanwhile is given the file's name."""
-    with naming(path), ExitStack() as stack:
+    with errors_named(path), ExitStack() as stack:
         yield _unpacked(_seekable(path, stack, step), stack, step)
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Give the file's name to whatever goes wrong with it."""
+def errors_named(path: Path) -> Iterator[None]:
+    """Turn each error of reading into a refusal that starts with the file's name."""
     name = "Standard input" if path == STANDARD_INPUT else str(path)
     try:
         yield
@@ -57,6 +57,10 @@ def naming(path: Path) -> Iterator[None]:
     except ARCHIVE_ERRORS as error:
         raise Refused(
             "bad_data", f"{name}: It cannot be unpacked ({error}). Copy or save it again."
+        ) from error
+    except MemoryError as error:
+        raise Refused(
+            "too_large", f"{name}: It does not fit in memory. Use fewer rows, or Parquet."
         ) from error
     except OSError as error:
         raise Refused(
@@ -97,7 +101,9 @@ def _unpacked(file: IO[bytes], stack: ExitStack, step: Step) -> IO[bytes]:
     unpack = next((opener for mark, opener in _UNPACKERS.items() if re.match(mark, start)), None)
     if unpack:
         content = unpack(file)
-    elif start.startswith(ZIP_MARKS) and (member := _lone_file(archive := zipfile.ZipFile(file))):
+    elif start.startswith(ZIP_SIGNATURES) and (
+        member := _lone_file(archive := zipfile.ZipFile(file))
+    ):
         check_size("It unpacks to", member.file_size)
         content = archive.open(member)
     else:
@@ -114,7 +120,7 @@ def _unpacked(file: IO[bytes], stack: ExitStack, step: Step) -> IO[bytes]:
 
 
 def _lone_file(archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
-    """What a plain zip holds. None for those that are formats themselves: npz and xlsx."""
+    """The one file in a zip archive, or None if the archive is itself a format: npz or xlsx."""
     files = [
         member
         for member in archive.infolist()
