@@ -1,6 +1,6 @@
 """Talk to a running daemon: send vectors, read results, give commands.
 
-Each class is a context manager, for use by one thread.
+Each client is a context manager, for use by one thread.
 """
 
 from osnnd.client.connection import Keys

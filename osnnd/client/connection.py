@@ -1,10 +1,10 @@
-"""What the three clients share: a context of their own, keys, and closing."""
+"""What the three clients share: a ZeroMQ context of their own, keys, and closing."""
 
 import math
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Self
 
 import zmq
 
@@ -12,15 +12,12 @@ from osnnd.config.endpoints import is_ipv6
 from osnnd.errors import Refused, Unreachable
 from osnnd.wire.keepalive import KEEPALIVE
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
 _LONGEST_MS = 2**31 - 1
 
 
 @dataclass(frozen=True)
 class Keys:
-    """For a daemon that uses CURVE: our key pair and its public key, each in Z85."""
+    """For a daemon that uses CURVE: the client's key pair and the daemon's public key, in Z85."""
 
     public: bytes
     secret: bytes = field(repr=False)
@@ -28,13 +25,15 @@ class Keys:
 
     @classmethod
     def from_files(cls, secret_key: str | PathLike[str], server_key: str | PathLike[str]) -> Self:
-        """Read our `.key_secret` file and the daemon's `.key` file."""
-        from osnnd.config import keys  # slow to import, and seldom needed
+        """Read the client's `.key_secret` file and the daemon's `.key` file."""
+        from osnnd.config import keys  # It is slow to import, and seldom needed.
 
         return cls(*keys.key_pair(Path(secret_key)), keys.public_key(Path(server_key)))
 
 
 class Connection:
+    """The base of the clients. It opens sockets to one endpoint, and closes them all on exit."""
+
     def __init__(self, endpoint: str, timeout: float, keys: Keys | None) -> None:
         self.endpoint = endpoint
         self.timeout = timeout
@@ -86,26 +85,3 @@ class Connection:
 
 def milliseconds(seconds: float) -> int:
     return math.ceil(max(0, min(seconds * 1000, _LONGEST_MS)))
-
-
-def plain(value: Any) -> Any:
-    """numpy's scalars and arrays as Python's own values."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    raise TypeError(f"msgpack cannot carry a {type(value).__name__}.")
-
-
-def packed_vectors(x: "ArrayLike", dimensions: int) -> Any:
-    # Imported here, so that a program that only gives commands never loads numpy.
-    import numpy as np
-
-    from osnnd.wire.codec.arrays import pack_rows
-
-    rows = np.asarray(x)
-    if dimensions == 1 and rows.ndim == 2 and len(rows) == 1:  # as most extractors return it
-        rows = rows[0]
-    if rows.ndim != dimensions or rows.dtype.kind not in "biuf":
-        raise ValueError(
-            f"x must be numbers in {dimensions} dimension(s); got {rows.dtype} {rows.shape}."
-        )
-    return pack_rows(rows)

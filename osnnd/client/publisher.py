@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgpack
 import zmq
 
-from osnnd.client.connection import Connection, Keys, milliseconds, packed_vectors, plain
+from osnnd.client.connection import Connection, Keys, milliseconds
+from osnnd.client.encoding import packed_vectors, plain
 from osnnd.config.places import DEFAULT_INPUT
 from osnnd.errors import Unreachable
 from osnnd.wire.fields import Id, Truth, named_embedder, normal_truth
@@ -26,7 +27,7 @@ class Publisher(Connection):
     A send waits until the daemon is listening and has room, and raises `Unreachable` after
     `timeout`. So no first message is lost, also after a restart of the daemon.
 
-    `socket` is the daemon's `input.socket`. Use `bind` if the daemon connects to us.
+    `socket` is the daemon's `input.socket`. Use `bind` if the daemon connects to the publisher.
     """
 
     def __init__(
@@ -46,7 +47,7 @@ class Publisher(Connection):
         self._embedder = embedder
         self._pushes = socket == "pull"
         self._subscriptions: set[bytes] = set()
-        # Counts that lie far apart are never confused, however many publishers share the source.
+        # A random start keeps the counts of publishers that share a source far apart.
         self._seq = secrets.randbits(30) << 33
         self._packer = msgpack.Packer(default=plain)
         wait = milliseconds(timeout)
@@ -58,7 +59,7 @@ class Publisher(Connection):
         self._attach(self._socket, bind)
 
     def __exit__(self, failure: object = None, *_: object) -> None:
-        with suppress(Unreachable) if failure else nullcontext():  # it would hide the cause
+        with suppress(Unreachable) if failure else nullcontext():  # It would hide the cause.
             self.close()
 
     def close(self) -> None:
@@ -95,7 +96,7 @@ class Publisher(Connection):
         embedder: str | None = None,
     ) -> None:
         """Send one vector. `truth` is its class, or False if it is truly unknown."""
-        body = {"id": id, "truth": _spelt(truth), "meta": meta, "ts": ts}
+        body = {"id": id, "truth": _normalised(truth), "meta": meta, "ts": ts}
         self._send_vectors({"x": packed_vectors(x, 1), **body}, embedder)
 
     def send_batch(
@@ -111,7 +112,7 @@ class Publisher(Connection):
         """Send a row of `x` for each id."""
         columns = {
             "ids": ids,
-            "truths": None if truths is None else map(_spelt, truths),
+            "truths": None if truths is None else map(_normalised, truths),
             "metas": metas,
         }
         lists = {key: list(column) for key, column in columns.items() if column is not None}
@@ -121,7 +122,7 @@ class Publisher(Connection):
 
     def feedback(self, id: Id, truth: Truth | int) -> None:
         """Give the truth about an earlier vector. `Control.feedback` also says if it matched."""
-        self._send({"id": id, "truth": _spelt(truth)})
+        self._send({"id": id, "truth": _normalised(truth)})
 
     def _send_vectors(self, body: dict[str, Any], embedder: str | None) -> None:
         embedder = named_embedder(embedder) or self._embedder
@@ -147,5 +148,5 @@ class Publisher(Connection):
         return self._topic.startswith(tuple(self._subscriptions))
 
 
-def _spelt(truth: Truth | int | None) -> Truth | int | None:
+def _normalised(truth: Truth | int | None) -> Truth | int | None:
     return normal_truth(truth) if isinstance(truth, str) else truth

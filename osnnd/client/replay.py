@@ -1,4 +1,4 @@
-"""Stream stored rows through a daemon, never further ahead of its answers than it can queue."""
+"""Stream stored rows through a daemon, pacing them by its answers so that none is dropped."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -21,6 +21,8 @@ _ENVELOPE_BYTES = 512
 
 @dataclass
 class Tally:
+    """How many rows were sent, and what became of them."""
+
     sent: int = 0
     labelled: int = 0
     unknown: int = 0
@@ -42,60 +44,61 @@ def replay(
     row_bytes = 8 * vectors.shape[1] + 16 + max((len(t.encode()) for t in truths or ()), default=0)
     size = min(_BATCH_ROWS, (min(message_bytes, _BATCH_BYTES) - _ENVELOPE_BYTES) // row_bytes)
     size = max(1, int(min(size, rate / _BATCHES_A_SECOND) if rate else size))
-    ledger, began = _Ledger(publisher.source, answers), time.monotonic()
+    pending, began = _PendingRows(publisher.source, answers), time.monotonic()
     for start in range(0, len(vectors), size):
         if rate:
             time.sleep(max(0, began + start / rate - time.monotonic()))
         rows = slice(start, min(start + size, len(vectors)))
         ids = range(first_id + rows.start, first_id + rows.stop)
         publisher.send_batch(vectors[rows], ids, truths=truths[rows] if truths else None)
-        ledger.expect(ids)
-        ledger.settle(down_to=_BATCHES_AHEAD * size)
+        pending.expect(ids)
+        pending.wait(down_to=_BATCHES_AHEAD * size)
         if progress:
             progress(rows.stop, len(vectors))
-    ledger.settle(down_to=0)
-    return ledger.tally
+    pending.wait(down_to=0)
+    return pending.tally
 
 
-class _Ledger:
-    """Which rows still wait for their answer."""
+class _PendingRows:
+    """The rows that still wait for their answer."""
 
     def __init__(self, source: str, answers: Subscriber | None) -> None:
         self.tally = Tally()
         self._source = source
         self._answers = answers
-        self._open: set[int] = set()
+        self._unanswered: set[int] = set()
 
     def expect(self, ids: range) -> None:
         self.tally.sent += len(ids)
         if self._answers:
-            self._open.update(ids)
+            self._unanswered.update(ids)
 
-    def settle(self, down_to: int) -> None:
+    def wait(self, down_to: int) -> None:
+        """Read answers until at most `down_to` rows lack one."""
         last_answer = time.monotonic()
-        while self._answers and (waiting := len(self._open)) > down_to:
+        while self._answers and (waiting := len(self._unanswered)) > down_to:
             left = last_answer + self._answers.timeout - time.monotonic()
             try:
                 if left < 0:
                     raise TimeoutError
-                self._enter(self._answers.receive(left).body)
+                self._record(self._answers.receive(left).body)
             except TimeoutError:
                 raise Unanswered(
                     f"{waiting:,} of the {self.tally.sent:,} rows sent got no answer within "
-                    f"{self._answers.timeout:g} s, from id {min(self._open)} on. "
+                    f"{self._answers.timeout:g} s, from id {min(self._unanswered)} on. "
                     "Look for dropped or blocked in `osnnctl status`."
                 ) from None
-            if len(self._open) < waiting:
+            if len(self._unanswered) < waiting:
                 last_answer = time.monotonic()
 
-    def _enter(self, body: dict[str, Any]) -> None:
+    def _record(self, body: dict[str, Any]) -> None:
         if "code" in body:
-            for row in self._open.intersection(body.get("ids", [body["id"]])):
-                self._open.remove(row)
+            for row in self._unanswered.intersection(body.get("ids", [body["id"]])):
+                self._unanswered.remove(row)
                 self.tally.errors.append(body | {"id": row})
             return
         for source, row, label in zip(body["sources"], body["ids"], body["labels"], strict=True):
-            if source == self._source and row in self._open:
-                self._open.remove(row)
+            if source == self._source and row in self._unanswered:
+                self._unanswered.remove(row)
                 self.tally.unknown += label is None
                 self.tally.labelled += label is not None

@@ -15,11 +15,13 @@ from osnnd.limits import MAX_SOURCES
 from osnnd.wire.topics import topic
 
 _HEARTBEAT = topic("heartbeat")
-_MOST_TOPICS = 4 * MAX_SOURCES
+_MAX_TOPICS = 4 * MAX_SOURCES
 
 
 @dataclass(frozen=True)
 class Message:
+    """One published event, with what is known about losses before it."""
+
     topic: str
     body: dict[str, Any]
     missed: int = 0  # events on this topic that were lost just before this one
@@ -49,7 +51,7 @@ class Subscriber(Connection):
         self._run: str | None = None
         self._restarted = False
         self._last_seq: dict[str, int] = {}
-        self._socket = self._open(zmq.SUB, {zmq.SNDHWM: 0})  # a mark would drop subscriptions
+        self._socket = self._open(zmq.SUB, {zmq.SNDHWM: 0})  # A limit would drop subscriptions.
         # Subscriptions arrive in order, so a heartbeat proves that those before it are in force.
         for prefix in (*self._prefixes, _HEARTBEAT):
             self._socket.subscribe(prefix)
@@ -101,7 +103,7 @@ class Subscriber(Connection):
     def _numbered(self, name: str, body: dict[str, Any]) -> Message:
         seq, last = body["seq"], self._last_seq.pop(name, None)
         self._last_seq[name] = seq
-        if len(self._last_seq) > _MOST_TOPICS:
+        if len(self._last_seq) > _MAX_TOPICS:
             del self._last_seq[next(iter(self._last_seq))]
         missed = 0 if last is None else max(0, seq - last - 1)
         reset, self._restarted = self._restarted or (last is not None and seq <= last), False

@@ -1,0 +1,227 @@
+"""The commands as methods, apart from the socket that carries them.
+
+A command that takes several requests is a generator of `Steps`. It does no waiting itself, so a
+blocking client and an asyncio client can both run it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, Generic, TypeAlias, TypeVar, cast
+
+from osnnd.client.encoding import packed_vectors
+from osnnd.errors import OsnndError, Refused
+from osnnd.files import BACKUP_COMMENT, PRIVATE, reading, replacing, require_no_other_data
+from osnnd.wire.fields import FEEDBACK_COUNTS, Id, LateTruth, Truth
+from osnnd.wire.topics import DEFAULT_SOURCE
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+ClassName: TypeAlias = str | int
+Member: TypeAlias = Id | tuple[str | None, Id] | Mapping[str, Any]
+"""An id; a source and an id; or a member as `groups` lists it."""
+
+FeedbackItem: TypeAlias = Mapping[str, Any] | tuple[str, Id, Truth]
+
+ModelFile: TypeAlias = str | PathLike[str] | bytes
+"""A model file's path on this machine, or its bytes."""
+
+Reply: TypeAlias = dict[str, Any]
+T = TypeVar("T")
+Steps: TypeAlias = Generator[tuple[str, dict[str, Any]], Reply, T]
+"""Yields each command with its keys, and is sent the reply or thrown the `OsnndError`."""
+
+ReplyT = TypeVar("ReplyT")
+IntT = TypeVar("IntT")
+
+_MAX_BIN_BYTES = 2**32 - 1
+_FEEDBACK_ITEMS = 2_000  # in one request, so that the daemon is never held up for long
+
+
+class Commands(ABC, Generic[ReplyT, IntT]):
+    """A method for each command. A subclass supplies the socket.
+
+    The result types are `Reply` and `int` if it blocks, and awaitables of those if it does not.
+    """
+
+    @abstractmethod
+    def request(self, command: str, **keys: Any) -> ReplyT:
+        """Send any command."""
+
+    @abstractmethod
+    def _run(self, steps: Steps[Any]) -> Any:
+        """Send each request of `steps` in turn, and give what the generator returns."""
+
+    def status(self) -> ReplyT:
+        return self.request("status")
+
+    def history(self) -> ReplyT:
+        return self.request("history")
+
+    def reload(
+        self, model: ModelFile | None = None, *, force: bool = False, discard_edits: bool = False
+    ) -> ReplyT:
+        """Swap in a model, or else the configured file. The reply comes once it is serving."""
+        data = None if model is None else _bytes(model)
+        return self.request("reload", data=data, force=force, discard_edits=discard_edits)
+
+    def rollback(self, *, discard_edits: bool = False) -> ReplyT:
+        return self.request("rollback", discard_edits=discard_edits)
+
+    def shadow(self, model: ModelFile | None = None, *, force: bool = False) -> ReplyT:
+        return self.request("shadow", data=None if model is None else _bytes(model), force=force)
+
+    def stop_shadow(self) -> ReplyT:
+        return self.request("shadow", stop=True)
+
+    def promote(self, *, force: bool = False, discard_edits: bool = False) -> ReplyT:
+        return self.request("promote", force=force, discard_edits=discard_edits)
+
+    def feedback(self, items: Iterable[FeedbackItem]) -> ReplyT:
+        """Give truths, each a map or a tuple of source, id and truth: a class, or False."""
+        return cast(ReplyT, self._run(_feedback_steps(items)))
+
+    def explain(self, id: Id, source: str = DEFAULT_SOURCE) -> ReplyT:
+        return self.request("explain", source=source, id=id)
+
+    def drift(self, *, rebaseline: bool = False) -> ReplyT:
+        return self.request("drift", rebaseline=rebaseline)
+
+    def groups(self, *, drop: str | None = None) -> ReplyT:
+        return self.request("groups", drop=drop)
+
+    def enroll(
+        self,
+        name: ClassName,
+        x: "ArrayLike | None" = None,
+        *,
+        group: str | Iterable[str] = (),
+        members: Iterable[Member] = (),
+        exclude: Iterable[Member] = (),
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> ReplyT:
+        """Add the rows of `x` to a class, or else groups and recent vectors."""
+        keys = {
+            "class": name,
+            "group": group if isinstance(group, str) else list(group),
+            "members": _named(members),
+            "exclude": _named(exclude),
+            **({} if x is None else _rows(x)),
+        }
+        return self.request("enroll", **keys, force=force, dry_run=dry_run)
+
+    def rename(self, old: ClassName, new: ClassName) -> ReplyT:
+        return self.request("rename", **{"from": old, "to": new})
+
+    def merge(self, names: ClassName | Sequence[ClassName], into: ClassName) -> ReplyT:
+        return self.request("merge", **{"from": names, "to": into})
+
+    def threshold(
+        self, value: float | str | None = None, *, max_distance: float | str | None = None
+    ) -> ReplyT:
+        """Each may be "auto", to take it from the rows; `max_distance` may also be "none"."""
+        return self.request("threshold", value=value, max_distance=max_distance)
+
+    def erase(self, name: ClassName) -> ReplyT:
+        """Remove a class for good."""
+        return self.request("erase", **{"class": name})
+
+    def export(self, path: str | PathLike[str]) -> ReplyT:
+        """Write the active model. Its edits count as saved only once the file is on disk.
+
+        If the daemon cannot record that, the reply has the reason in `not_recorded`.
+        """
+        return cast(ReplyT, self._run(_export_steps(Path(path))))
+
+    def backup(self, path: str | PathLike[str]) -> ReplyT:
+        """Write all of the daemon's state to one file, for `osnnd restore`."""
+        return cast(ReplyT, self._run(_backup_steps(Path(path))))
+
+    def reserve_ids(self, source: str, count: int, *, to_shadow: bool = False) -> IntT:
+        """The first of `count` ids that no earlier `osnnctl send` of this source has used."""
+        return cast(IntT, self._run(_reserve_steps(source, count, to_shadow)))
+
+
+def _feedback_steps(items: Iterable[FeedbackItem]) -> Steps[Reply]:
+    listed = [
+        dict(item) if isinstance(item, Mapping) else LateTruth(*item)._asdict() for item in items
+    ]
+    totals = dict.fromkeys((*FEEDBACK_COUNTS, "waiting"), 0)
+    for start in range(0, max(1, len(listed)), _FEEDBACK_ITEMS):
+        reply = yield "feedback", {"items": listed[start : start + _FEEDBACK_ITEMS]}
+        totals = {key: total + reply[key] for key, total in totals.items()}
+    return {"ok": True, **totals}
+
+
+def _export_steps(path: Path) -> Steps[Reply]:
+    require_no_other_data(path)
+    reply = yield "export", {"peek": True}
+    with _writing(path) as file:
+        file.write(reply.pop("data"))
+    try:
+        return (yield "export", {"saved": reply["model"]})
+    except OsnndError as error:
+        return reply | {"not_recorded": str(error)}
+
+
+def _backup_steps(path: Path) -> Steps[Reply]:
+    if path.exists() and not _is_backup_or_empty(path):
+        raise Refused("unwritable", f"{path} is there, and is not a backup. Name a new file.")
+    with _writing(path) as file:
+        first = reply = yield "backup", {}
+        while file.write(reply["data"]):
+            reply = yield "backup", {"backup": first["backup"]}
+        return {"ok": True, "model": first["model"], "bytes": file.tell()}
+
+
+def _reserve_steps(source: str, count: int, to_shadow: bool) -> Steps[int]:
+    reply = yield "send", {"source": source, "count": count, "to_shadow": to_shadow}
+    return int(reply["first_id"])
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with replacing(path, PRIVATE) as file:
+            yield file
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or "it is not the path of a file"
+        raise Refused("unwritable", f"Cannot write {path}: {reason}. Choose another.") from error
+
+
+def _is_backup_or_empty(path: Path) -> bool:
+    with reading(path) as file:
+        file.seek(max(0, path.stat().st_size - len(BACKUP_COMMENT)))
+        return file.read() in (BACKUP_COMMENT, b"")
+
+
+def _named(members: Iterable[Member]) -> list[dict[str, Any]]:
+    def pair(member: Member) -> tuple[str | None, Id]:
+        if isinstance(member, Mapping):
+            return member.get("source"), member["id"]
+        return member if isinstance(member, tuple) else (None, member)
+
+    return [{"source": source, "id": row_id} for source, row_id in map(pair, members)]
+
+
+def _rows(x: "ArrayLike") -> dict[str, Any]:
+    import numpy as np  # It is imported here so that other commands start at once.
+
+    rows = np.atleast_2d(x)
+    return {"x": packed_vectors(rows, 2), "dim": rows.shape[1], "ids": [None] * len(rows)}
+
+
+def _bytes(model: ModelFile) -> bytes:
+    """The client reads the file, since a sandboxed daemon may not see it."""
+    if isinstance(model, bytes):
+        return model
+    with reading(Path(model)) as file:
+        if Path(model).stat().st_size > _MAX_BIN_BYTES:
+            raise Refused(
+                "too_large", f"{model} is over 4 GiB. Make it the configured file, then reload."
+            )
+        return file.read()
