@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import chain, repeat, starmap
 from typing import Any, ClassVar, TypeAlias
 
+from msgspec import Raw
+
 from osnnd.wire.fields import Id
 
 
@@ -14,7 +16,7 @@ class Results:
 
     model: str
     ids: list[Id]
-    runs: list[tuple[str, int]]  # each a source, and how many rows in turn are from it
+    runs: list[tuple[str, int]]  # each a source, and how many consecutive rows are from it
     labels: list[str | None]
     nearest: list[str | None]
     ratios: list[float | None]
@@ -138,6 +140,11 @@ class AlarmCleared(AlarmChanged):
 
 
 Event: TypeAlias = Results | BadInput | Dropped | Notice
+
+
+def member_map(source: str, row_id: Id, ts: bytes | None, meta: bytes | None) -> dict[str, Any]:
+    """A member of a group, as events and replies list it. `ts` and `meta` stay packed."""
+    return {"source": source, "id": row_id, "ts": ts and Raw(ts), "meta": meta and Raw(meta)}
 
 
 def each_rows_source(runs: list[tuple[str, int]]) -> list[str]:

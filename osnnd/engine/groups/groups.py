@@ -20,8 +20,7 @@ from osnnd.core.types import NONE, Floats, Ints
 from osnnd.engine.groups.closeness import Close, Closeness
 from osnnd.engine.groups.pool import LOOSE, Member, Pool
 from osnnd.model import Model
-from osnnd.wire.codec.echo import member_map
-from osnnd.wire.events import Event, GroupFormed
+from osnnd.wire.events import Event, GroupFormed, member_map
 
 # Some steps need vectors to be closer than close. These are shares of their reach.
 _TO_FOUND, _TO_BRING_ALONG, _TO_JOIN_ALONE = 0.84, 0.8, 0.75

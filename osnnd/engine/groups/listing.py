@@ -7,7 +7,7 @@ import numpy as np
 
 from osnnd.core.types import NONE, Ints
 from osnnd.engine.groups.groups import Groups
-from osnnd.wire.codec.echo import member_map
+from osnnd.wire.events import member_map
 
 _NEARBY_SHOWN = 5
 

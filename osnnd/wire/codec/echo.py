@@ -1,4 +1,4 @@
-"""Encode messages that hold a sender's own `ts` and `meta`, which stay packed.
+"""Encode messages that hold a sender's own `ts` and `meta`, which stay packed as `msgspec.Raw`.
 
 They come back byte for byte and are never built, since unpacked they can take 70 times the room.
 """
@@ -7,16 +7,8 @@ from typing import Any
 
 import msgpack
 import msgspec
-from msgspec import Raw
-
-from osnnd.wire.fields import Id
 
 pack = msgspec.msgpack.Encoder(enc_hook=lambda numpy_scalar: numpy_scalar.item()).encode
-
-
-def member_map(source: str, row_id: Id, ts: bytes | None, meta: bytes | None) -> dict[str, Any]:
-    """A member of a group, as events and replies list it."""
-    return {"source": source, "id": row_id, "ts": ts and Raw(ts), "meta": meta and Raw(meta)}
 
 
 def pack_with_echoes(value: Any) -> bytes:

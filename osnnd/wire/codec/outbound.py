@@ -5,16 +5,15 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, TypeAlias
 
-import msgpack
+from msgspec import UNSET, Raw, Struct, UnsetType
 
 from osnnd.limits import MAX_SOURCES
-from osnnd.wire.codec.echo import pack_with_echoes
-from osnnd.wire.codec.packed import NIL
+from osnnd.wire.codec.echo import pack, pack_with_echoes
 from osnnd.wire.events import BadInput, Dropped, Event, Notice, Results
+from osnnd.wire.fields import Id
 from osnnd.wire.topics import topic
 
 WIRE_VERSION = 1
-_TS, _META, _METAS = map(msgpack.packb, ("ts", "meta", "metas"))
 _BATCH_KEYS = (
     *("model", "ids", "sources", "labels", "nearest"),
     *("ratios", "distances", "scores", "reasons", "runners_up"),
@@ -24,12 +23,36 @@ _ALERTS = topic("unknown").encode()
 Frames: TypeAlias = tuple[bytes, bytes]
 
 
+class _Result(Struct, gc=False):
+    """The body of a `label/` or `unknown/` message. A field that is UNSET is left out."""
+
+    v: int
+    run: str
+    time: float
+    seq: int
+    source: str
+    model: str
+    id: Id
+    label: str | None
+    nearest: str | None
+    ratio: float | None
+    distance: float | None
+    score: float | None
+    reason: str | UnsetType | None = UNSET
+    runner_up: str | UnsetType | None = UNSET
+    group: str | UnsetType | None = UNSET
+    ts: Raw | UnsetType = UNSET
+    meta: Raw | UnsetType = UNSET
+
+
 @dataclass(slots=True)
 class _Topic:
+    """A topic's count of events, and whether anyone subscribes to it."""
+
     name: bytes
     seq: int = 0
     wanted: bool = False
-    checked: int = -1  # the set of subscriptions that `wanted` is true of
+    checked: int = -1  # how often the subscriptions had changed when `wanted` was worked out
 
     def count(self, events: int) -> bool:
         """Number some events, whether or not anyone wants them. Returns whether anyone does."""
@@ -38,9 +61,10 @@ class _Topic:
 
 
 class Encoder:
+    """Numbers every event on its topic, and encodes the ones that have a subscriber."""
+
     def __init__(self, run: str) -> None:
         self._run = run
-        self._packer = msgpack.Packer()
         self._prefixes: set[bytes] = set()
         self._alert_prefixes: set[bytes] = set()
         self._changes = 0
@@ -69,8 +93,7 @@ class Encoder:
                         messages.append(self._message(to, now, _overloaded(event)))
                 case Notice():
                     if (to := self._topic(event.topic)).count(1):
-                        body = {**self._header(to, now), **event.body()}
-                        messages.append((to.name, pack_with_echoes(body)))
+                        messages.append(self._message(to, now, event.body()))
         return messages
 
     def _add_rows(self, results: Results, now: float, messages: list[Frames]) -> None:
@@ -79,8 +102,7 @@ class Encoder:
             start, end = end, end + size
             labels, alerts = self._topic("label", source), self._topic("unknown", source)
             if labels.wanted or alerts.wanted:
-                body = {**self._header(labels, now), "source": source, "model": results.model}
-                self._add_run(results, slice(start, end), body, labels, alerts, messages)
+                self._add_run(results, range(start, end), source, labels, alerts, now, messages)
             else:
                 labels.count(size)
                 alerts.count(results.labels[start:end].count(None))
@@ -88,56 +110,59 @@ class Encoder:
     def _add_run(
         self,
         results: Results,
-        rows: slice,
-        body: dict[str, Any],
+        rows: range,
+        source: str,
         labels: _Topic,
         alerts: _Topic,
+        now: float,
         messages: list[Frames],
     ) -> None:
-        """This runs for each vector, so it fills one map again and again."""
-        ids, nearest, stamps, metas = results.ids, results.nearest, results.stamps, results.metas
-        ratios, distances, scores = results.ratios, results.distances, results.scores
-        pack, echoes = self._packer.pack, any(stamps[rows]) or any(metas[rows])
-        for row, label in enumerate(results.labels[rows], rows.start):
-            body["id"], body["label"], body["nearest"] = ids[row], label, nearest[row]
-            body["ratio"], body["distance"] = ratios[row], distances[row]
-            body["score"], told = scores[row], body
-            if label is None:
-                told = {**body, "reason": results.reasons[row]}
-                told["runner_up"] = results.runners_up[row]
+        """Add the label and any alert for each of some consecutive rows of one source."""
+        for row in rows:
             labels.seq += 1
+            label = results.labels[row]
+            is_alert = label is None and alerts.count(1)
+            if not (labels.wanted or is_alert):
+                continue
+            body = _Result(
+                WIRE_VERSION,
+                self._run,
+                now,
+                labels.seq,
+                source,
+                results.model,
+                results.ids[row],
+                label,
+                results.nearest[row],
+                results.ratios[row],
+                results.distances[row],
+                results.scores[row],
+            )
+            if ts := results.stamps[row]:
+                body.ts = Raw(ts)
+            if meta := results.metas[row]:
+                body.meta = Raw(meta)
+            if label is None:
+                body.reason, body.runner_up = results.reasons[row], results.runners_up[row]
             if labels.wanted:
-                told["seq"] = labels.seq
-                packed = self._pack(told, stamps[row], metas[row]) if echoes else pack(told)
-                messages.append((labels.name, packed))
-            if label is None and alerts.count(1):
-                told["seq"], told["group"] = alerts.seq, results.groups and results.groups[row]
-                messages.append((alerts.name, self._pack(told, stamps[row], metas[row])))
+                messages.append((labels.name, pack(body)))
+            if is_alert:
+                body.seq, body.group = alerts.seq, results.groups[row] if results.groups else None
+                messages.append((alerts.name, pack(body)))
 
     def _add_batch(self, results: Results, now: float, messages: list[Frames]) -> None:
-        if not (to := self._topic("batch")).count(1):
-            return
-        name, packed = self._message(to, now, {key: getattr(results, key) for key in _BATCH_KEYS})
-        if any(results.metas):
-            header = self._packer.pack_array_header(len(results.metas))
-            metas = b"".join([header, *(meta or NIL for meta in results.metas)])
-            packed = _with_entry(packed, _METAS, metas)
-        messages.append((name, packed))
-
-    def _pack(self, body: dict[str, Any], ts: bytes | None, meta: bytes | None) -> bytes:
-        packed: bytes = self._packer.pack(body)
-        if ts:
-            packed = _with_entry(packed, _TS, ts)
-        return _with_entry(packed, _META, meta) if meta else packed
+        if (to := self._topic("batch")).count(1):
+            body = {key: getattr(results, key) for key in _BATCH_KEYS}
+            if any(results.metas):
+                body["metas"] = [meta and Raw(meta) for meta in results.metas]
+            messages.append(self._message(to, now, body))
 
     def _message(self, to: _Topic, now: float, body: dict[str, Any]) -> Frames:
-        return to.name, self._packer.pack({**self._header(to, now), **body})
-
-    def _header(self, to: _Topic, now: float) -> dict[str, Any]:
-        return {"v": WIRE_VERSION, "run": self._run, "time": now, "seq": to.seq}
+        header = {"v": WIRE_VERSION, "run": self._run, "time": now, "seq": to.seq}
+        return to.name, pack_with_echoes(header | body)
 
     def _topic(self, kind: str, source: str | None = None) -> _Topic:
-        """The longest idle topics are forgotten, and count from 1 again should they return."""
+        """The topics that were idle longest are forgotten, and count from 1 if they return."""
         topics = self._topics[kind]
         if (found := topics.get(source)) is None:
             found = topics[source] = _Topic(topic(kind, source).encode())
@@ -156,11 +181,3 @@ def _overloaded(dropped: Dropped) -> dict[str, Any]:
         'Send fewer, or set input.socket = "pull" so that senders wait.'
     )
     return asdict(BadInput(dropped.source, None, "overloaded", message)) | {"ids": dropped.ids()}
-
-
-def _with_entry(packed_map: bytes, key: bytes, value: bytes) -> bytes:
-    """Add an entry that is already packed, so that what a sender gave is echoed untouched."""
-    if packed_map[0] < 0x8F:  # the one-byte header, which holds up to 15 entries
-        return b"%c%b%b%b" % (packed_map[0] + 1, packed_map[1:], key, value)
-    count, start = (15, 1) if packed_map[0] == 0x8F else (int.from_bytes(packed_map[1:3]), 3)
-    return b"\xde%b%b%b%b" % ((count + 1).to_bytes(2), packed_map[start:], key, value)

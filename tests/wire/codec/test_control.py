@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from osnnd.errors import Refused
 from osnnd.wire.codec.arrays import read_rows
 from osnnd.wire.codec.control import decode_request, encode_reply
-from osnnd.wire.codec.echo import member_map
 from osnnd.wire.commands import COMMANDS, Reload
+from osnnd.wire.events import member_map
 from tests.wire.codec.strategies import ANYTHING, mangled
 from tests.wire.codec.test_inbound import EMPTY_MAPS, ENCODINGS
 

@@ -1,6 +1,8 @@
+from dataclasses import replace
+
 import msgpack
 
-from osnnd.wire.codec.outbound import Encoder, _with_entry
+from osnnd.wire.codec.outbound import Encoder
 from osnnd.wire.events import BadInput, Results
 
 META = {"photo": b"\0", "box": [1, 2.5]}
@@ -82,8 +84,21 @@ def test_endless_sources_of_errors_neither_pile_up_nor_reset_other_topics():
     ]
 
 
-def test_an_echo_joins_a_map_of_any_size():
-    for size in (0, 14, 15, 16):
-        body = {str(key): key for key in range(size)}
-        joined = _with_entry(msgpack.packb(body), msgpack.packb("meta"), msgpack.packb(META))
-        assert msgpack.unpackb(joined) == {**body, "meta": META}
+def test_an_echo_keeps_the_senders_own_encoding():
+    float32 = b"\xca\x3d\xcc\xcc\xcd"
+    encoder = Encoder("run")
+    encoder.set_subscribed(b"", True)
+
+    messages = encoder.encode([replace(RESULTS, stamps=[float32] * 2, metas=[float32] * 2)], 5.0)
+
+    assert [body.count(float32) for _, body in messages] == [2, 2, 2, 2]
+
+
+def test_alerts_are_numbered_and_sent_without_a_subscriber_to_labels():
+    encoder = Encoder("run")
+    published(encoder, RESULTS)
+    encoder.set_subscribed(b"unknown/", True)
+
+    (alert,) = published(encoder, replace(RESULTS, groups=None)).values()
+
+    assert (alert["id"], alert["seq"], alert["group"]) == (2.0, 2, None)
