@@ -1,4 +1,4 @@
-"""The methods and experiments of the OSNN and P_I-SVM papers. docs/reference/study.md has more.
+"""The methods and experiments of the OSNN and P_I-SVM papers.
 
 A study runs an `Experiment`: `draws` divides each data set, `trial` scores methods on one draw,
 `runner` spreads the trials over cores and resumes them, and `report` writes what was found.
@@ -10,8 +10,8 @@ from osnnd.study.baselines.neighbours import NN, TNN
 from osnnd.study.baselines.one_vs_set import OneVsSet
 from osnnd.study.baselines.posteriors import Logistic, PairwiseSVM, PlattSVM
 from osnnd.study.baselines.svms import DBC, OneClassSVMs, OneVsAllSVM
-from osnnd.study.search import grid_search
 from osnnd.study.splits import CannotRun
+from osnnd.study.tuning import grid_search
 
 __all__ = [
     "DBC",

@@ -17,12 +17,14 @@ from osnnd.core.sampling import places_in_class
 from osnnd.core.transforms import Scaling
 from osnnd.core.types import Floats, Ints, Mask
 from osnnd.errors import Refused, listing
-from osnnd.study.search import as_codes
 from osnnd.study.splits import Split, codes_among, halve
+from osnnd.study.tuning import as_codes
 
 
 @dataclass(frozen=True, eq=False)
 class Draw:
+    """One random choice of known classes, training rows and test rows."""
+
     known: Ints  # class codes, sorted
     unknown: Ints  # the others, in the order in which they join the test
     training: Ints
@@ -32,12 +34,14 @@ class Draw:
 
 @dataclass(frozen=True, eq=False)
 class StudySet:
+    """A labelled data set, with what is needed to draw from it."""
+
     name: str
     vectors: NDArray[Any]
     scaling: Scaling | None  # one for all draws, as in the OSNN paper; it has seen the test rows
     classes: list[str]
     codes: Ints
-    knowable: Ints  # the classes that may be drawn as known
+    trainable: Ints  # the classes that may be drawn as known
     groups: Ints | None
     parts: Split | None  # the set's own training and test rows, if it has them
     notes: list[str]
@@ -60,7 +64,7 @@ class StudySet:
         if parts is None:
             can_train = np.bincount(codes) >= 2
         else:
-            can_train = np.isin(np.arange(len(classes)), codes[parts.learning])
+            can_train = np.isin(np.arange(len(classes)), codes[parts.train])
         is_unknown = np.array([label in unknown_labels for label in classes])
         for reason, chosen in (
             ("by its label", is_unknown),
@@ -68,8 +72,8 @@ class StudySet:
         ):
             if names := [classes[code] for code in np.flatnonzero(chosen)]:
                 notes.append(f"{name}: always unknown, {reason}: {listing(names)}.")
-        knowable = np.flatnonzero(can_train & ~is_unknown)
-        return cls(name, vectors, scaling, classes, codes, knowable, group_codes, parts, notes)
+        trainable = np.flatnonzero(can_train & ~is_unknown)
+        return cls(name, vectors, scaling, classes, codes, trainable, group_codes, parts, notes)
 
     def draw(
         self,
@@ -79,19 +83,19 @@ class StudySet:
         train_rows: int | None = None,
         test_rows: int | None = None,
     ) -> Draw:
-        """The two limits are on the rows of each class."""
+        """Draw number `number`. `train_rows` and `test_rows` limit the rows of each class."""
         random = np.random.default_rng([seed, known_count, number])
         of_classes, of_rows, of_methods = random.spawn(3)
-        order = of_classes.permutation(self.knowable)
+        order = of_classes.permutation(self.trainable)
         known = np.sort(order[:known_count])
-        never_known = np.setdiff1d(np.arange(len(self.classes)), self.knowable)
+        never_known = np.setdiff1d(np.arange(len(self.classes)), self.trainable)
         training, testing = self.parts or halve(self.codes, known, self.groups, of_rows)
         training = training[np.isin(self.codes[training], known)]
         return Draw(
             known=known,
             unknown=np.concatenate([order[known_count:], of_classes.permutation(never_known)]),
-            training=self._thinned(training, train_rows, of_rows),
-            testing=self._thinned(testing, test_rows, of_rows),
+            training=self._capped(training, train_rows, of_rows),
+            testing=self._capped(testing, test_rows, of_rows),
             seed=int(of_methods.integers(2**31)),
         )
 
@@ -100,7 +104,7 @@ class StudySet:
         return chosen if scaling is None else scaling.apply(chosen)
 
     def truth(self, rows: Ints, known: Ints) -> Ints:
-        """Each row's place among the known classes, or `NONE`."""
+        """Each row's index among the known classes, or `NONE`."""
         return codes_among(self.codes[rows], known)
 
     def summary(self) -> str:
@@ -109,17 +113,24 @@ class StudySet:
         return f"{self.name}, {rows:,} rows of {dim:,} features, {classes}"
 
     def fingerprint(self) -> str:
-        """Differs between sets that could give different results."""
+        """A hash that differs between sets that could give different results."""
         scaling = (self.scaling.offset, self.scaling.divisor) if self.scaling else ()
-        arrays = self.vectors, self.codes, self.knowable, self.groups, *(self.parts or ()), *scaling
+        arrays = (
+            self.vectors,
+            self.codes,
+            self.trainable,
+            self.groups,
+            *(self.parts or ()),
+            *scaling,
+        )
         digest = hashlib.sha256(json.dumps(self.classes).encode())
         for array in arrays:
             digest.update(b"none" if array is None else f"{array.dtype}{array.shape}".encode())
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
-    def _thinned(self, rows: Ints, most: int | None, random: np.random.Generator) -> Ints:
-        """At most so many of the rows of each class."""
+    def _capped(self, rows: Ints, most: int | None, random: np.random.Generator) -> Ints:
+        """At most `most` random rows of each class."""
         if most is None:
             return rows
         return rows[places_in_class(self.codes[rows], random.permutation(len(rows))) < most]

@@ -1,4 +1,4 @@
-"""The experiments on users' data, and the trials that each comes to."""
+"""The experiments on users' data, and the trials that each consists of."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -42,6 +42,8 @@ def _quarters(classes: int) -> list[int]:
 
 @dataclass(frozen=True)
 class Experiment:
+    """Which methods are compared, at how many known classes, and by which measures."""
+
     title: str
     methods: tuple[str, ...]
     known: Callable[[int], list[int]] = lambda _classes: [3, 6, 9, 12]
@@ -56,7 +58,9 @@ class Experiment:
 
 
 EXPERIMENTS = {
-    "main": Experiment("OSNN and its rivals", ("osnn", "osnn-cv", "nn", "tnn", "tnn-ext", "evm")),
+    "main": Experiment(
+        "OSNN and its baselines", ("osnn", "osnn-cv", "nn", "tnn", "tnn-ext", "evm")
+    ),
     "lambda": Experiment(
         "The weight on known rows in the search", ("osnn",), vary_osnn=_each_lambda
     ),
@@ -105,8 +109,8 @@ def entries_for(names: Iterable[str], searches: Sequence[Search], priors: bool) 
         if method in OSNN_METHODS or method == "nn":
             entries.append(Entry(method))
             continue
-        weighings = (False, True) if priors and method in TAKE_PRIORS else (False,)
-        entries += [Entry(method, s, with_priors=w) for w in weighings for s in searches]
+        prior_choices = (False, True) if priors and method in TAKE_PRIORS else (False,)
+        entries += [Entry(method, s, with_priors=w) for w in prior_choices for s in searches]
     return entries
 
 
@@ -123,9 +127,9 @@ def plan(
     for data in sets:
         _require_priors(data, options)
         notes += data.notes
-        for count in sorted(set(known or experiment.known(len(data.knowable)))):
-            if obstacle := _obstacle(data, count):
-                notes.append(f"{data.name}: skipped {count} known classes, as {obstacle}.")
+        for count in sorted(set(known or experiment.known(len(data.trainable)))):
+            if reason := _reason_to_skip(data, count):
+                notes.append(f"{data.name}: skipped {count} known classes, as {reason}.")
                 continue
             varied = tuple(
                 variant
@@ -143,18 +147,18 @@ def _tunes(entry: Entry) -> bool:
     return entry.method in OSNN_METHODS and entry.method != "osnn-cv"
 
 
-def _obstacle(data: StudySet, count: int) -> str | None:
+def _reason_to_skip(data: StudySet, count: int) -> str | None:
     if count >= len(data.classes):
         return f"that leaves no class unknown among its {len(data.classes)}"
-    if count > len(data.knowable):
-        return f"only {len(data.knowable)} can be known"
+    if count > len(data.trainable):
+        return f"only {len(data.trainable)} can be known"
     return "a classifier needs 2" if count < 2 else None
 
 
 def _require_priors(data: StudySet, options: Options) -> None:
     if options.priors is None:
         return
-    names = (data.classes[code] for code in data.knowable)
+    names = (data.classes[code] for code in data.trainable)
     if missing := [name for name in names if name not in options.priors]:
         raise Refused(
             "bad_option",

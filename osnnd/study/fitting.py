@@ -10,16 +10,19 @@ from osnnd.core.estimator import OSNN
 from osnnd.core.sampling import places_in_class
 from osnnd.core.transforms import Whitening
 from osnnd.core.types import Floats, Ints
-from osnnd.study.baselines.base import Rival
+from osnnd.study.baselines.base import Baseline
 from osnnd.study.baselines.calibrated import Thresholded
-from osnnd.study.baselines.sample import Sample, Space
-from osnnd.study.methods import OSNN_METHODS, RIVALS, Entry, Options
+from osnnd.study.baselines.training_set import Space, TrainingSet
+from osnnd.study.methods import BASELINES, OSNN_METHODS, Entry, Options
 from osnnd.study.simulation import threshold_with_unknowns
 
 
 @dataclass(frozen=True, eq=False)
 class Fitter:
-    """Estimators learn class codes, so no class name can be taken for their unknown label."""
+    """Fits methods to one draw's training rows.
+
+    Estimators learn class codes, so no class name can be taken for their unknown label.
+    """
 
     rows: Floats
     codes: Ints
@@ -28,13 +31,13 @@ class Fitter:
     options: Options
     seed: int
 
-    def fit(self, entry: Entry, delta: float | None = None) -> OSNN | Rival:
-        """`delta` replaces the search for it, in the rivals that have one."""
-        return self._osnn(entry) if entry.method in OSNN_METHODS else self._rival(entry, delta)
+    def fit(self, entry: Entry, delta: float | None = None) -> OSNN | Baseline:
+        """`delta` replaces the search for it, in the baselines that have one."""
+        return self._osnn(entry) if entry.method in OSNN_METHODS else self._baseline(entry, delta)
 
     def rows_for(self, entry: Entry) -> int:
         count = len(self.codes)
-        return count if entry.method in OSNN_METHODS else len(self._rival_rows)
+        return count if entry.method in OSNN_METHODS else len(self._baseline_rows)
 
     def _osnn(self, entry: Entry) -> OSNN:
         options = self.options
@@ -52,31 +55,31 @@ class Fitter:
         osnn = OSNN(metric=options.metric, random_state=self.seed, **settings)
         return osnn.fit(self.rows, self.codes, self.groups)
 
-    def _rival(self, entry: Entry, delta: float | None) -> Rival:
-        rival = RIVALS[entry.method](
+    def _baseline(self, entry: Entry, delta: float | None) -> Baseline:
+        baseline = BASELINES[entry.method](
             search=entry.search or "open", metric=self.options.metric, random_state=self.seed
         )
-        if delta is not None and isinstance(rival, Thresholded):
-            rival.delta = delta
+        if delta is not None and isinstance(baseline, Thresholded):
+            baseline.delta = delta
         if entry.with_priors and (priors := self.options.priors):
-            rival.set_params(priors={code: priors[name] for code, name in enumerate(self.names)})
-        return rival.fit_sample(self._sample)
+            baseline.set_params(priors={code: priors[name] for code, name in enumerate(self.names)})
+        return baseline.fit_training_set(self._sample)
 
     @cached_property
-    def _rival_rows(self) -> Ints:
-        """Within the limit, taken from the classes in turn, and never fewer than one of each."""
+    def _baseline_rows(self) -> Ints:
+        """The rows that baselines learn from: from each class in turn, and at least one of each."""
         order = np.random.default_rng(self.seed).permutation(len(self.codes))
-        places = places_in_class(self.codes, order)
-        most = max(self.options.rival_rows, len(self.names))
-        return np.sort(np.argsort(places, kind="stable")[:most])
+        ranks = places_in_class(self.codes, order)
+        most = max(self.options.baseline_rows, len(self.names))
+        return np.sort(np.argsort(ranks, kind="stable")[:most])
 
     @cached_property
-    def _sample(self) -> Sample:
-        kept = self._rival_rows
-        groups = None if self.groups is None else self.groups[kept]
-        rows, codes, metric = self.rows[kept], self.codes[kept], self.options.metric
+    def _sample(self) -> TrainingSet:
+        taken = self._baseline_rows
+        groups = None if self.groups is None else self.groups[taken]
+        rows, codes, metric = self.rows[taken], self.codes[taken], self.options.metric
         whitening = Whitening.learn(rows, codes, metric) if self.options.whiten else None
-        return Sample.of(rows, codes, Space(metric, whitening), groups)
+        return TrainingSet.of(rows, codes, Space(metric, whitening), groups)
 
 
 def describe(model: Any) -> str:

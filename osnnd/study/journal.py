@@ -1,7 +1,7 @@
-"""Results kept as they come, so that a study can be stopped and resumed.
+"""Results are saved as they come, so that a study can be stopped and resumed.
 
-Each is filed under a hash of all that made it: the data, the options, the draw, the entry, and
-the code. So a result is never reused where it would now come out differently.
+Each is stored under a hash of its inputs: the data, the options, the draw, the entry, and
+the code. So a result is never reused where it would come out differently.
 """
 
 import hashlib
@@ -24,6 +24,8 @@ JOURNAL = "journal.jsonl"
 
 
 class Journal:
+    """An append-only file of results, from which a stopped study resumes."""
+
     def __init__(self, folder: Path) -> None:
         self._path = folder / JOURNAL
         self._records: dict[str, Any] = {}
@@ -32,13 +34,13 @@ class Journal:
             with suppress(ValueError, TypeError):  # a line that a stop cut short
                 self._records |= json.loads(line)
 
-    def recall(self, trial: Trial, entry: Entry) -> list[Result] | None:
+    def load(self, trial: Trial, entry: Entry) -> list[Result] | None:
         with suppress(KeyError, TypeError):
             records = self._records[self._key(trial, entry)]
             return [Result(dataset=trial.data.name, entry=entry, **record) for record in records]
         return None
 
-    def keep(self, trial: Trial, found: dict[Entry, list[Result]]) -> None:
+    def save(self, trial: Trial, found: dict[Entry, list[Result]]) -> None:
         records = {
             self._key(trial, entry): [
                 {k: v for k, v in vars(result).items() if k not in ("dataset", "entry")}
@@ -50,7 +52,7 @@ class Journal:
             file.write("\n" + json.dumps(records))  # the last line may have been left unfinished
 
     def _key(self, trial: Trial, entry: Entry) -> str:
-        causes = [
+        inputs = [
             _code_fingerprint(),
             self._fingerprint(trial.data),
             trial.known_count,
@@ -59,7 +61,7 @@ class Journal:
             asdict(trial.protocol),
             asdict(trial.options),
         ]
-        return hashlib.sha256(json.dumps(causes).encode()).hexdigest()
+        return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
 
 
 @cache

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from osnnd.core.rules import RULES
 from osnnd.core.transforms import Scale
 from osnnd.core.types import Metric
-from osnnd.study.baselines.base import Rival
+from osnnd.study.baselines.base import Baseline
 from osnnd.study.baselines.calibrated import MAS, PIOSVM, PISVM, WSVM
 from osnnd.study.baselines.evm import EVM
 from osnnd.study.baselines.neighbours import NN, TNN
@@ -25,7 +25,7 @@ OSNN_METHODS: dict[str, dict[str, Any]] = {
     **{f"osnn-{rule}": {"rule": rule} for rule in (*RULES, "auto") if rule != "ratio"},
 }
 
-RIVALS: dict[str, Callable[..., Rival]] = {
+BASELINES: dict[str, Callable[..., Baseline]] = {
     "nn": NN,
     "tnn": TNN,
     "tnn-ext": partial(TNN, per_class=False),
@@ -44,16 +44,16 @@ RIVALS: dict[str, Callable[..., Rival]] = {
     "evm": EVM,
 }
 
-METHODS = (*OSNN_METHODS, *RIVALS)
+METHODS = (*OSNN_METHODS, *BASELINES)
 TAKE_PRIORS = ("pi-svm", "pi-osvm")
 
-_BASELINES = ("nn", "tnn", "tnn-ext", "svm", "svm-ext", "ocsvm", "dbc", "1-vs-set", "w-svm")
-METHOD_SETS = {"all": METHODS, "paper": ("osnn", "osnn-cv", *_BASELINES)}
+_PAPER_BASELINES = ("nn", "tnn", "tnn-ext", "svm", "svm-ext", "ocsvm", "dbc", "1-vs-set", "w-svm")
+METHOD_SETS = {"all": METHODS, "paper": ("osnn", "osnn-cv", *_PAPER_BASELINES)}
 
 
 @dataclass(frozen=True)
 class Options:
-    """All that shapes a result, beside its data set, draw and entry."""
+    """Every setting that affects a result, apart from its data set, draw and entry."""
 
     seed: int = 0
     metric: Metric = "euclidean"
@@ -64,7 +64,7 @@ class Options:
     target_aks: float | None = None
     train_rows: int | None = None  # of each class
     test_rows: int | None = None  # of each class
-    rival_rows: int = 6_000  # in all, since a rival holds matrices of this number squared
+    baseline_rows: int = 6_000  # in all, since a baseline holds matrices of this number squared
     priors: Mapping[str, float] | None = None
 
 

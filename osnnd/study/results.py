@@ -28,6 +28,8 @@ MEASURES = {
 
 @dataclass(frozen=True)
 class Case:
+    """What a result is for: a data set, a method, and the numbers of known and unknown classes."""
+
     dataset: str
     entry: Entry
     known_classes: int
@@ -52,6 +54,8 @@ class Case:
 
 @dataclass(frozen=True)
 class Result(Case):
+    """The scores of one case on one draw."""
+
     draw: int
     scores: Scores = field(default_factory=dict)  # empty if the method could not run
     training_rows: int = 0
@@ -73,6 +77,8 @@ class Result(Case):
 
 @dataclass(frozen=True)
 class Mean(Case):
+    """The mean scores of one case over its draws, with their standard deviations."""
+
     draws: int  # on which the method could run
     scores: Scores
     deviations: Scores
@@ -108,7 +114,7 @@ def means(results: Iterable[Result]) -> list[Mean]:
     return found
 
 
-def remarks(results: Iterable[Result]) -> list[str]:
+def distinct_notes(results: Iterable[Result]) -> list[str]:
     """Each distinct note once, with the methods and the number of draws that it concerns."""
     lines = []
     noted = grouped((r for r in results if r.note), lambda r: (r.dataset, r.note))
@@ -120,7 +126,7 @@ def remarks(results: Iterable[Result]) -> list[str]:
 
 
 def grouped(cases: Iterable[R], key: Callable[[R], K]) -> dict[K, list[R]]:
-    """In the order of first appearance."""
+    """The cases by key, in the order of first appearance."""
     groups: dict[K, list[R]] = {}
     for case in cases:
         groups.setdefault(key(case), []).append(case)

@@ -15,7 +15,7 @@ from osnnd.study.trial import Trial
 
 _Found: TypeAlias = dict[Entry, list[Result]]
 
-_TRIALS_A_WORKER = 4  # in one round, where results come only by the round
+_TRIALS_A_WORKER = 4  # in each round, for back ends that return only whole rounds
 
 
 def run_trials(
@@ -24,22 +24,22 @@ def run_trials(
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> list[Result]:
-    """The results in the order of the trials and their entries, however they were come by."""
+    """The results in the order of the trials and their entries, whether saved or fresh."""
     found: list[_Found] = []
     pending: dict[int, Trial] = {}
-    for place, trial in enumerate(trials):
-        recalled = {entry: journal and journal.recall(trial, entry) for entry in trial.entries}
-        found.append({entry: results for entry, results in recalled.items() if results})
-        if missing := tuple(entry for entry in trial.entries if entry not in found[place]):
-            pending[place] = replace(trial, entries=missing)
+    for index, trial in enumerate(trials):
+        saved = {entry: journal and journal.load(trial, entry) for entry in trial.entries}
+        found.append({entry: results for entry, results in saved.items() if results})
+        if missing := tuple(entry for entry in trial.entries if entry not in found[index]):
+            pending[index] = replace(trial, entries=missing)
 
     done = len(trials) - len(pending)
     if progress:
         progress(done, len(trials))
-    for place, fresh in _in_parallel(pending, jobs):
+    for index, fresh in _in_parallel(pending, jobs):
         if journal:
-            journal.keep(trials[place], fresh)
-        found[place] |= fresh
+            journal.save(trials[index], fresh)
+        found[index] |= fresh
         done += 1
         if progress:
             progress(done, len(trials))
@@ -52,7 +52,7 @@ def run_trials(
 
 
 def _in_parallel(trials: dict[int, Trial], jobs: int | None) -> Iterator[tuple[int, _Found]]:
-    tasks = [delayed(_run)(place, trial) for place, trial in trials.items()]
+    tasks = [delayed(_run)(index, trial) for index, trial in trials.items()]
     try:
         parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
     except ValueError:  # some back ends, such as Ray's, only return whole lists
@@ -63,6 +63,6 @@ def _in_parallel(trials: dict[int, Trial], jobs: int | None) -> Iterator[tuple[i
         yield from parallel(tasks) if tasks else ()
 
 
-def _run(place: int, trial: Trial) -> tuple[int, _Found]:
+def _run(index: int, trial: Trial) -> tuple[int, _Found]:
     with threadpool_limits(1):  # BLAS rounds by its number of threads, and that breaks ties
-        return place, trial.run()
+        return index, trial.run()

@@ -17,16 +17,22 @@ _TESTED = ("na", "osfm_macro", "osfm_micro", "aks", "aus", "accuracy", "macro_f1
 
 @dataclass(frozen=True)
 class Comparison:
+    """The outcome of one paired test between the reference and another entry."""
+
     reference: Entry
-    rival: Entry
+    baseline: Entry
     measure: str
     known_classes: int
     pairs: int
-    p: float  # already multiplied by the number of rivals
+    p: float  # already multiplied by the number of baselines
     mark: Literal["w", "l", "."]  # the reference wins, loses, or neither
 
     def record(self) -> dict[str, Any]:
-        return {**vars(self), "reference": str(self.reference), "rival": str(self.rival)}
+        return {
+            "reference": str(self.reference),
+            "rival": str(self.baseline),
+            **{key: value for key, value in vars(self).items() if not isinstance(value, Entry)},
+        }
 
 
 def compare(results: Sequence[Result], measures: Sequence[str]) -> list[Comparison]:
@@ -38,31 +44,31 @@ def compare(results: Sequence[Result], measures: Sequence[str]) -> list[Comparis
     reference = min(by_entry, key=lambda entry: not _is_plain_osnn(entry))
     own = {(r.dataset, r.known_classes, r.draw): r.scores for r in by_entry.pop(reference)}
     comparisons = []
-    for rival, theirs in by_entry.items():
+    for baseline, theirs in by_entry.items():
         for known, cases in grouped(theirs, lambda r: r.known_classes).items():
             for measure in (m for m in measures if m in _TESTED):
                 pairs = [
                     (own[r.dataset, known, r.draw].get(measure), r.scores.get(measure))
                     for r in cases
                 ]
-                leads = [a - b for a, b in pairs if a is not None and b is not None]
-                if leads:
-                    outcome = _test(leads, len(by_entry))
+                differences = [a - b for a, b in pairs if a is not None and b is not None]
+                if differences:
+                    outcome = _test(differences, len(by_entry))
                     comparisons.append(
-                        Comparison(reference, rival, measure, known, len(leads), *outcome)
+                        Comparison(reference, baseline, measure, known, len(differences), *outcome)
                     )
     return comparisons
 
 
-def _test(leads: list[float], rivals: int) -> tuple[float, Literal["w", "l", "."]]:
-    rounded = np.round(leads, 12)  # so that equal differences tie
-    differences = rounded[rounded != 0]
-    if not len(differences):
+def _test(differences: list[float], baselines: int) -> tuple[float, Literal["w", "l", "."]]:
+    rounded = np.round(differences, 12)  # so that equal differences tie
+    nonzero = rounded[rounded != 0]
+    if not len(nonzero):
         return 1.0, "."
-    p = min(1.0, float(wilcoxon(differences).pvalue) * rivals)
+    p = min(1.0, float(wilcoxon(nonzero).pvalue) * baselines)
     if p >= LEVEL:
         return p, "."
-    return p, "w" if rankdata(np.abs(differences)) @ np.sign(differences) > 0 else "l"
+    return p, "w" if rankdata(np.abs(nonzero)) @ np.sign(nonzero) > 0 else "l"
 
 
 def _is_plain_osnn(entry: Entry) -> bool:

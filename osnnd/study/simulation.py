@@ -11,18 +11,18 @@ from osnnd.study.splits import CannotRun, codes_among, halve
 def threshold_with_unknowns(
     rows: Floats, codes: Ints, groups: Ints | None, metric: Metric, unknowns: int, seed: int
 ) -> float:
-    """With no unknowns, only the accuracy on known rows is left to raise."""
+    """The best threshold. With no unknown classes, it maximises the accuracy on known rows."""
     random = np.random.default_rng(seed)
     known = np.sort(random.permutation(int(codes.max()) + 1)[unknowns:])
-    learning, judging = halve(codes, known, groups, random, round_up=True)
+    train, test = halve(codes, known, groups, random, round_up=True)
     truth = codes_among(codes, known)
-    found = Gallery(rows[learning], truth[learning], metric).search(rows[judging])
-    is_unknown = truth[judging] == NONE
+    found = Gallery(rows[train], truth[train], metric).search(rows[test])
+    is_unknown = truth[test] == NONE
     if is_unknown.all():
         raise CannotRun("The search needs 2 training rows of a class.")
     return refine(
         normalised_accuracy(
-            correct=found.ratio[found.code == truth[judging]],
+            correct=found.ratio[found.code == truth[test]],
             known_count=int((~is_unknown).sum()),
             unknown=found.ratio[is_unknown] if is_unknown.any() else np.array([np.inf]),
             known_weight=0.5,

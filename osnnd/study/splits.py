@@ -19,10 +19,10 @@ class CannotRun(ValueError):
 
 
 class Split(NamedTuple):
-    """The numbers of the rows to learn from, and of the rows to be judged on."""
+    """The indices of the rows to train on, and of the rows to test on."""
 
-    learning: Ints
-    judging: Ints
+    train: Ints
+    test: Ints
 
 
 def halve(
@@ -32,19 +32,19 @@ def halve(
     random: np.random.Generator,
     round_up: bool = False,
 ) -> Split:
-    """Learn from half of each known class. Be judged on the rest, and on all other classes."""
+    """Train on half of each known class. Test on the rest, and on all other classes."""
     is_known = np.isin(codes, known)
     if groups is None:
         halves = (np.bincount(codes) + round_up) // 2
         places = places_in_class(codes, random.permutation(len(codes)))
-        learning = is_known & (places < halves[codes])
-        return Split(np.flatnonzero(learning), np.flatnonzero(~learning))
+        train = is_known & (places < halves[codes])
+        return Split(np.flatnonzero(train), np.flatnonzero(~train))
     taken = np.isin(groups, _half_of_groups(codes[is_known], groups[is_known], random, round_up))
     return Split(np.flatnonzero(is_known & taken), np.flatnonzero(~taken))
 
 
 def codes_among(codes: Ints, known: Ints) -> Ints:
-    """Each code's place among the sorted `known` ones, or `NONE`."""
+    """Each code's index among the sorted `known` ones, or `NONE`."""
     return np.where(np.isin(codes, known), np.searchsorted(known, codes), NONE)
 
 
@@ -61,7 +61,7 @@ def open_set_splits(codes: Ints, groups: Ints | None, seed: int | None) -> list[
     splits = []
     for known in (order[:half], order[-half:]):
         splits.append(halve(codes, known, groups, random, round_up=True))
-        plays_known: Mask = np.isin(codes[splits[-1].judging], known)
+        plays_known: Mask = np.isin(codes[splits[-1].test], known)
         if plays_known.all() or not plays_known.any():
             raise CannotRun(_too_few(groups))
     return splits

@@ -13,7 +13,7 @@ import numpy as np
 from osnnd.core.estimator import OSNN, REMEDY
 from osnnd.core.transforms import Scaling
 from osnnd.core.types import Floats, Ints
-from osnnd.study.baselines.base import Rival, top_class
+from osnnd.study.baselines.base import Baseline, top_class
 from osnnd.study.baselines.calibrated import Thresholded, delta_from_openness
 from osnnd.study.baselines.neighbours import NN
 from osnnd.study.draws import Draw, StudySet
@@ -38,6 +38,8 @@ class Protocol:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """One draw and the entries to fit and test on it."""
+
     data: StudySet
     known_count: int
     number: int
@@ -46,11 +48,13 @@ class Trial:
     options: Options
 
     def run(self) -> dict[Entry, list[Result]]:
-        bench = _Bench(self)
-        return {entry: bench.results(entry) for entry in self.entries}
+        evaluator = _Evaluator(self)
+        return {entry: evaluator.results(entry) for entry in self.entries}
 
 
-class _Bench:
+class _Evaluator:
+    """Fits and tests the entries of one trial, which share its draw and scaling."""
+
     def __init__(self, trial: Trial) -> None:
         data, options = trial.data, trial.options
         self.trial = trial
@@ -89,7 +93,7 @@ class _Bench:
             for case, (scores, tested) in zip(cases, self._test(model), strict=True)
         ]
 
-    def _test(self, model: OSNN | Rival) -> Iterator[tuple[Scores, int]]:
+    def _test(self, model: OSNN | Baseline) -> Iterator[tuple[Scores, int]]:
         """The scores and the number of rows at each level of openness."""
         class_scores, threshold = self._class_scores(model)
         for count in self.unknown_counts:
@@ -103,7 +107,7 @@ class _Bench:
                 answers = top_class(scores, threshold)
                 yield score_answers(truth, answers, self.trial.known_count), len(rows)
 
-    def _class_scores(self, model: OSNN | Rival) -> tuple[Floats, float]:
+    def _class_scores(self, model: OSNN | Baseline) -> tuple[Floats, float]:
         if isinstance(model, OSNN | NN):  # these only ever accept the nearest class
             is_answer = model.predict(self._queries)[:, None] == np.arange(self.trial.known_count)
             return is_answer.astype(np.float32), 1.0

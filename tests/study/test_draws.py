@@ -52,8 +52,8 @@ def test_a_group_is_never_on_both_sides(groups):
 
         assert np.bincount(CODES[draw.training], minlength=6)[draw.known].tolist() == [9] * 3
         assert set(CODES[draw.testing]) == set(range(6))
-        for learning, judging in [(draw.training, draw.testing), *searches]:
-            assert not set(groups[learning]) & set(groups[judging])
+        for train, test in [(draw.training, draw.testing), *searches]:
+            assert not set(groups[train]) & set(groups[test])
 
 
 def test_every_known_class_trains_however_the_groups_lie():
@@ -65,7 +65,7 @@ def test_every_known_class_trains_however_the_groups_lie():
 
 
 def test_the_open_set_trials_hide_half_of_the_classes_and_show_each_once():
-    trials = [set(CODES[learning]) for learning, _ in open_set_splits(CODES, None, 0)]
+    trials = [set(CODES[train]) for train, _ in open_set_splits(CODES, None, 0)]
 
     assert [len(known) for known in trials] == [3, 3]
     assert set.union(*trials) == set(range(6))

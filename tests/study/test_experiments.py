@@ -15,7 +15,7 @@ from osnnd.study import PISVM, delta_from_openness
 from osnnd.study.draws import StudySet
 from osnnd.study.experiments import EXPERIMENTS, entries_for, plan
 from osnnd.study.journal import JOURNAL, Journal
-from osnnd.study.methods import RIVALS, Entry, Options
+from osnnd.study.methods import BASELINES, Entry, Options
 from osnnd.study.report.tables import significance_table
 from osnnd.study.results import Result, means
 from osnnd.study.runner import run_trials
@@ -80,8 +80,8 @@ def test_a_method_that_cannot_run_says_so_and_the_rest_go_on():
     assert osnn.scores["na"] > 0.5
 
 
-def test_only_rivals_are_held_to_the_rivals_rows():
-    osnn, nn = run_trials(trials("osnn nn", draws=1, rival_rows=20))
+def test_only_baselines_are_held_to_the_baselines_rows():
+    osnn, nn = run_trials(trials("osnn nn", draws=1, baseline_rows=20))
 
     assert (osnn.training_rows, osnn.note, nn.training_rows) == (60, "", 20)
     assert "--rival-rows" in nn.note
@@ -113,7 +113,7 @@ def test_a_resumed_study_runs_only_what_is_missing(tmp_path, fresh):
         {"data": replace(BLOBS, codes=np.roll(y, 1))},
         {"data": replace(BLOBS, scaling=None)},
         {"data": replace(BLOBS, groups=np.arange(180) % 5)},
-        {"data": replace(BLOBS, knowable=np.arange(5))},
+        {"data": replace(BLOBS, trainable=np.arange(5))},
     ],
 )
 def test_results_from_other_data_or_options_are_never_reused(tmp_path, fresh, change):
@@ -148,7 +148,7 @@ def test_ties_fall_the_same_way_however_many_threads_blas_has():
 
 
 def test_unknown_classes_join_one_at_a_time_and_set_delta(monkeypatch):
-    monkeypatch.setitem(RIVALS, "pi-svm", lambda **given: PISVM(C=2.0, gamma=8.0, **given))
+    monkeypatch.setitem(BASELINES, "pi-svm", lambda **given: PISVM(C=2.0, gamma=8.0, **given))
     draw = BLOBS.draw(0, 3, 0)
 
     results = run_trials(trials("pi-svm", "openness", draws=1, known=3))
@@ -156,8 +156,8 @@ def test_unknown_classes_join_one_at_a_time_and_set_delta(monkeypatch):
     assert [r.test_rows for r in results] == [45, 75, 105, 135]
     for count, result in enumerate(results):
         rows = draw.testing[np.isin(y[draw.testing], [*draw.known, *draw.unknown[:count]])]
-        rival = PISVM(C=2.0, gamma=8.0, delta=delta_from_openness(3, 3 + count))
-        answers = rival.fit(BLOBS.scaled(draw.training), y[draw.training]).predict(
+        baseline = PISVM(C=2.0, gamma=8.0, delta=delta_from_openness(3, 3 + count))
+        answers = baseline.fit(BLOBS.scaled(draw.training), y[draw.training]).predict(
             BLOBS.scaled(rows)
         )
         assert result.scores["accuracy"] == evaluate(y[rows], answers, draw.known).accuracy
@@ -206,14 +206,14 @@ def scored(method, figures):
     ]
 
 
-def test_significance_is_pooled_over_sets_and_corrected_for_the_number_of_rivals():
+def test_significance_is_pooled_over_sets_and_corrected_for_the_number_of_baselines():
     own, gaps = np.linspace(0.5, 0.9, 10), np.linspace(0.01, 0.1, 10)
-    rivals = {"nn": -gaps, "evm": gaps, "svm": gaps * np.resize([1, -1], 10), "mas": 0}
-    results = [r for name, gap in rivals.items() for r in scored(name, own + gap)[::-1]]
+    baselines = {"nn": -gaps, "evm": gaps, "svm": gaps * np.resize([1, -1], 10), "mas": 0}
+    results = [r for name, gap in baselines.items() for r in scored(name, own + gap)[::-1]]
 
     found = compare([*results, *scored("osnn", own)], ["na"])
 
-    assert [(c.rival.method, c.pairs, c.mark) for c in found] == [
+    assert [(c.baseline.method, c.pairs, c.mark) for c in found] == [
         ("nn", 10, "w"),
         ("evm", 10, "l"),
         ("svm", 10, "."),

@@ -1,4 +1,4 @@
-"""The numerical parts of the rivals, against worked values and independent solvers."""
+"""The numerical parts of the baselines, against worked values and independent solvers."""
 
 import numpy as np
 import pytest
@@ -17,7 +17,7 @@ def test_the_worked_tail_gives_the_worked_probabilities_of_inclusion():
     tail = Tail.of_lowest(np.array([0.6, 0.8, 0.9, 1, 1, 1.1]))
 
     assert (*tail.shape, *tail.scale) == pytest.approx((7.429, 1.274), abs=5e-4)
-    assert within(tail.remoteness(np.array([0, 0.6, 1]))) == pytest.approx(
+    assert within(tail.log_hazard(np.array([0, 0.6, 1]))) == pytest.approx(
         [0, 0.0347, 0.7149], abs=5e-5
     )
 
@@ -25,7 +25,7 @@ def test_the_worked_tail_gives_the_worked_probabilities_of_inclusion():
 def test_a_tail_of_highest_scores_mirrors_one_of_lowest():
     tail = Tail.of_highest(-np.array([0.6, 0.8, 0.9, 1, 1, 1.1]))
 
-    assert beyond(tail.remoteness(np.array([-9, -1, -0.6]))) == pytest.approx(
+    assert beyond(tail.log_hazard(np.array([-9, -1, -0.6]))) == pytest.approx(
         [0, 1 - 0.7149, 1 - 0.0347], abs=5e-5
     )
 
@@ -45,7 +45,7 @@ def test_many_weibulls_at_once_match_scipy_one_at_a_time():
 def test_a_constant_tail_is_a_step():
     tail = Tail.of_lowest(np.ones(5))
 
-    assert within(tail.remoteness(np.array([0.99, 1.01]))) == pytest.approx([0, 1])
+    assert within(tail.log_hazard(np.array([0.99, 1.01]))) == pytest.approx([0, 1])
 
 
 def test_delta_is_half_of_the_openness():

@@ -83,7 +83,7 @@ def draws(folder, name, known, count):
     scaling = Scaling.learn(data["X"], "none" if SETS[name] == TEXT else "minmax", "euclidean")
     whole = StudySet.of(name, data["X"], data["y"], scaling, data.get("split"), groups, ["oos"])
     for number in range(count):
-        draw = whole.draw(0, min(known, len(whole.knowable) - 1), number, 500, 200)
+        draw = whole.draw(0, min(known, len(whole.trainable) - 1), number, 500, 200)
         training, testing = (
             (whole.scaled(rows).astype(float), whole.truth(rows, draw.known))
             for rows in (draw.training, draw.testing)

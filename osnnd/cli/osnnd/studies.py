@@ -33,7 +33,7 @@ ExperimentName = Literal[
     "surfaces",
 ]
 
-_USUAL_UNKNOWN = "oos"
+_DEFAULT_UNKNOWN_LABEL = "oos"
 
 
 def _jobs(value: int) -> int:
@@ -61,7 +61,7 @@ def study(
     ] = None,
     draws: Annotated[int, typer.Option(min=1, max=10_000, help="For each count.")] = 3,
     search: Annotated[
-        Literal["open", "closed", "both"], typer.Option(help="How the rivals are tuned.")
+        Literal["open", "closed", "both"], typer.Option(help="How the baselines are tuned.")
     ] = "open",
     scale: Annotated[Scale, typer.Option(help="The same for every method.")] = "minmax",
     paper_scaling: Annotated[
@@ -102,8 +102,9 @@ def study(
     test_rows: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Test on at most N rows a class.")
     ] = None,
-    rival_rows: Annotated[
-        int, typer.Option(min=1, metavar="N", help="A rival learns from at most N rows in all.")
+    baseline_rows: Annotated[
+        int,
+        typer.Option("--rival-rows", min=1, metavar="N", help="The most rows for a baseline."),
     ] = 6_000,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds the draws.")] = 0,
     jobs: Annotated[int, typer.Option(callback=_jobs, help="Draws at once; -1: every core.")] = -1,
@@ -117,24 +118,24 @@ def study(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Compare OSNN with its rivals, as the papers do.
+    """Compare OSNN with its baselines, as the papers do.
 
     Example: osnnd study faces.npz --methods osnn,evm,pi-svm --draws 10 --out study
     """
-    is_toy = experiment in ("regions", "surfaces")
+    is_synthetic = experiment in ("regions", "surfaces")
     counts, gate = _counts(known), number_or_auto(max_distance, "--max-distance")
-    if not (data or is_toy):
+    if not (data or is_synthetic):
         raise typer.BadParameter("give at least one file.", param_hint="DATA")
     if target_aus and target_aks:
         raise typer.BadParameter("give only one of --target-aus and --target-aks.")
     from osnnd.backends.cluster.jobs import joblib_on_ray
     from osnnd.cli.osnnd import study_output
-    from osnnd.study import toys
+    from osnnd.study import synthetic
     from osnnd.study.experiments import EXPERIMENTS, entries_for, plan
     from osnnd.study.methods import Options
     from osnnd.study.priors import read_priors
 
-    weights = read_priors(priors) if priors and not is_toy else None
+    weights = read_priors(priors) if priors and not is_synthetic else None
     options = Options(
         seed=seed,
         metric=metric,
@@ -145,27 +146,27 @@ def study(
         target_aks=target_aks,
         train_rows=train_rows,
         test_rows=test_rows,
-        rival_rows=rival_rows,
+        baseline_rows=baseline_rows,
         priors=weights,
     )
-    names = _words(methods) or (("all",) if is_toy else EXPERIMENTS[experiment].methods)
+    names = _words(methods) or (("all",) if is_synthetic else EXPERIMENTS[experiment].methods)
     entries = entries_for(
         names, ("open", "closed") if search == "both" else [search], bool(weights)
     )
     facts: dict[str, object] = {"osnnd": __version__, "experiment": experiment, "seed": seed}
-    if is_toy:
+    if is_synthetic:
         if data:
             tell(f"The {experiment} experiment makes its own points, so DATA is not read.")
         study_output.prepare(out, [])
         is_regions = experiment == "regions"
-        findings = toys.regions(entries, options) if is_regions else toys.surfaces(seed)
+        findings = synthetic.regions(entries, options) if is_regions else synthetic.surfaces(seed)
     else:
         of_whole_set: Scale = scale if paper_scaling else "none"
         sets = _read(data or [], reading, of_whole_set, metric, split, group, unknown_label)
         trials, notes = plan(EXPERIMENTS[experiment], sets, entries, counts, draws, options)
         study_output.prepare(out, data or [])
-        with nullcontext(jobs) if ray is None else joblib_on_ray(ray, jobs) as at_once:
-            findings = _run(EXPERIMENTS[experiment], trials, notes, out, at_once)
+        with nullcontext(jobs) if ray is None else joblib_on_ray(ray, jobs) as workers:
+            findings = _run(EXPERIMENTS[experiment], trials, notes, out, workers)
         facts |= {
             "draws": draws,
             "scale": scale,
@@ -179,7 +180,7 @@ def study(
             "priors": priors,
             "most training rows a class": train_rows,
             "most test rows a class": test_rows,
-            **{f"set {place}": one.summary() for place, one in enumerate(sets, 1)},
+            **{f"set {index}": one.summary() for index, one in enumerate(sets, 1)},
         }
 
     if as_json:
@@ -188,7 +189,7 @@ def study(
         study_output.show(findings)
     if out:
         study_output.save(out, findings, facts)
-    elif is_toy:
+    elif is_synthetic:
         tell("Give --out DIR for the plot.")
 
 
@@ -198,7 +199,7 @@ def _run(
     from osnnd.cli.osnnd.study_output import writing
     from osnnd.study.journal import Journal
     from osnnd.study.report.findings import findings_of
-    from osnnd.study.results import remarks
+    from osnnd.study.results import distinct_notes
     from osnnd.study.runner import run_trials
 
     for note in notes:
@@ -207,7 +208,7 @@ def _run(
         raise Refused("bad_option", "No count is left to study. Give a smaller one with --known.")
     with writing(out), progress() as step:
         results = run_trials(trials, Journal(out) if out else None, jobs, step("Draws"))
-    for remark in (later := remarks(results)):
+    for remark in (later := distinct_notes(results)):
         tell(remark)
     return findings_of(experiment, results, [*notes, *later])
 
@@ -249,7 +250,7 @@ def _read(
                 Scaling.learn(found.vectors, scale, metric),
                 split=found.extras[split] if split else None,
                 groups=found.extras[group] if group else None,
-                unknown_labels=unknown_labels or [_USUAL_UNKNOWN],
+                unknown_labels=unknown_labels or [_DEFAULT_UNKNOWN_LABEL],
             )
         )
     for label in unknown_labels or ():

@@ -14,8 +14,8 @@ from osnnd.study.report.page import PAGE, RESULTS, write_report
 
 
 def show(findings: Findings) -> None:
-    for place, table in enumerate(t for section in findings.sections for t in section.tables):
-        if place:
+    for index, table in enumerate(t for section in findings.sections for t in section.tables):
+        if index:
             say()
         say(table.title)
         if table.rows:
@@ -25,7 +25,7 @@ def show(findings: Findings) -> None:
 
 
 def prepare(out: Path | None, inputs: Sequence[Path]) -> None:
-    """Before the slow part, not after it."""
+    """Make the folder and check that it is safe to write in, before any slow work is done."""
     if out is None:
         return
     with writing(out):

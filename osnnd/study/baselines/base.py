@@ -1,4 +1,4 @@
-"""What every rival is: a score for each class, a threshold on the top score, and a search.
+"""What the baselines share: a score for each class, a threshold on the top score, and a search.
 
 A parameter is one value, or several to search among. Of equally good settings the earliest in
 the grid wins, and with it the strictest of its equally good thresholds.
@@ -21,9 +21,9 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from osnnd.core.labels import choose_unknown_label, with_unknown_last
 from osnnd.core.search.distance import require_metric
 from osnnd.core.types import NONE, Floats, Ints, Mask, Metric
-from osnnd.study.baselines.sample import Fold, Queries, Sample, Space, comparable, folds
-from osnnd.study.search import as_codes, require_search
+from osnnd.study.baselines.training_set import Fold, Queries, Space, TrainingSet, comparable, folds
 from osnnd.study.splits import CannotRun, Search
+from osnnd.study.tuning import as_codes, require_search
 
 Choices: TypeAlias = float | Sequence[float]
 Setting: TypeAlias = dict[str, Any]
@@ -37,7 +37,7 @@ _CELLS = 1 << 19  # pairs of a query and a training row that are compared at onc
 
 
 @dataclass(frozen=True)
-class Columns:
+class PerClassScorer:
     """One scorer for each class, as a scorer for all."""
 
     scorers: Sequence[Scorer]
@@ -47,7 +47,7 @@ class Columns:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Rival(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class Baseline(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """An open-set classifier with OSNN's interface.
 
     Parameters
@@ -80,10 +80,10 @@ class Rival(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_classification_targets(labels)
         check_consistent_length(labels, groups)
         group_codes = None if groups is None else as_codes(groups)
-        return self.fit_sample(Sample.of(rows, labels, Space(self.metric), group_codes))
+        return self.fit_training_set(TrainingSet.of(rows, labels, Space(self.metric), group_codes))
 
-    def fit_sample(self, sample: Sample) -> Self:
-        """`fit`, reusing whatever other rivals have worked out about the same sample."""
+    def fit_training_set(self, sample: TrainingSet) -> Self:
+        """`fit`, reusing what other baselines have computed from the same training set."""
         require_search(self.search)
         self._require_rows(sample)
         self.unknown_label_ = choose_unknown_label(self.unknown_label, sample.classes)
@@ -118,58 +118,58 @@ class Rival(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             scores[part] = self._score(Queries(points[part], self._training, self._space.metric))
         return scores
 
-    def _grid(self, sample: Sample) -> dict[str, Any]:
+    def _grid(self, sample: TrainingSet) -> dict[str, Any]:
         """The parameters to search. The last varies fastest, so a kernel's come first."""
         return {}
 
-    def _thresholds(self, sample: Sample) -> Choices:
+    def _thresholds(self, sample: TrainingSet) -> Choices:
         return _ABOVE_ZERO
 
-    def _learn(self, sample: Sample, **setting: Any) -> Scorer:
+    def _learn(self, sample: TrainingSet, **setting: Any) -> Scorer:
         """A scorer for all classes."""
         codes = range(len(sample.classes))
-        return Columns([self._learn_class(sample, code, **setting) for code in codes])
+        return PerClassScorer([self._learn_class(sample, code, **setting) for code in codes])
 
-    def _learn_class(self, sample: Sample, code: int, **setting: Any) -> Scorer:
+    def _learn_class(self, sample: TrainingSet, code: int, **setting: Any) -> Scorer:
         raise NotImplementedError
 
-    def _assemble(self, sample: Sample, settings: Any) -> Scorer:
+    def _assemble(self, sample: TrainingSet, settings: Any) -> Scorer:
         return self._learn(sample, **settings)
 
-    def _choose(self, sample: Sample) -> tuple[Any, float]:
+    def _choose(self, sample: TrainingSet) -> tuple[Any, float]:
         """The external search: one setting for all classes, judged by the final answers."""
         settings = self._settings(sample)
         thresholds = np.sort(_listed("The threshold", self._thresholds(sample)))[::-1]
-        merits = np.zeros((len(settings), len(thresholds)))
-        if merits.size > 1:
+        qualities = np.zeros((len(settings), len(thresholds)))
+        if qualities.size > 1:
             for fold in self._folds(sample, most=1 if self.search == "open" else None):
                 is_unknown = fold.truth == NONE
                 weights = self._weights(is_unknown)
-                for merit, setting in zip(merits, settings, strict=True):
+                for quality, setting in zip(qualities, settings, strict=True):
                     scores = self._learn(fold.sample, **setting)(fold.queries)
                     is_named = scores.argmax(axis=1) == fold.truth
                     gain_if_accepted = weights * is_named - weights * is_unknown
-                    merit += gain_if_accepted @ (scores.max(axis=1)[:, None] >= thresholds)
-        best, threshold = np.unravel_index(merits.round(9).argmax(), merits.shape)
+                    quality += gain_if_accepted @ (scores.max(axis=1)[:, None] >= thresholds)
+        best, threshold = np.unravel_index(qualities.round(9).argmax(), qualities.shape)
         return settings[best], float(thresholds[threshold])
 
-    def _settings(self, sample: Sample) -> list[Setting]:
+    def _settings(self, sample: TrainingSet) -> list[Setting]:
         grid = {name: _listed(name, values) for name, values in self._grid(sample).items()}
         return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
-    def _folds(self, sample: Sample, most: int | None = None) -> Iterator[Fold]:
+    def _folds(self, sample: TrainingSet, most: int | None = None) -> Iterator[Fold]:
         for fold in folds(sample, self.search, self.random_state)[:most]:
             self._require_rows(fold.sample)
             yield fold
             fold.drop_matrices()
 
     def _weights(self, side: Mask) -> Floats:
-        """What each row counts for: the open-set search gives both sides the same say."""
+        """Each row's weight. The open-set search weighs both sides equally."""
         if self.search == "closed":
             return np.ones(len(side))
         return np.asarray(1 / np.bincount(side, minlength=2)[side.astype(np.intp)])
 
-    def _require_rows(self, sample: Sample) -> None:
+    def _require_rows(self, sample: TrainingSet) -> None:
         after = " once the search has held some out" if sample.is_fold else ""
         if len(sample.classes) < 2:
             raise CannotRun(f"The rows have only 1 class{after}. Add rows of another.")
@@ -177,25 +177,27 @@ class Rival(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise CannotRun(f"It needs {self._fewest_rows} training rows of each class{after}.")
 
 
-class PerClassRival(Rival):
-    """A rival with the internal search: each class gets the setting that best tells it apart."""
+class PerClassBaseline(Baseline):
+    """A baseline with the internal search, which chooses each class's setting separately."""
 
-    def _assemble(self, sample: Sample, settings: Any) -> Scorer:
+    def _assemble(self, sample: TrainingSet, settings: Any) -> Scorer:
         if isinstance(settings, dict):
             return super()._assemble(sample, settings)
-        return Columns([self._learn_class(sample, c, **own) for c, own in enumerate(settings)])
+        return PerClassScorer(
+            [self._learn_class(sample, c, **own) for c, own in enumerate(settings)]
+        )
 
-    def _choose(self, sample: Sample) -> tuple[Any, float]:
+    def _choose(self, sample: TrainingSet) -> tuple[Any, float]:
         settings = self._settings(sample)
-        merits = np.zeros((len(settings), len(sample.classes)))
+        qualities = np.zeros((len(settings), len(sample.classes)))
         if len(settings) > 1:
             for fold in self._folds(sample):
                 is_own = fold.truth[:, None] == np.arange(len(fold.codes_in_whole))
                 weights = np.column_stack([self._weights(side) for side in is_own.T])
-                for merit, setting in zip(merits, settings, strict=True):
+                for quality, setting in zip(qualities, settings, strict=True):
                     accepted = self._learn(fold.sample, **setting)(fold.queries) > 0
-                    merit[fold.codes_in_whole] += (weights * (accepted == is_own)).sum(axis=0)
-        return [settings[best] for best in merits.round(9).argmax(axis=0)], _ABOVE_ZERO
+                    quality[fold.codes_in_whole] += (weights * (accepted == is_own)).sum(axis=0)
+        return [settings[best] for best in qualities.round(9).argmax(axis=0)], _ABOVE_ZERO
 
 
 def top_class(scores: Floats, threshold: float) -> Ints:

@@ -8,10 +8,10 @@ import numpy as np
 
 from osnnd.core.measures import openness
 from osnnd.core.types import Floats
-from osnnd.study.baselines.base import DELTAS, Choices, Rival, Scorer
+from osnnd.study.baselines.base import DELTAS, Baseline, Choices, Scorer
 from osnnd.study.baselines.machines import GAMMAS, NUS, Machine, one_class, one_vs_all
-from osnnd.study.baselines.sample import Queries, Sample, shared
-from osnnd.study.baselines.svms import RbfRival
+from osnnd.study.baselines.svms import RbfBaseline
+from osnnd.study.baselines.training_set import Queries, TrainingSet, memoised
 from osnnd.study.baselines.weibull import FEWEST_VALUES, Tail, beyond, within
 
 _GATE_NU = 0.5
@@ -24,22 +24,24 @@ def delta_from_openness(known_classes: int, testing_classes: int) -> float:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Thresholded(Rival):
-    """A rival that accepts its top class if that has a probability of at least `delta`."""
+class Thresholded(Baseline):
+    """A baseline that accepts its top class if that has a probability of at least `delta`."""
 
     delta: Choices = DELTAS
 
-    def _thresholds(self, sample: Sample) -> Choices:
+    def _thresholds(self, sample: TrainingSet) -> Choices:
         return self.delta
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class _WithPriors(Thresholded):
+    """A baseline whose probabilities can be weighted by class priors."""
+
     priors: Mapping[Any, float] | None = None
 
     _fewest_rows = FEWEST_VALUES
 
-    def _weighted(self, sample: Sample, code: int, machine: Machine) -> Scorer:
+    def _weighted(self, sample: TrainingSet, code: int, machine: Machine) -> Scorer:
         if self.priors is None:
             return _inclusion(sample, machine)
         priors = np.array([self.priors.get(name, np.nan) for name in sample.classes.tolist()])
@@ -50,13 +52,13 @@ class _WithPriors(Thresholded):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class PISVM(_WithPriors, RbfRival):
+class PISVM(_WithPriors, RbfBaseline):
     """P_I-SVM (Jain et al., 2014): the probability of inclusion, from one-vs-all machines.
 
     `priors` maps each class to its frequency, in any unit.
     """
 
-    def _learn_class(self, sample: Sample, code: int, **setting: Any) -> Scorer:
+    def _learn_class(self, sample: TrainingSet, code: int, **setting: Any) -> Scorer:
         machine = one_vs_all(sample, code, setting["gamma"], setting["C"])
         return self._weighted(sample, code, machine)
 
@@ -68,21 +70,21 @@ class PIOSVM(_WithPriors):
     nu: Choices = NUS
     gamma: Choices = GAMMAS
 
-    def _grid(self, sample: Sample) -> dict[str, Any]:
+    def _grid(self, sample: TrainingSet) -> dict[str, Any]:
         return {"gamma": self.gamma, "nu": self.nu}
 
-    def _learn_class(self, sample: Sample, code: int, **setting: Any) -> Scorer:
+    def _learn_class(self, sample: TrainingSet, code: int, **setting: Any) -> Scorer:
         machine = one_class(sample, code, setting["gamma"], setting["nu"])
         return self._weighted(sample, code, machine)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class WSVM(Thresholded, RbfRival):
+class WSVM(Thresholded, RbfBaseline):
     """W-SVM (Scheirer et al., 2014): in the class and not in the rest, behind a one-class gate."""
 
     _fewest_rows = FEWEST_VALUES
 
-    def _learn_class(self, sample: Sample, code: int, **setting: Any) -> Scorer:
+    def _learn_class(self, sample: TrainingSet, code: int, **setting: Any) -> Scorer:
         machine = one_vs_all(sample, code, setting["gamma"], setting["C"])
         gate = one_class(sample, code, setting["gamma"], _GATE_NU)
         return _Gated(
@@ -91,25 +93,25 @@ class WSVM(Thresholded, RbfRival):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MAS(Thresholded, RbfRival):
+class MAS(Thresholded, RbfBaseline):
     """Multi-attribute spaces (Scheirer et al., 2012): the probability of not being of the rest."""
 
     _fewest_rows = FEWEST_VALUES
 
-    def _learn_class(self, sample: Sample, code: int, **setting: Any) -> Scorer:
+    def _learn_class(self, sample: TrainingSet, code: int, **setting: Any) -> Scorer:
         return _exclusion(sample, one_vs_all(sample, code, setting["gamma"], setting["C"]))
 
 
-@shared
-def _inclusion(sample: Sample, machine: Machine) -> Scorer:
+@memoised
+def _inclusion(sample: TrainingSet, machine: Machine) -> Scorer:
     size = int(1.5 * machine.own_support)
     if not FEWEST_VALUES < size < len(machine.own_scores):
         size = max(FEWEST_VALUES, machine.own_support)
     return _Inclusion(machine.decide, Tail.of_lowest(machine.own_scores[:size]))
 
 
-@shared
-def _exclusion(sample: Sample, machine: Machine) -> Scorer:
+@memoised
+def _exclusion(sample: TrainingSet, machine: Machine) -> Scorer:
     size = int(1.5 * machine.rest_support / (len(sample.classes) - 1))
     if size <= FEWEST_VALUES:
         size = max(FEWEST_VALUES, machine.rest_support)
@@ -118,24 +120,30 @@ def _exclusion(sample: Sample, machine: Machine) -> Scorer:
 
 @dataclass(frozen=True)
 class _Inclusion:
+    """The probability that a score is one of the class's own."""
+
     score: Scorer
     own: Tail
 
     def __call__(self, queries: Queries) -> Floats:
-        return within(self.own.remoteness(self.score(queries)))
+        return within(self.own.log_hazard(self.score(queries)))
 
 
 @dataclass(frozen=True)
 class _Exclusion:
+    """The probability that a score is not one of the other classes'."""
+
     score: Scorer
     rest: Tail
 
     def __call__(self, queries: Queries) -> Floats:
-        return beyond(self.rest.remoteness(self.score(queries)))
+        return beyond(self.rest.log_hazard(self.score(queries)))
 
 
 @dataclass(frozen=True)
 class _Weighted:
+    """A score multiplied by its class's relative prior."""
+
     score: Scorer
     weight: float
 
@@ -145,6 +153,8 @@ class _Weighted:
 
 @dataclass(frozen=True)
 class _Gated:
+    """The product of inclusion and exclusion, or zero where the one-class gate rejects."""
+
     gate: Scorer
     inclusion: Scorer
     exclusion: Scorer

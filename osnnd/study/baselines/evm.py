@@ -8,10 +8,10 @@ import numpy as np
 from osnnd.core.types import Floats, Ints, Mask
 from osnnd.study.baselines.base import Choices, Scorer
 from osnnd.study.baselines.calibrated import Thresholded
-from osnnd.study.baselines.sample import Queries, Sample
+from osnnd.study.baselines.training_set import Queries, TrainingSet
 from osnnd.study.baselines.weibull import Tail, beyond
 
-_VOTERS = 4
+_TOP_ROWS = 4
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -25,18 +25,18 @@ class EVM(Thresholded):
     tail: Choices = (12, 25, 50, 100, 200)
     cover: float | None = None
 
-    def _grid(self, sample: Sample) -> dict[str, Any]:
+    def _grid(self, sample: TrainingSet) -> dict[str, Any]:
         return {"tail": self.tail}
 
-    def _learn_class(self, sample: Sample, code: int, **setting: Any) -> Scorer:
+    def _learn_class(self, sample: TrainingSet, code: int, **setting: Any) -> Scorer:
         rows = sample.members[code]
-        distances = sample.itself.distances[rows]
+        distances = sample.own_queries.distances[rows]
         to_others = distances[:, sample.codes != code]
         size = min(int(setting["tail"]), to_others.shape[1])
         margins = np.partition(to_others, size - 1, axis=1)[:, :size] / 2
         if self.cover is not None:
-            chances = beyond(Tail.of_lowest(margins).remoteness(distances[:, rows]))
-            kept = greedy_cover(chances >= self.cover)
+            probabilities = beyond(Tail.of_lowest(margins).log_hazard(distances[:, rows]))
+            kept = greedy_cover(probabilities >= self.cover)
             rows, margins = rows[kept], margins[kept]
         return _ExtremeVectors(rows, Tail.of_lowest(margins))
 
@@ -53,10 +53,12 @@ def greedy_cover(covers: Mask) -> list[int]:
 
 @dataclass(frozen=True)
 class _ExtremeVectors:
+    """The rows that stand for one class, each with the Weibull of its margins."""
+
     rows: Ints
     margins: Tail
 
     def __call__(self, queries: Queries) -> Floats:
-        clearance = self.margins.remoteness(queries.distances[self.rows]).T.copy()
-        voters = min(_VOTERS, len(self.rows))
-        return np.asarray(beyond(np.partition(clearance, -voters)[:, -voters:]).mean(axis=1))
+        log_hazards = self.margins.log_hazard(queries.distances[self.rows]).T.copy()
+        count = min(_TOP_ROWS, len(self.rows))
+        return np.asarray(beyond(np.partition(log_hazards, -count)[:, -count:]).mean(axis=1))

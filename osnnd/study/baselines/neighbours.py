@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 
 from osnnd.core.types import Floats, Ints
-from osnnd.study.baselines.base import Choices, Rival, Scorer
-from osnnd.study.baselines.sample import Queries, Sample
+from osnnd.study.baselines.base import Baseline, Choices, Scorer
+from osnnd.study.baselines.training_set import Queries, TrainingSet
 
 _CANDIDATES = 100
 
 
-class NN(Rival):
+class NN(Baseline):
     """The nearest row's class, and never unknown. With one vector a sample, NBNN is this too."""
 
-    def _thresholds(self, sample: Sample) -> Choices:
+    def _thresholds(self, sample: TrainingSet) -> Choices:
         return float(np.finfo(float).min)
 
-    def _learn(self, sample: Sample, **setting: Any) -> Scorer:
-        return _Nearness(sample.members)
+    def _learn(self, sample: TrainingSet, **setting: Any) -> Scorer:
+        return _Similarity(sample.members)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -34,29 +34,29 @@ class TNN(NN):
     radius: Choices | None = None
     per_class: bool = True
 
-    def _thresholds(self, sample: Sample) -> Choices:
+    def _thresholds(self, sample: TrainingSet) -> Choices:
         return [-float(radius) for radius in self._radii(sample)]
 
-    def _choose(self, sample: Sample) -> tuple[Any, float]:
+    def _choose(self, sample: TrainingSet) -> tuple[Any, float]:
         if not self.per_class:
             return super()._choose(sample)
         radii = self._radii(sample)
-        merits = np.zeros((len(sample.classes), len(radii)))
+        qualities = np.zeros((len(sample.classes), len(radii)))
         for fold in self._folds(sample) if len(radii) > 1 else ():
-            nearness = self._learn(fold.sample)(fold.queries)
+            similarity = self._learn(fold.sample)(fold.queries)
             for code, code_in_whole in enumerate(fold.codes_in_whole):
                 is_own = fold.truth == code
-                is_right = (-nearness[:, [code]] <= radii) == is_own[:, None]
-                merits[code_in_whole] += self._weights(is_own) @ is_right
-        return [{"radius": float(radii[best])} for best in merits.round(9).argmax(axis=1)], 0.0
+                is_right = (-similarity[:, [code]] <= radii) == is_own[:, None]
+                qualities[code_in_whole] += self._weights(is_own) @ is_right
+        return [{"radius": float(radii[best])} for best in qualities.round(9).argmax(axis=1)], 0.0
 
-    def _assemble(self, sample: Sample, settings: Any) -> Scorer:
-        nearness = self._learn(sample)
+    def _assemble(self, sample: TrainingSet, settings: Any) -> Scorer:
+        similarity = self._learn(sample)
         if not self.per_class:
-            return nearness
-        return _RoomToSpare(nearness, np.array([own["radius"] for own in settings]))
+            return similarity
+        return _Margin(similarity, np.array([own["radius"] for own in settings]))
 
-    def _radii(self, sample: Sample) -> Floats:
+    def _radii(self, sample: TrainingSet) -> Floats:
         if self.radius is not None:
             return np.sort(np.ravel(self.radius).astype(float))
         if sample.space.metric == "cosine":
@@ -69,7 +69,7 @@ class TNN(NN):
 
 
 @dataclass(frozen=True)
-class _Nearness:
+class _Similarity:
     """Minus the distance to each class's nearest row."""
 
     members: Sequence[Ints]
@@ -79,13 +79,13 @@ class _Nearness:
 
 
 @dataclass(frozen=True)
-class _RoomToSpare:
-    """How far inside its radius the nearest class is. The other classes have no say."""
+class _Margin:
+    """How far inside its radius the nearest class is. Other classes score minus infinity."""
 
-    nearness: Scorer
+    similarity: Scorer
     radii: Floats
 
     def __call__(self, queries: Queries) -> Floats:
-        nearness = self.nearness(queries)
-        is_nearest = nearness.argmax(axis=1)[:, None] == np.arange(len(self.radii))
-        return np.where(is_nearest, nearness + self.radii, -np.inf)
+        similarity = self.similarity(queries)
+        is_nearest = similarity.argmax(axis=1)[:, None] == np.arange(len(self.radii))
+        return np.where(is_nearest, similarity + self.radii, -np.inf)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from osnnd.core.types import Floats
-from osnnd.study.baselines.base import Choices, Rival, Scorer
+from osnnd.study.baselines.base import Baseline, Choices, Scorer
 from osnnd.study.baselines.machines import COSTS, one_vs_all
-from osnnd.study.baselines.sample import Queries, Sample
+from osnnd.study.baselines.training_set import Queries, TrainingSet
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class OneVsSet(Rival):
+class OneVsSet(Baseline):
     """A linear machine for each class, with a second plane behind it.
 
     A positive `near_pressure` or `far_pressure` widens every slab on that side.
@@ -22,10 +22,10 @@ class OneVsSet(Rival):
     near_pressure: Choices = 0.0
     far_pressure: Choices = 0.0
 
-    def _grid(self, sample: Sample) -> dict[str, Any]:
+    def _grid(self, sample: TrainingSet) -> dict[str, Any]:
         return {"C": self.C, "near_pressure": self.near_pressure, "far_pressure": self.far_pressure}
 
-    def _learn_class(self, sample: Sample, code: int, **setting: Any) -> Scorer:
+    def _learn_class(self, sample: TrainingSet, code: int, **setting: Any) -> Scorer:
         machine = one_vs_all(sample, code, None, setting["C"])
         own, rest = machine.own_scores, machine.rest_scores
         near, far = least_risky_slab(own, rest)
@@ -48,10 +48,10 @@ def least_risky_slab(own: Floats, rest: Floats) -> tuple[float, float]:
         if not (0 <= near < far < len(stops) and own_range):
             return np.inf
         hits = own_below[far + 1] - own_below[near]
-        strays = rest_below[far + 1] - rest_below[near]
+        false_accepts = rest_below[far + 1] - rest_below[near]
         if not hits:
             return np.inf
-        f_measure = 2 * hits / (hits + strays + len(own))
+        f_measure = 2 * hits / (hits + false_accepts + len(own))
         width = (stops[far] - stops[near]) / own_range
         return float(max(1, width) + max(1, 1 / width) + 2 / f_measure)
 

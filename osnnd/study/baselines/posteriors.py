@@ -11,33 +11,33 @@ from osnnd.core.types import Floats
 from osnnd.study.baselines.base import DELTAS, Choices, Scorer
 from osnnd.study.baselines.calibrated import Thresholded
 from osnnd.study.baselines.machines import COSTS, Machine, one_vs_all, solver
-from osnnd.study.baselines.sample import Queries, Sample, shared
-from osnnd.study.baselines.svms import RbfRival
+from osnnd.study.baselines.svms import RbfBaseline
+from osnnd.study.baselines.training_set import Queries, TrainingSet, memoised
 
 # Probabilities that sum to 1 are high even for strangers, so the grid goes on above a half.
 _DELTAS = (*DELTAS[:-1], *(1 - delta for delta in reversed(DELTAS[:-2])))
 _MOST_STEPS = 50
-_SUREST = 1e-7
+_PROBABILITY_CLIP = 1e-7
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class PlattSVM(Thresholded, RbfRival):
+class PlattSVM(Thresholded, RbfBaseline):
     """One-vs-all RBF machines, each with Platt's sigmoid fitted to its training scores."""
 
     delta: Choices = _DELTAS
 
-    def _learn_class(self, sample: Sample, code: int, **setting: Any) -> Scorer:
+    def _learn_class(self, sample: TrainingSet, code: int, **setting: Any) -> Scorer:
         return _platt(sample, one_vs_all(sample, code, setting["gamma"], setting["C"]))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class PairwiseSVM(Thresholded, RbfRival):
+class PairwiseSVM(Thresholded, RbfBaseline):
     """An RBF machine and a sigmoid for each pair of classes, coupled after Wu et al. (2004)."""
 
     delta: Choices = _DELTAS
 
-    def _learn(self, sample: Sample, **setting: Any) -> Scorer:
-        kernel = sample.itself.kernel(setting["gamma"])
+    def _learn(self, sample: TrainingSet, **setting: Any) -> Scorer:
+        kernel = sample.own_queries.kernel(setting["gamma"])
         svm = solver(len(kernel), setting["C"], decision_function_shape="ovo")
         scores = _pair_scores(svm.fit(kernel, sample.codes), kernel)
         pairs = zip(*np.triu_indices(len(sample.classes), 1), strict=True)
@@ -55,10 +55,10 @@ class Logistic(Thresholded):
     C: Choices = COSTS
     delta: Choices = _DELTAS
 
-    def _grid(self, sample: Sample) -> dict[str, Any]:
+    def _grid(self, sample: TrainingSet) -> dict[str, Any]:
         return {"C": self.C}
 
-    def _learn(self, sample: Sample, **setting: Any) -> Scorer:
+    def _learn(self, sample: TrainingSet, **setting: Any) -> Scorer:
         model, cost = LogisticRegression(max_iter=500), setting["C"]
         has_alpha = hasattr(model, "alpha")  # from scikit-learn 1.10, in place of C
         model.set_params(**{"alpha": 1 / cost} if has_alpha else {"C": cost})
@@ -74,9 +74,9 @@ def fit_sigmoid(own: Floats, rest: Floats) -> Floats:
     terms = np.stack([(scores - mean) / spread, np.ones(len(scores))])
     line = np.zeros(2)
     for _ in range(_MOST_STEPS):
-        chances = expit(line @ terms)
-        curvature = (terms * (chances * (1 - chances))) @ terms.T + 1e-9 * np.eye(2)
-        step = np.linalg.solve(curvature, terms @ (targets - chances))
+        probabilities = expit(line @ terms)
+        curvature = (terms * (probabilities * (1 - probabilities))) @ terms.T + 1e-9 * np.eye(2)
+        step = np.linalg.solve(curvature, terms @ (targets - probabilities))
         line += step
         if np.abs(step).max() < 1e-6:
             break
@@ -87,17 +87,17 @@ def couple(wins: Floats, classes: int) -> Floats:
     """Class probabilities from the chance that each class beats each later one, row by row."""
     first, second = np.triu_indices(classes, 1)
     beats = np.zeros((len(wins), classes, classes))
-    beats[:, first, second] = np.clip(wins, _SUREST, 1 - _SUREST)
+    beats[:, first, second] = np.clip(wins, _PROBABILITY_CLIP, 1 - _PROBABILITY_CLIP)
     beats[:, second, first] = 1 - beats[:, first, second]
     disagreement = -beats * beats.transpose(0, 2, 1)
     disagreement[:, range(classes), range(classes)] = np.square(beats).sum(axis=1)
     # Adding 1 changes nothing among vectors that sum to 1, and makes the matrix regular.
-    chances = np.linalg.solve(disagreement + 1, np.ones(classes))
-    return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+    probabilities = np.linalg.solve(disagreement + 1, np.ones(classes))
+    return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
 
-@shared
-def _platt(sample: Sample, machine: Machine) -> Scorer:
+@memoised
+def _platt(sample: TrainingSet, machine: Machine) -> Scorer:
     return _Sigmoid(machine.decide, *fit_sigmoid(machine.own_scores, machine.rest_scores))
 
 
@@ -107,6 +107,8 @@ def _pair_scores(svm: Any, kernel: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class _Sigmoid:
+    """A machine's score as a probability."""
+
     score: Scorer
     slope: float
     intercept: float
@@ -117,6 +119,8 @@ class _Sigmoid:
 
 @dataclass(frozen=True)
 class _Coupled:
+    """Class probabilities from the pairwise machines and their sigmoids."""
+
     svm: Any
     gamma: float
     sigmoids: Floats
@@ -129,6 +133,8 @@ class _Coupled:
 
 @dataclass(frozen=True)
 class _Regression:
+    """The class probabilities of a fitted logistic regression."""
+
     model: Any
 
     def __call__(self, queries: Queries) -> Floats:

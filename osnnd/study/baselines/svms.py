@@ -6,53 +6,53 @@ from typing import Any
 import numpy as np
 
 from osnnd.core.types import Floats
-from osnnd.study.baselines.base import Choices, PerClassRival, Rival, Scorer
+from osnnd.study.baselines.base import Baseline, Choices, PerClassBaseline, Scorer
 from osnnd.study.baselines.machines import COSTS, GAMMAS, one_class, one_vs_all
-from osnnd.study.baselines.sample import Queries, Sample
+from osnnd.study.baselines.training_set import Queries, TrainingSet
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class RbfRival(Rival):
-    """A rival that searches an RBF kernel's `gamma` and the cost `C` of a training error."""
+class RbfBaseline(Baseline):
+    """A baseline that searches an RBF kernel's `gamma` and the cost `C` of a training error."""
 
     C: Choices = COSTS
     gamma: Choices = GAMMAS
 
-    def _grid(self, sample: Sample) -> dict[str, Any]:
+    def _grid(self, sample: TrainingSet) -> dict[str, Any]:
         return {"gamma": self.gamma, "C": self.C}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class OneVsAllSVM(RbfRival, PerClassRival):
+class OneVsAllSVM(RbfBaseline, PerClassBaseline):
     """An RBF machine for each class against the rest. With `per_class`, each is tuned alone."""
 
     per_class: bool = True
 
-    def _choose(self, sample: Sample) -> tuple[Any, float]:
-        return (PerClassRival if self.per_class else Rival)._choose(self, sample)
+    def _choose(self, sample: TrainingSet) -> tuple[Any, float]:
+        return (PerClassBaseline if self.per_class else Baseline)._choose(self, sample)
 
-    def _learn_class(self, sample: Sample, code: int, **setting: Any) -> Scorer:
+    def _learn_class(self, sample: TrainingSet, code: int, **setting: Any) -> Scorer:
         return one_vs_all(sample, code, setting["gamma"], setting["C"]).decide
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class OneClassSVMs(PerClassRival):
+class OneClassSVMs(PerClassBaseline):
     """A one-class RBF machine for each class (Pritsos and Stamatatos, 2013)."""
 
     nu: Choices = 0.5  # the published figures were made with this one value
     gamma: Choices = GAMMAS
 
-    def _grid(self, sample: Sample) -> dict[str, Any]:
+    def _grid(self, sample: TrainingSet) -> dict[str, Any]:
         return {"gamma": self.gamma, "nu": self.nu}
 
-    def _learn_class(self, sample: Sample, code: int, **setting: Any) -> Scorer:
+    def _learn_class(self, sample: TrainingSet, code: int, **setting: Any) -> Scorer:
         return one_class(sample, code, setting["gamma"], setting["nu"]).decide
 
 
-class DBC(RbfRival, PerClassRival):
+class DBC(RbfBaseline, PerClassBaseline):
     """Decision Boundary Carving (Costa et al., 2014): each boundary moves to its least error."""
 
-    def _learn_class(self, sample: Sample, code: int, **setting: Any) -> Scorer:
+    def _learn_class(self, sample: TrainingSet, code: int, **setting: Any) -> Scorer:
         machine = one_vs_all(sample, code, setting["gamma"], setting["C"])
         return _Shifted(machine.decide, carve(machine.own_scores, machine.rest_scores))
 
@@ -72,6 +72,8 @@ def carve(own: Floats, rest: Floats) -> float:
 
 @dataclass(frozen=True)
 class _Shifted:
+    """A machine's score, measured from its moved boundary."""
+
     score: Scorer
     cut: float
 

@@ -1,4 +1,4 @@
-"""All that a study has to say, in one value that is then printed, written or both."""
+"""Everything that a study reports, in one value that is then printed, written or both."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Section:
+    """Tables that belong together, with their plot."""
+
     tables: list[Table]
     details: list[Table] = field(default_factory=list)  # for the report only
     plot: "Callable[[], Figure] | None" = None  # raises ImportError without matplotlib
@@ -23,6 +25,8 @@ class Section:
 
 @dataclass(frozen=True)
 class Findings:
+    """A study's raw results, its tables and plots, and its notes."""
+
     title: str
     results: Sequence[Result]
     sections: list[Section]

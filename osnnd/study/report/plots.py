@@ -16,7 +16,7 @@ from osnnd.core.types import NONE, Floats, Ints
 from osnnd.study.experiments import Experiment
 from osnnd.study.results import MEASURES, Mean, grouped
 
-_COLOURS = [colormaps["tab10"](place) for place in range(10)]
+_COLOURS = [colormaps["tab10"](index) for index in range(10)]
 _LINES = [("-", "o"), ("--", "s"), (":", "^"), ("-.", "D")]
 _MOST_COLUMNS = 4
 _PLANE = (-0.6, 1.6)
@@ -30,14 +30,14 @@ def curves(experiment: Experiment, means: Sequence[Mean]) -> Figure:
     styles = dict(zip(names, cycle(product(_LINES, _COLOURS)), strict=False))
     panels = list(product(experiment.measures, searches))
     figure, grid = _panels(len(panels), width=3.1, height=2.9, margin=1.9)
-    for place, (axes, (measure, search)) in enumerate(zip(grid, panels, strict=True)):
+    for index, (axes, (measure, search)) in enumerate(zip(grid, panels, strict=True)):
         shown = (mean for mean in means if mean.entry.search in (None, search))
         for name, own in grouped(shown, lambda mean: mean.entry.name).items():
             _draw_entry(axes, experiment, own, measure, styles[name])
         axes.set_title(MEASURES[measure] + (f", {search}-set search" if search else ""), size=10)
         axes.grid(alpha=0.25)
-        if place % len(searches):
-            axes.sharey(grid[place - 1])
+        if index % len(searches):
+            axes.sharey(grid[index - 1])
             axes.autoscale()
         if experiment.varies_openness:
             axes.set_xlabel("openness (Scheirer's formula)")
@@ -63,11 +63,11 @@ def regions(points: Floats, codes: Ints, models: Mapping[str, Any]) -> Figure:
 def surfaces(points: Floats, codes: Ints, models: Mapping[str, Any]) -> Figure:
     figure = Figure(figsize=(3.4 * len(models), 6.4), layout="constrained")
     x, y, plane = _plane(_PIXELS // 3)
-    for place, (title, model) in enumerate(models.items(), 1):
-        flat = figure.add_subplot(2, len(models), place)
+    for index, (title, model) in enumerate(models.items(), 1):
+        flat = figure.add_subplot(2, len(models), index)
         _draw_regions(flat, model, points, codes)
         flat.set_title(title, size=10)
-        deep: Any = figure.add_subplot(2, len(models), len(models) + place, projection="3d")
+        deep: Any = figure.add_subplot(2, len(models), len(models) + index, projection="3d")
         scores = model.class_scores(plane)[:, 0].reshape(x.shape)
         deep.plot_surface(x, y, scores, cmap="viridis", rstride=1, cstride=1, antialiased=False)
         deep.set(xticklabels=[], yticklabels=[])
@@ -93,7 +93,7 @@ def _panels(
     rows = math.ceil(count / columns)
     size = max(width * columns + margin, 5), height * rows + 0.4
     figure = Figure(figsize=size, layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
 def _draw_entry(

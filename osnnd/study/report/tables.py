@@ -12,6 +12,8 @@ from osnnd.study.significance import LEVEL, Comparison
 
 @dataclass(frozen=True)
 class Table:
+    """A titled grid of text. The first cell of each row names it."""
+
     title: str
     header: tuple[str, ...]
     rows: list[tuple[str, ...]]
@@ -25,8 +27,8 @@ def measure_tables(experiment: Experiment, means: Sequence[Mean]) -> list[Table]
     headings = [_heading(experiment, cases[0], columns) for cases in columns.values()]
     against = "openness" if experiment.varies_openness else "known classes"
     tables = []
-    for place, measure in enumerate(experiment.measures):
-        others = () if place else experiment.measures[experiment.leading :]
+    for index, measure in enumerate(experiment.measures):
+        others = () if index else experiment.measures[experiment.leading :]
         others = tuple(name for name in others if name not in ("mis", "fu"))
         averaged = (measure, *others) if len(columns) > 1 else others
         rows = []
@@ -41,28 +43,31 @@ def measure_tables(experiment: Experiment, means: Sequence[Mean]) -> list[Table]
 
 
 def significance_table(comparisons: Sequence[Comparison]) -> Table:
-    rivals = list(dict.fromkeys(c.rival for c in comparisons))
+    baselines = list(dict.fromkeys(c.baseline for c in comparisons))
     measures = list(dict.fromkeys(c.measure for c in comparisons))
     counts = sorted({c.known_classes for c in comparisons})
     reference = comparisons[0].reference
-    title = f"{reference} against each rival, over all data sets"
-    header = ("rival", *(MEASURES[measure] for measure in measures))
-    needed = math.floor(math.log2(len(rivals) / LEVEL)) + 2  # n pairs give p >= 2^(1 - n)
+    title = f"{reference} against each baseline, over all data sets"
+    header = ("baseline", *(MEASURES[measure] for measure in measures))
+    needed = math.floor(math.log2(len(baselines) / LEVEL)) + 2  # n pairs give p >= 2^(1 - n)
     marks = {
-        (c.rival, c.measure, c.known_classes): c.mark for c in comparisons if c.pairs >= needed
+        (c.baseline, c.measure, c.known_classes): c.mark for c in comparisons if c.pairs >= needed
     }
     if not marks:
         advice = f"The Wilcoxon test needs {needed} draws in all to tell any apart. Raise --draws."
         return Table(title, header, [], advice)
     rows = [
-        (str(rival), *("".join(marks.get((rival, m, n), "-") for n in counts) for m in measures))
-        for rival in rivals
+        (
+            str(baseline),
+            *("".join(marks.get((baseline, m, n), "-") for n in counts) for m in measures),
+        )
+        for baseline in baselines
     ]
     caption = (
         f"A mark for each of {', '.join(map(str, counts))} known classes: {reference} wins (w), "
         f"loses (l), neither (.), or there are fewer than the {needed} draws needed to tell (-). "
         f"Two-sided Wilcoxon signed-rank test at {LEVEL}, paired by data set and draw, with p "
-        "multiplied by the number of rivals."
+        "multiplied by the number of baselines."
     )
     return Table(title, header, rows, caption)
 

@@ -26,8 +26,8 @@ from osnnd.study import (
     grid_search,
 )
 from osnnd.study.baselines import machines
-from osnnd.study.baselines.sample import Sample, Space, folds
-from osnnd.study.methods import RIVALS
+from osnnd.study.baselines.training_set import Space, TrainingSet, folds
+from osnnd.study.methods import BASELINES
 
 CORNERS = [[0, 0], [1, 0], [0, 1], [1, 1]]
 X, y = make_blobs(120, centers=CORNERS, cluster_std=0.25, random_state=0)
@@ -39,9 +39,9 @@ RBF = {"gamma": 2.0, "C": 4.0}
 
 def quick(name, **options):
     """With a short grid."""
-    rival = RIVALS[name](**options)
+    baseline = BASELINES[name](**options)
     grids = {"gamma": (2.0, 8.0), "C": (1.0, 8.0), "nu": (0.05, 0.1)}
-    return rival.set_params(**{k: v for k, v in grids.items() if k in rival.get_params()})
+    return baseline.set_params(**{k: v for k, v in grids.items() if k in baseline.get_params()})
 
 
 def survival(tail, values):
@@ -65,7 +65,7 @@ def test_scores_match_the_definitions_worked_with_plain_sklearn_and_scipy():
         highest - highest[0] + 1, binary.decision_function(QUERIES) - highest[0] + 1
     )
 
-    for rival, expected in [
+    for baseline, expected in [
         (OneVsAllSVM(**RBF), binary.decision_function(QUERIES)),
         (OneClassSVMs(gamma=2.0), gate.decision_function(QUERIES)),
         (PISVM(**RBF, delta=0.1), p_in),
@@ -73,19 +73,19 @@ def test_scores_match_the_definitions_worked_with_plain_sklearn_and_scipy():
         (MAS(**RBF, delta=0.1), p_out),
         (WSVM(**RBF, delta=0.1), (p_gate > 0.001) * p_in * p_out),
     ]:
-        assert rival.fit(X, y).class_scores(QUERIES)[:, 1] == pytest.approx(expected, abs=2e-3)
+        assert baseline.fit(X, y).class_scores(QUERIES)[:, 1] == pytest.approx(expected, abs=2e-3)
 
 
 def test_evm_scores_the_mean_of_its_four_best_rows():
-    chances = []
+    probabilities = []
     for row in X[y == 1]:
         margins = np.sort(cdist([row], X[y != 1])[0])[:10] / 2
         edge = margins[-1] + 1
-        chances.append(1 - survival(edge - margins, edge - cdist([row], QUERIES)[0]))
+        probabilities.append(1 - survival(edge - margins, edge - cdist([row], QUERIES)[0]))
 
     scores = EVM(tail=10, delta=0.1).fit(X, y).class_scores(QUERIES)
 
-    assert scores[:, 1] == pytest.approx(np.sort(chances, axis=0)[-4:].mean(axis=0), abs=1e-3)
+    assert scores[:, 1] == pytest.approx(np.sort(probabilities, axis=0)[-4:].mean(axis=0), abs=1e-3)
 
 
 def test_evm_with_a_cover_keeps_fewer_rows_and_still_names_its_own():
@@ -96,19 +96,19 @@ def test_evm_with_a_cover_keeps_fewer_rows_and_still_names_its_own():
 
 
 @pytest.mark.parametrize("search", ["open", "closed"])
-@pytest.mark.parametrize("name", RIVALS)
-def test_each_rival_names_its_classes_after_cloning_and_pickling(name, search):
+@pytest.mark.parametrize("name", BASELINES)
+def test_each_baseline_names_its_classes_after_cloning_and_pickling(name, search):
     labels = np.array(["ant", "bee", "cat", "dog"])[NAMES]
-    rival = pickle.loads(pickle.dumps(clone(quick(name, search=search)).fit(APART, labels)))
+    baseline = pickle.loads(pickle.dumps(clone(quick(name, search=search)).fit(APART, labels)))
 
-    answers = rival.predict(APART)
+    answers = baseline.predict(APART)
 
     assert set(answers) <= {*labels, "unknown"}
     assert (answers == labels).mean() > 0.6
 
 
 @pytest.mark.parametrize("name", ["tnn", "tnn-ext", "ocsvm", "w-svm", "pi-svm", "pi-osvm", "evm"])
-def test_bounded_rivals_reject_what_is_far_away(name):
+def test_bounded_baselines_reject_what_is_far_away(name):
     assert quick(name, unknown_label=99).fit(APART, NAMES).predict(FAR).tolist() == [99]
 
 
@@ -140,25 +140,25 @@ def test_a_zero_vector_under_cosine_is_refused_to_learn_and_unknown_to_name():
 
 @pytest.mark.parametrize("per_class", [True, False])
 def test_tnn_accepts_up_to_its_radius(per_class):
-    rival = TNN(radius=1.0, per_class=per_class).fit([[0], [4]], ["a", "b"])
+    baseline = TNN(radius=1.0, per_class=per_class).fit([[0], [4]], ["a", "b"])
 
-    assert rival.predict([[1], [1.5], [3.5], [6]]).tolist() == ["a", "unknown", "b", "unknown"]
+    assert baseline.predict([[1], [1.5], [3.5], [6]]).tolist() == ["a", "unknown", "b", "unknown"]
 
 
 def test_a_closed_set_search_takes_the_smallest_best_radius():
     rows, labels = np.r_[0:5, 100:105][:, None], np.repeat([0, 1], 5)
 
-    rival = TNN(radius=(50, 0.5, 1.5, 9), per_class=False, search="closed").fit(rows, labels)
+    baseline = TNN(radius=(50, 0.5, 1.5, 9), per_class=False, search="closed").fit(rows, labels)
 
-    assert rival.threshold_ == -1.5
+    assert baseline.threshold_ == -1.5
 
 
 def test_an_internal_search_gives_each_class_its_own_radius():
     rows, labels = np.r_[0:5, 100:150:10][:, None], np.repeat([0, 1], 5)
 
-    rival = TNN(radius=(0.5, 1.5, 15), search="closed").fit(rows, labels)
+    baseline = TNN(radius=(0.5, 1.5, 15), search="closed").fit(rows, labels)
 
-    assert rival.settings_ == [{"radius": 1.5}, {"radius": 15}]
+    assert baseline.settings_ == [{"radius": 1.5}, {"radius": 15}]
 
 
 def test_the_slab_rejects_behind_its_class_until_pressed_outwards():
@@ -186,7 +186,7 @@ def test_priors_weigh_scores_and_equal_ones_change_nothing():
 
 
 @pytest.mark.parametrize(
-    ("rival", "classes", "rows", "reason"),
+    ("baseline", "classes", "rows", "reason"),
     [
         (WSVM(**RBF, delta=0.1), 4, 2, "3 training rows of each class"),
         (WSVM(), 4, 4, "once the search has held some out"),
@@ -195,32 +195,32 @@ def test_priors_weigh_scores_and_equal_ones_change_nothing():
         (EVM(search="closed"), 4, 1, "2 training rows"),
     ],
 )
-def test_a_rival_says_why_it_cannot_run(rival, classes, rows, reason):
+def test_a_baseline_says_why_it_cannot_run(baseline, classes, rows, reason):
     with pytest.raises(CannotRun, match=reason):
-        rival.fit(X[: classes * rows], np.repeat(range(classes), rows))
+        baseline.fit(X[: classes * rows], np.repeat(range(classes), rows))
 
 
-def test_rivals_on_one_sample_share_machines_and_answer_as_if_alone(monkeypatch):
+def test_baselines_on_one_sample_share_machines_and_answer_as_if_alone(monkeypatch):
     alone = quick("pi-svm").fit(X, y)
-    sample, fits = Sample.of(X, y, Space("euclidean"), None), []
-    quick("svm-ext").fit_sample(sample)
+    sample, fits = TrainingSet.of(X, y, Space("euclidean"), None), []
+    quick("svm-ext").fit_training_set(sample)
     solver = machines.solver
     monkeypatch.setattr(machines, "solver", lambda rows, C: fits.append(rows) or solver(rows, C))
 
-    second = quick("pi-svm").fit_sample(sample)
+    second = quick("pi-svm").fit_training_set(sample)
 
     assert set(fits) <= {len(X)}  # none for the search
     assert np.array_equal(second.class_scores(QUERIES), alone.class_scores(QUERIES))
 
 
 def test_a_machine_is_reused_for_a_larger_cost_only_if_no_weight_was_at_its_bound():
-    fold = folds(Sample.of(APART, NAMES, Space("euclidean"), None), "closed", 0)[0].sample
+    fold = folds(TrainingSet.of(APART, NAMES, Space("euclidean"), None), "closed", 0)[0].sample
 
     bounded, free, reused = (machines.one_vs_all(fold, 0, 2.0, C) for C in (0.01, 100, 1e4))
 
     assert reused is free is not bounded
     expected = SVC(gamma=2.0, C=1e4).fit(fold.points, fold.codes == 0)
-    assert reused.decide(fold.itself) == pytest.approx(
+    assert reused.decide(fold.own_queries) == pytest.approx(
         expected.decision_function(fold.points), abs=5e-3
     )
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from osnnd.core.types import NONE, Floats, Ints
-from osnnd.study.baselines.base import Rival
+from osnnd.study.baselines.base import Baseline
 from osnnd.study.baselines.calibrated import PISVM, delta_from_openness
 from osnnd.study.baselines.svms import OneClassSVMs, OneVsAllSVM
 from osnnd.study.fitting import Fitter, describe
@@ -51,7 +51,7 @@ def regions(entries: Sequence[Entry], options: Options) -> Findings:
     far = 0.5 + radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
     queries, truth = np.vstack([near, far]), np.concatenate([truth, np.full(_FAR_ROWS, NONE)])
 
-    options = replace(options, rival_rows=len(rows))
+    options = replace(options, baseline_rows=len(rows))
     fitter = Fitter(rows, codes, None, list("ABCD"), options, options.seed)
     models = {entry: fitter.fit(entry) for entry in entries}
     results = _results("four Gaussians", models, len(rows), queries, truth)
@@ -83,12 +83,12 @@ def _surfaces(name: str, centres: Floats, seed: int) -> tuple[list[Result], Sect
     queries, truth = _blobs(centres, _TEST_ROWS, random)
     codes[codes == 2], truth[truth == 2] = NONE, NONE
     rows, labels = points[codes != NONE], codes[codes != NONE]
-    rivals: dict[str, Rival] = {
+    baselines: dict[str, Baseline] = {
         "ocsvm": OneClassSVMs(gamma=_GAMMA, nu=0.1),
         "svm": OneVsAllSVM(gamma=_GAMMA, C=1.0),
         "pi-svm": PISVM(gamma=_GAMMA, C=1.0, delta=delta_from_openness(2, 3)),
     }
-    models = {Entry(method): rival.fit(rows, labels) for method, rival in rivals.items()}
+    models = {Entry(method): baseline.fit(rows, labels) for method, baseline in baselines.items()}
     results = _results(name, models, len(rows), queries, truth)
     table = Table(
         name.capitalize(),
@@ -97,13 +97,15 @@ def _surfaces(name: str, centres: Floats, seed: int) -> tuple[list[Result], Sect
             (
                 str(result.entry),
                 *(f"{result.scores[measure]:.3f}" for measure in ("aks", "aus")),
-                f"{rival.class_scores([[_FAR[1], _FAR[1]]]).max():.3f}",
-                f"{rival.threshold_:.3f}",
+                f"{baseline.class_scores([[_FAR[1], _FAR[1]]]).max():.3f}",
+                f"{baseline.threshold_:.3f}",
             )
-            for result, rival in zip(results, rivals.values(), strict=True)
+            for result, baseline in zip(results, baselines.values(), strict=True)
         ],
     )
-    return results, Section([table], plot=partial(_plot, "surfaces", Scene(points, codes, rivals)))
+    return results, Section(
+        [table], plot=partial(_plot, "surfaces", Scene(points, codes, baselines))
+    )
 
 
 def _blobs(centres: Floats, size: int, random: np.random.Generator) -> tuple[Floats, Ints]:

@@ -42,6 +42,8 @@ def as_codes(values: ArrayLike) -> Ints:
 
 @dataclass(eq=False, repr=False)
 class _Folds(BaseCrossValidator):  # type: ignore[misc]
+    """The splits of the open-set or closed-set search, as a scikit-learn splitter."""
+
     search: Search
     random_state: int | None
 

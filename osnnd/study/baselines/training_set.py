@@ -1,4 +1,4 @@
-"""Training rows with all that has been worked out about them, so that methods share the work."""
+"""Training rows with a cache of what was computed from them, so that methods share the work."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
@@ -53,8 +53,8 @@ class Queries:
             return self.training[rows] @ self.points.T
         return _rbf(_squared_distances(self.training[rows], self.points), gamma)
 
-    def evaluate(self, sum_: Expansion) -> Floats:
-        return sum_.weights @ self.kernel(sum_.gamma, sum_.support) + sum_.bias
+    def evaluate(self, expansion: Expansion) -> Floats:
+        return expansion.weights @ self.kernel(expansion.gamma, expansion.support) + expansion.bias
 
 
 class ReusedQueries(Queries):
@@ -72,10 +72,10 @@ class ReusedQueries(Queries):
             self._kernels[gamma] = whole
         return self._kernels[gamma][rows]
 
-    def evaluate(self, sum_: Expansion) -> Floats:
-        if sum_ not in self._scores:
-            self._scores[sum_] = super().evaluate(sum_)
-        return self._scores[sum_]
+    def evaluate(self, expansion: Expansion) -> Floats:
+        if expansion not in self._scores:
+            self._scores[expansion] = super().evaluate(expansion)
+        return self._scores[expansion]
 
     def drop_matrices(self) -> None:
         self._kernels.clear()
@@ -89,7 +89,7 @@ class ReusedQueries(Queries):
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """Where rows are compared: around the training mean, lest a large offset cancel digits."""
+    """The space in which rows are compared. It is centred, since a large offset loses digits."""
 
     metric: Metric
     whitening: Whitening | None = None
@@ -102,8 +102,8 @@ class Space:
         return np.subtract(points, self.centre, dtype=np.float64)
 
 
-class Sample:
-    """Labelled points. Methods fitted to one sample share its folds, kernels and machines."""
+class TrainingSet:
+    """Labelled points. Methods fitted to one set share its folds, kernels and machines."""
 
     def __init__(
         self,
@@ -119,8 +119,8 @@ class Sample:
         self.groups = groups
         self.is_fold = is_fold
         self.members = [np.flatnonzero(self.codes == code) for code in range(len(self.classes))]
-        self.itself = ReusedQueries(points, points, space.metric)
-        self.memory: dict[Hashable, Any] = {}
+        self.own_queries = ReusedQueries(points, points, space.metric)
+        self.cache: dict[Hashable, Any] = {}
 
     @classmethod
     def of(cls, rows: Floats, labels: NDArray[Any], space: Space, groups: Ints | None) -> Self:
@@ -133,39 +133,41 @@ class Sample:
 
 
 class Fold:
-    """A part of a sample to learn from, and the rest to be judged on."""
+    """A part of a training set to train on, and the rest to test on."""
 
-    def __init__(self, whole: Sample, split: Split) -> None:
-        learning, judging = split
-        labels = whole.classes[whole.codes[learning]]
-        self.sample = Sample(whole.points[learning], labels, whole.space, is_fold=True)
-        self.queries = ReusedQueries(whole.points[judging], self.sample.points, whole.space.metric)
-        self.codes_in_whole = np.unique(whole.codes[learning])
+    def __init__(self, whole: TrainingSet, split: Split) -> None:
+        train, test = split
+        labels = whole.classes[whole.codes[train]]
+        self.sample = TrainingSet(whole.points[train], labels, whole.space, is_fold=True)
+        self.queries = ReusedQueries(whole.points[test], self.sample.points, whole.space.metric)
+        self.codes_in_whole = np.unique(whole.codes[train])
         code_in_fold = np.full(len(whole.classes), NONE)
         code_in_fold[self.codes_in_whole] = np.arange(len(self.codes_in_whole))
-        self.truth = code_in_fold[whole.codes[judging]]
+        self.truth = code_in_fold[whole.codes[test]]
 
     def drop_matrices(self) -> None:
-        self.sample.itself.drop_matrices()
+        self.sample.own_queries.drop_matrices()
         self.queries.drop_matrices()
 
 
-def shared(work: Callable[Concatenate[Sample, P], R]) -> Callable[Concatenate[Sample, P], R]:
-    """Remember a function's results for as long as its sample lives."""
+def memoised(
+    work: Callable[Concatenate[TrainingSet, P], R],
+) -> Callable[Concatenate[TrainingSet, P], R]:
+    """Cache a function's results for as long as its training set lives."""
 
     @wraps(work)
-    def once(sample: Sample, /, *arguments: P.args, **named: P.kwargs) -> R:
+    def once(sample: TrainingSet, /, *arguments: P.args, **named: P.kwargs) -> R:
         key = (work.__name__, *arguments, *named.items())
-        if key not in sample.memory:
-            sample.memory[key] = work(sample, *arguments, **named)
-        result: R = sample.memory[key]
+        if key not in sample.cache:
+            sample.cache[key] = work(sample, *arguments, **named)
+        result: R = sample.cache[key]
         return result
 
     return once
 
 
-@shared
-def folds(sample: Sample, search: Search, seed: int | None) -> list[Fold]:
+@memoised
+def folds(sample: TrainingSet, search: Search, seed: int | None) -> list[Fold]:
     divide = open_set_splits if search == "open" else closed_set_splits
     return [Fold(sample, split) for split in divide(sample.codes, sample.groups, seed)]
 
