@@ -15,7 +15,8 @@ logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 def decode(file: IO[bytes], encoding: str | None, notes: list[str]) -> str:
     """The whole file. `encoding` is the user's choice. Any answer but UTF-8 is added to `notes`."""
     start = start_of(file, 4096)
-    declared = encoding or EncodingDetector(start).sniffed_encoding
+    # A byte order mark wins, since a plain "utf-16" does not say which order is meant.
+    declared = EncodingDetector(start).sniffed_encoding or encoding
     if not declared and start.count(0) > 2:  # so that a large binary file is refused unread
         raise Refused(
             "bad_data",
@@ -24,7 +25,7 @@ def decode(file: IO[bytes], encoding: str | None, notes: list[str]) -> str:
         )
     found = UnicodeDammit(
         file.read(),
-        known_definite_encodings=[encoding] if encoding else [],
+        known_definite_encodings=[declared] if declared else [],
         user_encodings=["utf-8", "windows-1252"],
     )
     if not found.unicode_markup:

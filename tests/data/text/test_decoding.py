@@ -11,6 +11,7 @@ from osnnd.errors import Refused
         ("é", "cp1252", None, ["windows-1252"]),
         ("猫", "utf-16", None, ["utf-16le"]),
         ("猫", "utf-16-be", "utf-16-be", ["utf-16-be"]),
+        ("猫", "utf-16", "utf-16", ["utf-16le"]),
         ("猫", "shift_jis", "shift_jis", ["shift_jis"]),
     ],
 )
