@@ -10,7 +10,7 @@ __all__ = ["Backend", "RemoteBackend", "open_backend", "require_ray"]
 
 
 def open_backend(settings: Compute) -> Backend:
-    """Only now is numba loaded, so that `osnnd check` writes no cache."""
+    """This is what loads numba, so that `osnnd check` writes no cache."""
     from osnnd.core import jit
 
     if jit.is_disabled():

@@ -9,6 +9,8 @@ from osnnd.model import Model
 
 
 class Backend(Protocol):
+    """Finds the neighbours of vectors under a model, with the same answers wherever it runs."""
+
     def prepare(self, model: Model) -> None:
         """Do everything slow that a first search would do, or refuse. Safe to call off the loop."""
 
@@ -28,9 +30,9 @@ class Backend(Protocol):
 
 @runtime_checkable
 class RemoteBackend(Backend, Protocol):
-    """One that answers later, and can take several blocks at once."""
+    """A back end that answers later, and can take several blocks at once."""
 
     blocks_in_flight: int
 
     def submit(self, model: Model, vectors: Floats) -> Future[Neighbours]:
-        """Returns at once. Whatever fails elsewhere, the answer comes."""
+        """Returns at once. The future gets its answer even if the remote search fails."""

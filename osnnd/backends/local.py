@@ -16,11 +16,13 @@ from osnnd.core.types import Floats
 from osnnd.model import Model
 
 _MOST_CHOSEN_THREADS = 8
-_SMALL_WORK = 1e5  # a query's; BLAS is fast enough for such a model not to wait for a compile
+_SMALL_WORK = 1e5  # for each query; below this, BLAS is too fast for a compile to be worth it
 _COMPILE_SECONDS = 120
 
 
 class LocalBackend:
+    """Answers at once, in `threads` threads. With 0, it chooses how many."""
+
     def __init__(self, threads: int) -> None:
         # One core is left to ZeroMQ's own thread and to loading models.
         self._threads = threads or max(1, min(_MOST_CHOSEN_THREADS, usable_cores() - 1))
@@ -28,7 +30,7 @@ class LocalBackend:
         threadpool_limits(1)  # the threads are ours; BLAS must not add its own to each
 
     def prepare(self, model: Model) -> None:
-        compiled = deserves_the_kernel(model.gallery)
+        compiled = should_use_kernel(model.gallery)
         if compiled and self._serving and not kernel.is_ready():
             _compile_into_the_cache()
         model.gallery.settle(compiled)
@@ -54,7 +56,7 @@ class LocalBackend:
         """Nothing is open."""
 
 
-def deserves_the_kernel(gallery: Gallery) -> bool:
+def should_use_kernel(gallery: Gallery) -> bool:
     return gallery.work_a_query > _SMALL_WORK or kernel.is_ready()
 
 

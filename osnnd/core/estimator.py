@@ -63,9 +63,9 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         "auto" is the paper's, but takes the estimate where that trial has little to go on.
         Other scores than the ratio, a target, whitening and real unknowns always use the sweep.
     rule : "ratio", "blend", "relative", "auto", or a variant
-        The score: the paper's d1 / d2, d1 / sqrt(d2), or (d1 / d2)^2 d1 / t, where t is the class's
-        typical distance. "auto" chooses among these, with the search and whitening. The paper's
-        variants are "cv", "maxmin", "meanmin", "medmin", "max", "mean" and "med".
+        The score: the paper's d1 / d2, d1 / sqrt(d2), or (d1 / d2)^2 d1 / r, where r is the class
+        radius. "auto" chooses among these, with the search and whitening. The paper's variants
+        are "cv", "maxmin", "meanmin", "medmin", "max", "mean" and "med".
     unknown_label : "auto" or any value
         What `predict` answers for unknown. "auto" is -1 among numbers, "unknown" among text.
     random_state : int, RandomState or None
@@ -161,16 +161,16 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             bool(self.whiten),
         )
         random = check_random_state(self.random_state)
-        made = calibrate(training, options, random, threads=self._threads())
-        for warning in made.warnings:
-            remedy = REMEDY * (made.source == "estimated")
+        fitted = calibrate(training, options, random, threads=self._threads())
+        for warning in fitted.warnings:
+            remedy = REMEDY * (fitted.source == "estimated")
             warnings.warn(warning + remedy, ThresholdWarning, stacklevel=2)
         self.classes_, self.unknown_label_ = classes, unknown_label
-        self.threshold_, self.max_distance_ = made.rule.threshold, made.rule.max_distance
-        self.rule_, self.threshold_search_ = made.rule.name, made.search
-        self.whiten_, self.choice_ = made.training.whiten, made.choice
-        self.threshold_source_, self._rule = made.source, made.rule
-        self._gallery, self._whitening = made.training.gallery, made.training.whitening
+        self.threshold_, self.max_distance_ = fitted.rule.threshold, fitted.rule.max_distance
+        self.rule_, self.threshold_search_ = fitted.rule.name, fitted.search
+        self.whiten_, self.choice_ = fitted.training.whiten, fitted.choice
+        self.threshold_source_, self._rule = fitted.source, fitted.rule
+        self._gallery, self._whitening = fitted.training.gallery, fitted.training.whitening
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:

@@ -55,8 +55,8 @@ class Gallery:
         """An index suits only the CPU that it was made on."""
         return {**vars(self), "_index": None, "_plan": None, "_settled": False}
 
-    def take_after(self, other: "Gallery") -> None:
-        """Spare choosing a sketch, which is slow, where the rows are mostly those of `other`."""
+    def reuse_plan_of(self, other: "Gallery") -> None:
+        """Skip the slow choice of a sketch, if the rows are mostly those of `other`."""
         if abs(len(self.rows) - other._planned_rows) <= other._planned_rows / 4:
             self._plan, self._planned_rows = other._plan, other._planned_rows
 
@@ -71,7 +71,7 @@ class Gallery:
         return self._index
 
     def expect_only(self, queries: int) -> None:
-        """For a gallery made for one job, which choosing a sketch could outlast."""
+        """Get ready for one job only. No sketch is chosen if that would take longer than it."""
         rows, dim = self.rows.shape
         choosing = min(rows, _PLANNED_ROWS) * dim * min(dim, _PLANNED_WIDTH) * _PLAN_PASSES
         if queries * self.work_a_query < choosing:
@@ -144,7 +144,7 @@ class Gallery:
 
 
 def _blocks(count: int, most: int, threads: int) -> Iterator[slice]:
-    """For several threads they shrink, so that all finish together though some run slower."""
+    """Slices of the queries. For several threads they shrink, so that all finish together."""
     least = most if threads == 1 else min(_LEAST_BLOCK, math.ceil(count / threads))
     start = 0
     while start < count:

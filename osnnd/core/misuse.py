@@ -1,6 +1,6 @@
-"""Ways of combining `OSNN` with scikit-learn that would give strangers a name in silence.
+"""Detect ways of combining `OSNN` with scikit-learn that would silently name unknowns.
 
-A wrapper tells its members nothing of itself, so only the call stack shows that it is there.
+A wrapper does not tell its estimators about itself, so only the call stack shows it.
 """
 
 import traceback

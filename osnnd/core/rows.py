@@ -44,7 +44,7 @@ def chunks(rows: NDArray[Any]) -> list[slice]:
 
 
 def require_directions(units: Floats) -> None:
-    """`units` are what `unit_vectors` made of some rows."""
+    """Refuse a zero row. `units` is the result of `unit_vectors`."""
     if len(zero := np.flatnonzero(np.isnan(units[:, 0]))):
         raise ValueError(
             f"The zero vector in row {zero[0]} (counting from 0) has no direction for the cosine "

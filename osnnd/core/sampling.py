@@ -8,7 +8,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 def evenly(count: int, most: int) -> Ints:
-    """At most `most` of `count` places, in order. They fall in step with no period of the data."""
+    """At most `most` of `count` positions, in order, spread so as to match no period."""
     if count <= most:
         return np.arange(count)
     return np.sort(np.argpartition(np.arange(count) * _GOLDEN % 1, most)[:most])
@@ -23,16 +23,16 @@ def places_in_class(codes: Ints, order: Ints) -> Ints:
     return places
 
 
-def deal(codes: Ints, groups: Ints | None, folds: int) -> Ints:
+def assign_folds(codes: Ints, groups: Ints | None, folds: int) -> Ints:
     """Each row's fold. A group stays whole, and each class is spread over the folds."""
     if groups is None:
         return np.argsort(np.argsort(codes, kind="stable")) % folds
     _, first_rows, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
-    return deal(codes[first_rows], None, folds)[group_of_row]
+    return assign_folds(codes[first_rows], None, folds)[group_of_row]
 
 
 def variance_of_mean(values: Floats, units: Ints) -> float:
-    """Where only values of different units are independent. One unit gives no evidence: 1."""
+    """The variance if only values in different units are independent. It is 1 for one unit."""
     _, unit = np.unique(units, return_inverse=True)
     sums = np.bincount(unit, values - values.mean())
     if len(sums) < 2:

@@ -10,12 +10,19 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+@cache
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within its affinity and any container quota."""
+    from joblib import cpu_count  # slow to import
+
+    return int(cpu_count())
 
 
 def in_threads(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
-    """The results in order. Each thread takes the next item when it is free, the caller's too."""
+    """The results in order. Each thread takes the next item when it is free.
+
+    The caller works too. `ThreadPoolExecutor.map` leaves it idle, which is slower for small blocks.
+    """
     results: dict[int, R] = {}
     places = iter(range(len(items)))
 

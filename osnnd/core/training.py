@@ -14,6 +14,8 @@ from osnnd.core.types import Floats, Ints, Mask
 
 @dataclass(frozen=True, eq=False)
 class Training:
+    """What a fit is given. Its whitening and whitened gallery are made on first use."""
+
     given: Gallery  # before any whitening
     groups: Ints | None = None  # rows with one number are held out together
     unknowns: Floats | None = None  # real examples of what is to be rejected

@@ -28,7 +28,7 @@ class Transform(Protocol):
 
     def arrays(self) -> tuple[Floats, ...]:
         """What it learnt, in the order of the model file."""
-        return tuple(vars(self).values())
+        return tuple(field for field in vars(self).values() if isinstance(field, np.ndarray))
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,6 @@ class Normalising(Transform):
 
     def apply(self, vectors: NDArray[Any]) -> Floats:
         return unit_vectors(vectors) if self.metric == "cosine" else vectors
-
-    def arrays(self) -> tuple[Floats, ...]:
-        return ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +76,10 @@ class Scaling(Transform):
 class Whitening(Transform):
     """`(x - centre) @ matrix`, which plays down the directions in which a class varies most.
 
-    The result is the same under any BLAS.
-    The matrix holds multiples of 2^-15, and each vector is rounded to 30 bits of its largest
-    coordinate. A column's length is at most sqrt 2, so with 4,096 features its magnitudes sum to
-    under 2^7. Every partial sum is then a whole number of units below 2^52: exact, in any order.
+    The result is the same under any BLAS. The matrix holds multiples of 2^-15, and each vector is
+    rounded to 30 bits of its largest coordinate. A column's length is at most sqrt 2, so with 4,096
+    features its magnitudes sum to under 2^7. Every partial sum is then a whole number of units
+    below 2^52, which is exact in any order.
     """
 
     centre: Floats

@@ -14,10 +14,10 @@ Metric: TypeAlias = Literal["euclidean", "cosine", "manhattan"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
 
 Progress: TypeAlias = Callable[[int, int], None]
-"""Told how many rows are done, and of how many. Any thread may tell it."""
+"""Called with the number of rows that are done and their total, from any thread."""
 
 Step: TypeAlias = Callable[[str], Progress | None]
-"""Told each slow step as it begins."""
+"""Called with the name of each slow step as it begins."""
 
 LARGEST = float(np.finfo(np.float64).max)
 """Stands for infinity, which JSON cannot carry."""

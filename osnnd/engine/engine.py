@@ -151,7 +151,7 @@ class Engine:
         events = self.monitor.follow(served.active, era, aftermath.renamed, now)
         if aftermath.erased:
             self.monitor.erase(
-                FingerprintedNames(remember(self.monitor.erased.marks, aftermath.erased))
+                FingerprintedNames(remember(self.monitor.erased.fingerprints, aftermath.erased))
             )
         if served.active is previous.active:
             return events

@@ -56,6 +56,8 @@ def load_bytes(data: bytes | memoryview, max_bytes: int | None = None) -> Model:
 
 
 class _Reader:
+    """Reads one model, and checks each size against what is left of the file."""
+
     def __init__(self, file: BinaryIO | RawIOBase, size: int, name: str) -> None:
         self._file: Any = file
         self._left = size

@@ -1,4 +1,4 @@
-"""Marks: 64-bit hashes by which a vector or a name is known again, but cannot be read back.
+"""64-bit hashes by which a vector or a name can be recognised, but not read back.
 
 The state folder keeps some, so they must never change.
 """
@@ -23,7 +23,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 @np.errstate(over="ignore", under="ignore")
 def row_fingerprints(rows: Floats) -> Fingerprints:
     """The same for a vector whether it came as float32 or float64."""
-    marks, step = np.empty(len(rows), np.uint64), max(1, _CHUNK_CELLS // rows.shape[1])
+    fingerprints, step = np.empty(len(rows), np.uint64), max(1, _CHUNK_CELLS // rows.shape[1])
     columns = np.arange(1, rows.shape[1] + 1, dtype=np.uint64) << np.uint64(32)
     for start in range(0, len(rows), step):
         narrow = rows[start : start + step].astype(np.float32) + np.float32(0)  # -0 becomes 0
@@ -31,8 +31,8 @@ def row_fingerprints(rows: Floats) -> Fingerprints:
         for _ in range(2):
             cells *= _ODD
             cells ^= cells >> np.uint64(29)
-        marks[start : start + step] = cells.sum(axis=1)
-    return marks
+        fingerprints[start : start + step] = cells.sum(axis=1)
+    return fingerprints
 
 
 def name_fingerprints(names: Iterable[str]) -> Fingerprints:
@@ -41,15 +41,17 @@ def name_fingerprints(names: Iterable[str]) -> Fingerprints:
 
 
 class FingerprintedNames:
-    """The names that are among some marks, as a container."""
+    """The names that are among some fingerprints, as a container."""
 
-    def __init__(self, marks: bytes = b"") -> None:
-        self.marks = marks
-        self.checksum = zlib.crc32(marks)
-        self._sorted = np.sort(np.frombuffer(marks, FINGERPRINT))
+    def __init__(self, fingerprints: bytes = b"") -> None:
+        self.fingerprints = fingerprints
+        self.checksum = zlib.crc32(fingerprints)
+        self._sorted = np.sort(np.frombuffer(fingerprints, FINGERPRINT))
 
     def __contains__(self, name: object) -> bool:
-        if not (self.marks and isinstance(name, str)):
+        if not (self.fingerprints and isinstance(name, str)):
             return False
-        mark = name_fingerprints([name])[0]
-        return bool(self._sorted.take(self._sorted.searchsorted(mark), mode="clip") == mark)
+        fingerprint = name_fingerprints([name])[0]
+        return bool(
+            self._sorted.take(self._sorted.searchsorted(fingerprint), mode="clip") == fingerprint
+        )

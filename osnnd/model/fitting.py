@@ -21,13 +21,15 @@ from osnnd.core.transforms import Scale, Scaling
 from osnnd.core.types import Floats, Ints, Metric, Step
 from osnnd.errors import Refused
 from osnnd.model.header import Header
-from osnnd.model.header_fields import check_limits, describe_rows, describe_rule, record_unknowns
+from osnnd.model.header_fields import check_limits, record_unknowns, row_fields, rule_fields
 from osnnd.model.model import Model
 from osnnd.model.scale_choice import choose_scale, range_warnings
 
 
 @dataclass(frozen=True)
 class FitOptions:
+    """What `osnnd fit` can be told. The options mean what those of `OSNN` do."""
+
     threshold: float | None = None  # None: search for it
     metric: Metric = "euclidean"
     scale: Scale | Literal["auto"] = "auto"
@@ -77,41 +79,41 @@ def fit(
             whiten=scale == "whiten",
         )
         random = np.random.RandomState(options.seed)
-        made = calibrate(training, asked, random, step, usable_cores())
+        fitted = calibrate(training, asked, random, step, usable_cores())
     except ValueError as error:
         raise Refused("bad_data", str(error)) from error
 
-    held = made.held or hold_out(
-        made.training,
-        made.rule,
+    held = fitted.held or hold_out(
+        fitted.training,
+        fitted.rule,
         progress=step("Holding out rows and classes"),
         threads=usable_cores(),
     )
     header = Header(
-        **describe_rows(rows, classes),
-        **describe_rule(made.rule, held),
-        **_describe_fitting(options, made),
+        **row_fields(rows, classes),
+        **rule_fields(fitted.rule, held),
+        **_fitting_fields(options, fitted),
         scale=scale,
-        real_unknowns=record_unknowns(made.rule, held),
+        real_unknowns=record_unknowns(fitted.rule, held),
         features=None if features is None else tuple(features),
         index_base=index_base,
     )
-    whitening, now = made.training.whitening, int(time.time())
-    remedy = " Set another with --threshold." * (made.source == "estimated")
-    warnings += [warning + remedy for warning in made.warnings]
+    whitening, now = fitted.training.whitening, int(time.time())
+    remedy = " Set another with --threshold." * (fitted.source == "estimated")
+    warnings += [warning + remedy for warning in fitted.warnings]
     return Model(header, rows, codes, scaling, now, whitening, training.groups), warnings
 
 
-def _describe_fitting(options: FitOptions, made: Calibration) -> dict[str, Any]:
+def _fitting_fields(options: FitOptions, fitted: Calibration) -> dict[str, Any]:
     as_given = "metric", "known_weight", "seed", "target_aks", "target_aus"
     return {
         **{name: getattr(options, name) for name in as_given},
         "embedder": options.embedder or None,
-        "threshold_source": made.source,
-        "threshold_search": made.search,
-        "choice": made.choice,
-        "whitened": made.training.whiten,
-        "grouped": made.training.groups is not None,
+        "threshold_source": fitted.source,
+        "threshold_search": fitted.search,
+        "choice": fitted.choice,
+        "whitened": fitted.training.whiten,
+        "grouped": fitted.training.groups is not None,
     }
 
 

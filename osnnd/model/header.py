@@ -86,7 +86,7 @@ class Header(_Record):
     far_distance: Length = 0.0
     whitened: bool = False
     grouped: bool = False
-    max_distance_estimated: bool = False  # from a lone class's spread, until it has a rival
+    max_distance_estimated: bool = False  # from a single class's spread, until there are two
     real_unknowns: RealUnknowns | None = None
 
     @model_validator(mode="after")

@@ -15,7 +15,7 @@ from osnnd.limits import MAX_CLASS_BYTES, MAX_DIMENSION, MAX_NAME_BYTES
 from osnnd.model.header import Expected, Header, HeldOutRatios, RealUnknowns
 
 
-def describe_rows(rows: Floats, classes: Sequence[str]) -> dict[str, Any]:
+def row_fields(rows: Floats, classes: Sequence[str]) -> dict[str, Any]:
     return {
         "rows": len(rows),
         "dim": rows.shape[1],
@@ -24,7 +24,7 @@ def describe_rows(rows: Floats, classes: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def describe_rule(rule: Rule, held: HoldOut) -> dict[str, Any]:
+def rule_fields(rule: Rule, held: HoldOut) -> dict[str, Any]:
     aks, aus = held.accuracies(rule)
     sides = held.known.found, held.unknown.found
     known, unknown = (ratio_histogram(side.ratio[side.other_row != NONE]) for side in sides)
@@ -56,7 +56,7 @@ def record_unknowns(rule: Rule, held: HoldOut) -> RealUnknowns | None:
 
 
 def with_real_unknowns(header: Header, before: Header) -> Header:
-    """With the unknown side's figures taken from the fit's real unknowns, if it had any."""
+    """The header, with its figures for unknowns taken from the fit's real ones, if any."""
     real = before.real_unknowns
     if real is None or min(len(header.classes), 2) != min(len(before.classes), 2):
         return header.changed(real_unknowns=None)  # a lone class's scores are of another kind
@@ -74,7 +74,7 @@ def with_real_unknowns(header: Header, before: Header) -> Header:
 
 
 def check_limits(dim: int, classes: Sequence[str], embedder: str | None) -> None:
-    """A model past these could be made, but no message could reach it."""
+    """Refuse a model whose dimension or names no message could carry."""
     if dim > MAX_DIMENSION:
         raise Refused(
             "too_large",

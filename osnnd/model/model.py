@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from osnnd.core.calibration.distance_limits import FEWEST_LONE_ROWS
+from osnnd.core.calibration.distance_limits import FEWEST_ROWS_ALONE
 from osnnd.core.gallery import Gallery
 from osnnd.core.rules import Rule
 from osnnd.core.search.neighbours import Neighbours
@@ -21,7 +21,7 @@ from osnnd.model.header import Header
 
 
 class Answers(NamedTuple):
-    """One entry a vector. A figure is None for want of a neighbour."""
+    """The results for some vectors, with one entry each. A figure is None if no row gives it."""
 
     labels: list[str | None]  # None for unknown
     nearest: list[str | None]
@@ -34,6 +34,8 @@ class Answers(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """Everything that is needed to classify. Its `id` is a hash of its header and arrays."""
+
     header: Header
     rows: Floats  # as the user gave them, before scaling
     codes: Ints  # each row's place in `header.classes`
@@ -94,7 +96,7 @@ class Model:
         if len(classes) > 1 or self.header.max_distance is not None:
             return None
         return (
-            f"{classes[0]!r} is not named yet: a lone class needs at least {FEWEST_LONE_ROWS} "
+            f"{classes[0]!r} is not named yet: a lone class needs at least {FEWEST_ROWS_ALONE} "
             "different vectors to show its spread. Enrol more of it, or a second class."
         )
 
@@ -128,8 +130,8 @@ class Model:
         reasons = self.rule.reasons(found, answers)
         nearest, runners_up = names(found.code).tolist(), nothing
         if "ambiguous" in (told := reasons.tolist()):
-            rivals = np.where(reasons == "ambiguous", self.codes[found.other_row], NONE)
-            runners_up = names(rivals).tolist()
+            others = np.where(reasons == "ambiguous", self.codes[found.other_row], NONE)
+            runners_up = names(others).tolist()
         return Answers(labels, nearest, ratios, distances, scores, told, runners_up)
 
     def why_unmatched(self, vector: Floats) -> Refused:

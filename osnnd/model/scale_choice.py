@@ -25,7 +25,7 @@ _CLEAR_LEAD, _CLEAR_ERRORS = 0.01, 2
 _CANDIDATES: tuple[Scale, ...] = "standard", "minmax"
 
 
-class _Side(NamedTuple):
+class _Outcomes(NamedTuple):
     right: Floats  # 1 for each sample that was answered rightly
     units: Ints
 
@@ -70,7 +70,7 @@ def _imbalance(rows: Floats) -> tuple[float, int, int]:
     return float(ranges[wide]) / float(ranges[narrow]), wide, narrow
 
 
-def _lead(sample: Training, scale: Scale, plain: list[_Side]) -> tuple[float, float]:
+def _lead(sample: Training, scale: Scale, plain: list[_Outcomes]) -> tuple[float, float]:
     """What the scaling gains over none, and the standard error of that."""
     given = sample.given
     try:
@@ -85,16 +85,16 @@ def _lead(sample: Training, scale: Scale, plain: list[_Side]) -> tuple[float, fl
     return float(np.mean([gain.mean() for gain in gains])), math.sqrt(variance) / len(gains)
 
 
-def _outcomes(sample: Training) -> list[_Side]:
-    """Of knowns and unknowns at their best threshold, or else of the nearest row alone."""
+def _outcomes(sample: Training) -> list[_Outcomes]:
+    """For knowns and unknowns at their best threshold, or else for the nearest row alone."""
     rule = make_rule("ratio", DEFAULT_THRESHOLD)
     held = hold_out(sample, rule, _TRIAL_SAMPLES)
     known, unknown = held.critical_thresholds(rule)
     known_units, unknown_units = (side.units(sample.groups) for side in (held.known, held.unknown))
     if not (len(known) and len(unknown)):
-        return [_Side(1.0 * held.named_rightly, known_units)]
+        return [_Outcomes(1.0 * held.named_rightly, known_units)]
     threshold = best_threshold(known, unknown, 0.5)
     return [
-        _Side(1.0 * (known <= threshold), known_units),
-        _Side(1.0 * (unknown > threshold), unknown_units),
+        _Outcomes(1.0 * (known <= threshold), known_units),
+        _Outcomes(1.0 * (unknown > threshold), unknown_units),
     ]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from osnnd.model import edits
-from osnnd.model.edits.revision import empty_model, with_threshold
+from osnnd.model.edits.revision import with_threshold
 from tests.engine.rig import Rig
 from tests.engine.world import traffic, world_model
 from tests.support import CENTRES, FAR, small_model
@@ -43,7 +43,8 @@ def test_a_blank_model_takes_any_dimension_and_calls_it_unknown():
 
 def test_one_class_rejects_what_lies_beyond_its_spread():
     rig = Rig(
-        edits.without_class(small_model("ant bee"), "bee"), shadow=empty_model(2, "euclidean", 0.8)
+        edits.without_class(small_model("ant bee"), "bee"),
+        shadow=edits.blank_model("euclidean", 0.8, dim=2),
     )
     rig.send(ids=list(range(300)), x=[[0, -1.5]] * 300, truths=["ant"] * 300)
 

@@ -5,7 +5,7 @@ import socket
 from osnnd.errors import Refused
 
 
-def knock(address: str) -> None:
+def require_listener(address: str) -> None:
     """Raises `OSError` if the address has a port and nothing listens there."""
     host, _, port = address.rpartition("//")[2].rpartition(":")
     if port.isdecimal():

@@ -1,10 +1,10 @@
-"""The daemon's side of the cluster: blocks go there while it is healthy, and stay here if not."""
+"""The daemon's side of the cluster."""
 
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from osnnd.backends.cluster.driver_process import Lost
+from osnnd.backends.cluster.driver_process import DriverLost
 from osnnd.backends.cluster.reconciler import Reconciler
 from osnnd.backends.cluster.shards import merge
 from osnnd.backends.local import LocalBackend
@@ -16,49 +16,52 @@ from osnnd.model import Model
 
 
 class RayBackend(LocalBackend):
+    """Searches on the cluster while it is healthy, and in this process while it is not."""
+
     def __init__(self, settings: Compute) -> None:
         super().__init__(settings.threads)
         self.blocks_in_flight = 2 * settings.replicas + 1  # so that each worker has one waiting
         self._settings = settings
-        self._supply = Reconciler(settings, callers=self.blocks_in_flight)
-        self._flights = ThreadPoolExecutor(self.blocks_in_flight, thread_name_prefix="cluster")
+        self._reconciler = Reconciler(settings, callers=self.blocks_in_flight)
+        self._in_flight = ThreadPoolExecutor(self.blocks_in_flight, thread_name_prefix="cluster")
         self._counts = {"remote_blocks": 0, "local_blocks": 0, "retried": 0}
         self._counting, self._searching_here = threading.Lock(), threading.Lock()
 
     def prepare(self, model: Model) -> None:
-        _ = model.gallery  # made once, and here, where a refusal can be told
-        self._supply.want(model)
+        _ = model.gallery  # built in this thread, so that a refusal reaches the caller
+        self._reconciler.want(model)
         super().prepare(model)
         if self._serving:  # at a start, a refusal here would be taken for a damaged model
-            self._supply.wait_for(model)
+            self._reconciler.wait_for(model)
 
     def begin_serving(self) -> None:
         super().begin_serving()
-        for model in self._supply.wanted:
-            self._supply.wait_for(model)
+        for model in self._reconciler.wanted:
+            self._reconciler.wait_for(model)
 
     def keep_only(self, models: list[Model]) -> None:
-        self._supply.keep_only(models)
+        self._reconciler.keep_only(models)
 
     def submit(self, model: Model, vectors: Floats) -> Future[Neighbours]:
-        return self._flights.submit(self._search_anywhere, model, vectors)
+        return self._in_flight.submit(self._search_anywhere, model, vectors)
 
     def status(self) -> dict[str, Any]:
         return {
             **super().status(),
             **self._settings.model_dump(include={"backend", "shards", "replicas"}),
             **self._counts,
-            "workers": self._supply.workers,
+            "workers": self._reconciler.workers,
         }
 
     def close(self) -> None:
-        self._supply.close()
-        self._flights.shutdown(cancel_futures=True)
+        self._reconciler.close()
+        self._in_flight.shutdown(cancel_futures=True)
 
     def _search_anywhere(self, model: Model, vectors: Floats) -> Neighbours:
+        queries = compact_copy(model.scaled(vectors))
         try:
-            answered = self._supply.call("search", model.id, compact_copy(model.scaled(vectors)))
-        except Lost:
+            answered = self._reconciler.call("search", model.id, queries)
+        except DriverLost:
             answered = None
         parts, retried = answered or (None, True)
         with self._counting:

@@ -5,39 +5,25 @@ The daemon must be spared all three.
 """
 
 import os
-import re
 import subprocess
 import sys
 import threading
-from dataclasses import dataclass, field
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
 
-_CHILD = "from osnnd.backends.cluster.driver_process import serve; serve()"
-_FRAME = re.compile(r'^  File ".*\n(?:    .*\n)*', re.MULTILINE)
-_MOST_CHARACTERS = 800
+from osnnd.backends.cluster.status import cause_of
+
+_CHILD = f"from {__name__} import serve; serve()"
 
 
-@dataclass
-class ClusterStatus:
-    """The state of the workers."""
-
-    workers: int = 0  # those that answer
-    unready: set[str] = field(default_factory=set)  # models that one of them cannot search yet
-    lacking: set[tuple[int, str]] = field(default_factory=set)  # shards to send, by model
-    failures: dict[str, str] = field(default_factory=dict)  # why a model did not load
-    deaths: dict[str, str] = field(default_factory=dict)  # how a worker died loading a model
-    trouble: str | None = None  # why a worker did not answer
-
-
-class Lost(Exception):
+class DriverLost(Exception):
     """The driver has failed, and its actors have ended with it."""
 
 
 class DriverProcess:
-    """So many `callers` can call at once, each on a pipe of its own."""
+    """The daemon's handle on that child. Up to `callers` threads can call it at once."""
 
     def __init__(self, callers: int) -> None:
         ours, theirs = zip(*(Pipe() for _ in range(callers)), strict=True)
@@ -56,20 +42,20 @@ class DriverProcess:
             self._idle.put(our_end)
             their_end.close()
 
-    def call(self, method: str, *arguments: Any, patience: float | None = None) -> Any:
-        """Call a method of `Driver`. One that fails, or outlasts `patience`, ends the driver."""
-        pipe, timer = self._idle.get(), threading.Timer(patience or 0, self.close)
+    def call(self, method: str, *arguments: Any, timeout: float | None = None) -> Any:
+        """Call a method of `Driver`. One that fails, or outlasts `timeout`, ends the driver."""
+        pipe, timer = self._idle.get(), threading.Timer(timeout or 0, self.close)
         try:
-            if patience:
+            if timeout:
                 timer.start()
             pipe.send((method, arguments))
             result = pipe.recv()
         except (OSError, EOFError):
-            result = Lost("Ray's driver ended, or stopped answering")
+            result = DriverLost("Ray's driver ended, or stopped answering")
         finally:
             timer.cancel()
             self._idle.put(pipe)
-        if isinstance(result, Lost):
+        if isinstance(result, DriverLost):
             self.close()
             raise result
         return result
@@ -98,12 +84,6 @@ def _answer(driver: object, pipe: Connection) -> None:
         try:
             result = getattr(driver, method)(*arguments)
         except Exception as error:
-            result = Lost(cause_of(error))
+            result = DriverLost(cause_of(error))
         pipe.send(result)
         del arguments, result  # an idle thread would keep a shard
-
-
-def cause_of(error: Exception) -> str:
-    """What it says, on one line. Some of Ray's errors say it below a whole traceback."""
-    message = _FRAME.split(str(error))[-1]
-    return " ".join(message.split())[:_MOST_CHARACTERS] or type(error).__name__

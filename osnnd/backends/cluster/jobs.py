@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from joblib import parallel_config
 
 from osnnd.backends import require_ray
-from osnnd.backends.cluster.address import cannot_join, knock
+from osnnd.backends.cluster.address import cannot_join, require_listener
 from osnnd.config.endpoints import checked_cluster
 from osnnd.errors import Refused
 
 
 @contextmanager
 def joblib_on_ray(address: str, jobs: int) -> Iterator[int]:
-    """Gives how many of the jobs there is room for. As in joblib, -1 asks for all."""
+    """Yields how many of the jobs there is room for. As in joblib, -1 asks for all."""
     require_ray()
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray
@@ -23,7 +23,7 @@ def joblib_on_ray(address: str, jobs: int) -> Iterator[int]:
     from ray.util.joblib import register_ray
 
     try:
-        knock(checked_cluster(address))
+        require_listener(checked_cluster(address))
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, ValueError, RuntimeError) as error:
         raise cannot_join(address, error) from error

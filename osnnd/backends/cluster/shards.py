@@ -1,4 +1,4 @@
-"""ShardData a gallery into shards, and merge what they find into the whole gallery's answer.
+"""Split a gallery into shards, and merge what they find into the whole gallery's answer.
 
 The nearest row of all is the nearest of its shard. The nearest of another class is either that
 too, or its shard's nearest of another class. So two rows from each shard decide a query.
@@ -42,10 +42,12 @@ class Candidates(NamedTuple):
 
 
 class Shard:
-    def __init__(self, cut: ShardData) -> None:
-        _, codes = np.unique(cut.codes, return_inverse=True)
-        self.gallery = Gallery(np.ascontiguousarray(cut.rows), codes, cut.metric)
-        self._rule, self._first, self._step = cut.rule, cut.first, cut.step
+    """A searchable part of a gallery, which numbers rows as the whole gallery does."""
+
+    def __init__(self, data: ShardData) -> None:
+        _, codes = np.unique(data.codes, return_inverse=True)
+        self.gallery = Gallery(np.ascontiguousarray(data.rows), codes, data.metric)
+        self._rule, self._first, self._step = data.rule, data.first, data.step
 
     def search(self, queries: Floats, threads: int = 1) -> Candidates:
         gallery = self.gallery

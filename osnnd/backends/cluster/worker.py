@@ -9,7 +9,7 @@ from osnnd.core.types import Floats
 
 
 class SearchWorker:
-    """`load` and `keep_only` have threads of their own, so that neither waits for a search."""
+    """Searches its shards. `load` and `keep_only` have their own threads, so they never wait."""
 
     def __init__(self, daemon_version: str, threads: int) -> None:
         if daemon_version != __version__:
@@ -18,16 +18,16 @@ class SearchWorker:
         self._shards: dict[str, Shard] = {}
         threadpool_limits(1)
 
-    def load(self, model: str, cut: ShardData) -> None:
-        from osnnd.backends.local import deserves_the_kernel  # numba, which the driver is spared
+    def load(self, model: str, data: ShardData) -> None:
+        from osnnd.backends.local import should_use_kernel  # keeps numba out of the driver
 
-        shard = Shard(cut._replace(rows=cut.rows.copy()))  # or it would pin Ray's object store
-        shard.gallery.settle(deserves_the_kernel(shard.gallery))
-        shard.search(np.ones((1, cut.rows.shape[1])))
+        shard = Shard(data._replace(rows=data.rows.copy()))  # or it would pin Ray's object store
+        shard.gallery.settle(should_use_kernel(shard.gallery))
+        shard.search(np.ones((1, data.rows.shape[1])))
         self._shards[model] = shard
 
     def keep_only(self, models: set[str]) -> set[str]:
-        """Returns those that it holds."""
+        """Drop every other model, and return those that are left."""
         for model in set(self._shards) - models:
             del self._shards[model]
         return set(self._shards)

@@ -11,6 +11,10 @@ Scale = Literal["none", "minmax", "standard", "whiten"]
 Rule = Literal[
     "ratio", "auto", "blend", "relative", "cv", "maxmin", "meanmin", "medmin", "max", "mean", "med"
 ]
+RULE_HELP = (
+    "ratio (the paper's), blend, relative, or auto to choose among those; or one of "
+    "the paper's variants: cv, maxmin, meanmin, medmin, max, mean, med."
+)
 
 
 def share(value: float | None) -> float | None:

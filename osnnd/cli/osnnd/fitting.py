@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from osnnd.cli.data_options import Data, Reading, reads_data
-from osnnd.cli.osnnd.fit_options import Metric, Rule, Scale, number_or_auto, share
+from osnnd.cli.osnnd.fit_options import RULE_HELP, Metric, Rule, Scale, number_or_auto, share
 from osnnd.cli.osnnd.model_report import show_summary
 from osnnd.cli.terminal import Json, progress, report, tell
 from osnnd.errors import Refused
@@ -34,14 +34,7 @@ def fit(
             "unlike ranges where held-out rows clearly gain; none never does."
         ),
     ] = "auto",
-    rule: Annotated[
-        Rule,
-        typer.Option(
-            metavar="NAME",
-            help="ratio (the paper's), blend, relative, or auto to choose among those; or one of "
-            "the paper's variants: cv, maxmin, meanmin, medmin, max, mean, med.",
-        ),
-    ] = "ratio",
+    rule: Annotated[Rule, typer.Option(metavar="NAME", help=RULE_HELP)] = "ratio",
     threshold: Annotated[
         str | None, typer.Option(metavar="T", help="The largest score accepted. Default: search.")
     ] = None,

@@ -25,6 +25,8 @@ _MOST_SWEPT_ROWS = 20_000
 
 @dataclass
 class Calibration:
+    """A rule that is ready to answer, and how its numbers were found."""
+
     training: Training
     rule: Rule
     source: Source = "searched"
@@ -51,6 +53,8 @@ def calibrate(
 
 
 class _Calibrator:
+    """Chooses the rule, fits it, and then finds its maximum distance and its threshold."""
+
     def __init__(
         self,
         training: Training,
@@ -63,99 +67,99 @@ class _Calibrator:
         name = "ratio" if options.rule == "auto" else options.rule
         rule = make_rule(name, DEFAULT_THRESHOLD, single_class=training.classes < 2)
         search: Search = "sweep" if options.threshold_search == "sweep" else "paper"
-        self._made = Calibration(training, rule, search=search)
+        self._result = Calibration(training, rule, search=search)
         # The paper's trial has no place for these, and whitening would have seen its rows.
         self._must_sweep = options.has_target or training.whiten or training.unknowns is not None
 
     def run(self) -> Calibration:
-        made = self._made
+        result = self._result
         if self._options.rule == "auto":
             self._choose()
-        gallery, groups = made.training.gallery, made.training.groups
-        self._settle(far_distance=far_distance(gallery, groups, self._threads))
-        made.rule = made.rule.fit(made.training, lambda: self._held_out().recognised())
-        self._settle(max_distance=self._max_distance())
-        self._settle(threshold=self._threshold())
-        return made
+        gallery, groups = result.training.gallery, result.training.groups
+        self._update_rule(far_distance=far_distance(gallery, groups, self._threads))
+        result.rule = result.rule.fit(result.training, lambda: self._held_out().recognised())
+        self._update_rule(max_distance=self._max_distance())
+        self._update_rule(threshold=self._threshold())
+        return result
 
-    def _settle(self, **numbers: Any) -> None:
-        self._made.rule = replace(self._made.rule, **numbers)
+    def _update_rule(self, **numbers: Any) -> None:
+        self._result.rule = replace(self._result.rule, **numbers)
 
     def _choose(self) -> None:
-        made, options, training = self._made, self._options, self._made.training
-        if obstacle := training.obstacle() or (made.rule.single_class and "there is one class"):
-            made.choice = keep(training, obstacle).reason
+        result, options, training = self._result, self._options, self._result.training
+        if obstacle := training.obstacle() or (result.rule.single_class and "there is one class"):
+            result.choice = keep(training, obstacle).reason
             return
         held = {training.whiten: self._held_out()}
         # A maximum distance that was given is in the given units.
         fits = training.given.rows.shape[1] <= MOST_WHITENED_FEATURES
         if not training.whiten and fits and options.max_distance in (None, "auto"):
             held[True] = self._hold_out(replace(training, whiten=True))
-        sweeps = self._must_sweep or made.search == "sweep"
+        sweeps = self._must_sweep or result.search == "sweep"
         papers = None if sweeps else self._checked(self._papers_threshold)
         chosen = choose(training, held, papers, options.known_weight)
-        made.choice = chosen.reason
+        result.choice = chosen.reason
         if not chosen.is_the_papers:
-            made.training = replace(training, whiten=chosen.whiten)
-            made.search, made.held = "sweep", held[chosen.whiten]
-            made.rule = make_rule(chosen.rule, DEFAULT_THRESHOLD)
+            result.training = replace(training, whiten=chosen.whiten)
+            result.search, result.held = "sweep", held[chosen.whiten]
+            result.rule = make_rule(chosen.rule, DEFAULT_THRESHOLD)
 
     def _max_distance(self) -> float | None:
-        made, asked = self._made, self._options.max_distance
+        result, asked = self._result, self._options.max_distance
         if asked != "auto":
-            if made.rule.single_class and self._options.has_target:
+            if result.rule.single_class and self._options.has_target:
                 raise ValueError("With one class, a target sets the maximum distance. Give 'auto'.")
             return None if asked is None else float(asked)
-        if obstacle := made.training.obstacle(needs_unknown=False):
+        if obstacle := result.training.obstacle(needs_unknown=False):
             raise ValueError(f"The maximum distance cannot be found: {obstacle}. Give a number.")
         held = self._held_out()
-        if made.rule.single_class and (
-            self._options.has_target or made.training.unknowns is not None
+        if result.rule.single_class and (
+            self._options.has_target or result.training.unknowns is not None
         ):
             return self._swept(held.known.found.distance, held.unknown.found.distance, LARGEST)
-        return max_distance_for(held.known.found.distance, made.rule.single_class)
+        return max_distance_for(held.known.found.distance, result.rule.single_class)
 
     def _threshold(self) -> float:
-        made, options = self._made, self._options
+        result, options = self._result, self._options
         if options.threshold is not None:
-            made.source = "given"
+            result.source = "given"
             return float(options.threshold)
-        if made.rule.single_class:
+        if result.rule.single_class:
             return self._estimated()
-        if made.rule.default_threshold is not None and not options.has_target:
-            made.source = "default"
-            return made.rule.default_threshold
-        if not options.has_target and (obstacle := made.training.obstacle()):
-            rule_note = "the ratio rule at " * (not made.rule.is_ratio)
+        if result.rule.default_threshold is not None and not options.has_target:
+            result.source = "default"
+            return result.rule.default_threshold
+        if not options.has_target and (obstacle := result.training.obstacle()):
+            rule_note = "the ratio rule at " * (not result.rule.is_ratio)
             estimate = self._estimated()
-            made.warnings.append(
+            result.warnings.append(
                 f"The threshold was not searched: {obstacle}. "
                 f"Using {rule_note}{estimate:g}, as estimated from the rows."
             )
             return estimate
-        if made.search == "paper" and made.rule.is_ratio and not self._must_sweep:
+        if result.search == "paper" and result.rule.is_ratio and not self._must_sweep:
             return self._checked(self._papers_threshold)
-        made.search = "sweep"
+        result.search = "sweep"
         # Without a target, the paper's variants take the threshold of the plain rule.
-        is_plain = made.rule.is_ratio and not options.has_target
-        rule = plain_ratio(made.rule) if is_plain else made.rule
+        is_plain = result.rule.is_ratio and not options.has_target
+        rule = plain_ratio(result.rule) if is_plain else result.rule
         swept = self._swept(*self._held_out().critical_thresholds(rule), rule.largest_threshold())
         return self._checked(swept) if is_plain else swept
 
     def _estimated(self) -> float:
-        made = self._made
-        made.source = "estimated"
-        if not made.rule.is_ratio:
-            made.rule = plain_ratio(made.rule)
-        if made.rule.single_class:
+        result = self._result
+        result.source = "estimated"
+        if not result.rule.is_ratio:
+            result.rule = plain_ratio(result.rule)
+        if result.rule.single_class:
             return DEFAULT_THRESHOLD
-        return estimate_threshold(self._held_out(), made.training.classes)
+        return estimate_threshold(self._held_out(), result.training.classes)
 
     def _checked(self, searched: float) -> float:
-        training, options = self._made.training, self._options
+        training, options = self._result.training, self._options
         if options.threshold_search == "paper" or len(training.given.rows) > MOST_CHECKED_ROWS:
             return searched
-        rule = replace(plain_ratio(self._made.rule), threshold=searched)
+        rule = replace(plain_ratio(self._result.rule), threshold=searched)
         exact = options.threshold_search == "sweep"
         return checked_threshold(
             self._held_out(), rule, training.classes, options.known_weight, exact
@@ -163,28 +167,28 @@ class _Calibrator:
 
     @cached_property
     def _papers_threshold(self) -> float:
-        training, progress = self._made.training, self._step("Searching the threshold")
+        training, progress = self._result.training, self._step("Searching the threshold")
         trial = training.gallery, self._options.known_weight, self._random
         return search_threshold(*trial, progress, self._threads, training.groups)
 
     def _held_out(self) -> HoldOut:
-        self._made.held = self._made.held or self._hold_out(self._made.training)
-        return self._made.held
+        self._result.held = self._result.held or self._hold_out(self._result.training)
+        return self._result.held
 
     def _hold_out(self, training: Training) -> HoldOut:
         progress = self._step(f"Holding out rows and classes{', whitened' * training.whiten}")
-        return hold_out(training, self._made.rule, _MOST_SWEPT_ROWS, progress, self._threads)
+        return hold_out(training, self._result.rule, _MOST_SWEPT_ROWS, progress, self._threads)
 
     def _swept(self, known: Floats, unknown: Floats, largest: float) -> float:
         aks, aus = self._options.target_aks, self._options.target_aus
         if (aus is None and not len(known)) or (aks is None and not len(unknown)):
-            obstacle = self._made.training.obstacle(aus is None, aks is None)
-            obstacle = obstacle or "no rival is left when a group is held out"
+            obstacle = self._result.training.obstacle(aus is None, aks is None)
+            obstacle = obstacle or "no other class is left when a group is held out"
             raise ValueError(
                 f"The threshold cannot be searched: {obstacle}. "
                 "Add rows or examples of unknowns, or give a threshold."
             )
-        training, held = self._made.training, self._held_out()
+        training, held = self._result.training, self._held_out()
         if aks is not None:
             _require_enough(len(known), aks, "rows")
             return sweep.threshold_for_aks(known, held.known.units(training.groups), aks)

@@ -1,4 +1,4 @@
-"""How far from its class a known sample lies."""
+"""Limits on the distance to the nearest row, found from how far known samples lie."""
 
 import math
 
@@ -10,10 +10,10 @@ from osnnd.core.sampling import evenly
 from osnnd.core.search.neighbours import Exclusion
 from osnnd.core.types import LARGEST, NONE, Floats, Ints
 
-FEWEST_LONE_ROWS = 3
+FEWEST_ROWS_ALONE = 3
 _PASSED_BESIDE_A_RATIO, _PASSED_ALONE = 0.99, 0.95
 _NEAR_SHARE = 0.9
-_GAPS_ALONE = 1 / 3  # a whole one let in half of the strangers to a class of four sentences
+_GAPS_ALONE = 1 / 3  # a whole gap lets in too many unknowns when the class has few rows
 _NEAR_SAMPLES = 256
 
 
@@ -24,15 +24,15 @@ def max_distance_for(known_distances: Floats, alone: bool) -> float:
     return _covering(known_distances, _PASSED_BESIDE_A_RATIO)
 
 
-def lone_class_limit(held: HoldOut) -> float | None:
-    """The distance within which a class with no rival names a vector, if it has rows enough."""
+def single_class_limit(held: HoldOut) -> float | None:
+    """The distance within which a single class accepts a vector, if it has rows enough."""
     distances = held.known.found.distance
     apart = distances[distances > 0]  # copies say nothing of the spread
-    return max_distance_for(apart, alone=True) if len(apart) >= FEWEST_LONE_ROWS else None
+    return max_distance_for(apart, alone=True) if len(apart) >= FEWEST_ROWS_ALONE else None
 
 
 def far_distance(gallery: Gallery, groups: Ints | None, threads: int = 1) -> float:
-    """Nine in ten rows have a neighbour nearer than this, outside their group."""
+    """The distance within which nine in ten rows have a neighbour outside their group."""
     rows = evenly(len(gallery.rows), _NEAR_SAMPLES)
     excluded = Exclusion(
         rows, np.full(len(rows), NONE), None if groups is None else groups[rows], groups
@@ -42,7 +42,7 @@ def far_distance(gallery: Gallery, groups: Ints | None, threads: int = 1) -> flo
 
 
 def _covering(distances: Floats, share: float, gaps: float = 1.0) -> float:
-    """What a further sample is within, `share` of the time."""
+    """A distance that a new sample falls within, `share` of the time."""
     count = len(distances)
     if (rank := math.ceil((count + 1) * share)) <= count:
         return float(np.sort(distances)[rank - 1])

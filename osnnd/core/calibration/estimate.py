@@ -1,4 +1,4 @@
-"""A ratio threshold for rows that are too few to search on, or that a search would hug."""
+"""Estimate a ratio threshold where rows are too few, or a search would fit them too tightly."""
 
 import math
 
@@ -12,20 +12,20 @@ MOST_CHECKED_ROWS = 2_000
 _FEW_ROWS = 100
 _FAR_APART = 0.95  # the NA at which held-out knowns and unknowns hardly overlap
 _NAMED_SHARE = 0.9
-_TIGHTER_WITH_ONE_RIVAL = 0.08
+_TIGHTER_WITH_TWO_CLASSES = 0.08
 
 
 def estimate_threshold(held: HoldOut, classes: int) -> float:
-    """What names nine in ten held-out rows, within bounds that suit the number of classes.
+    """The threshold that names nine in ten held-out rows, kept within bounds.
 
-    The fewer rivals the nearest class has, the farther the second one tends to be, and the lower
-    a stranger's ratio. So the threshold may go lower. It stops there even if the rows allow
-    more, since later vectors are seldom as clean as the enrolled ones.
+    With fewer classes, the second nearest class tends to be farther, so an unknown's ratio is lower
+    and the threshold may go lower too. It stops at that bound even if the rows allow more, since
+    later vectors are seldom as clean as the enrolled ones.
     """
     ratios = held.known.found.ratio[held.named_rightly]
     if classes < 2 or not len(ratios):
         return DEFAULT_THRESHOLD
-    lowest = DEFAULT_THRESHOLD - _TIGHTER_WITH_ONE_RIVAL / (classes - 1)
+    lowest = DEFAULT_THRESHOLD - _TIGHTER_WITH_TWO_CLASSES / (classes - 1)
     return round(float(np.clip(np.quantile(ratios, _NAMED_SHARE), lowest, DEFAULT_THRESHOLD)), 4)
 
 
@@ -44,9 +44,9 @@ def checked_threshold(
         return searched
     score = normalised_accuracy(known, len(known), unknown, known_weight)
     searched_na, estimate_na = score(np.array([searched, estimate]))
-    hugs = searched < estimate and estimate_na >= _FAR_APART
+    too_tight = searched < estimate and estimate_na >= _FAR_APART
     if exact:
-        return estimate if hugs and searched_na <= estimate_na else searched
+        return estimate if too_tight and searched_na <= estimate_na else searched
     error = 0.5 / math.sqrt(len(known))  # the most that a share's standard error can be
-    in_doubt = hugs or len(known) <= _FEW_ROWS
+    in_doubt = too_tight or len(known) <= _FEW_ROWS
     return estimate if in_doubt and searched_na - estimate_na <= error else searched

@@ -1,4 +1,4 @@
-"""How a gallery treats rows and classes that it has not seen, found by excluding its own."""
+"""How a gallery treats rows and classes that it has not seen, found by holding out its own."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,38 +7,40 @@ from typing import NamedTuple
 import numpy as np
 
 from osnnd.core.rules import Rule
-from osnnd.core.sampling import deal, evenly
+from osnnd.core.sampling import assign_folds, evenly
 from osnnd.core.search.neighbours import Exclusion, Neighbours
 from osnnd.core.training import Training
 from osnnd.core.transforms import Whitening
 from osnnd.core.types import NONE, Floats, Ints, Mask, Progress
 
-MOST_SAMPLES = 5_000  # a side; the standard error of a share is then under .01
+MOST_SAMPLES = 5_000  # of each kind; the standard error of a share is then under .01
 FEWEST_SAMPLES = 20
 FOLDS = 5
 RATIO_BINS = 100
 
 
-class Side(NamedTuple):
-    """Samples that played one part, and what they found."""
+class Samples(NamedTuple):
+    """Held-out samples of one kind, known or unknown, and their neighbours."""
 
     rows: Ints  # `NONE` for a real unknown
     folds: Ints  # by row or group for the known, and by class for the unknown
     found: Neighbours
 
     def units(self, of_rows: Ints | None) -> Ints:
-        """A number for each sample, which those share whose rows share one in `of_rows`."""
+        """Each sample's unit: its row's entry in `of_rows`, or else a number of its own."""
         own = -1 - np.arange(len(self.rows))
         return own if of_rows is None else np.where(self.rows == NONE, own, of_rows[self.rows])
 
-    def take(self, kept: Ints | Mask) -> "Side":
-        return Side(self.rows[kept], self.folds[kept], self.found.take(kept))
+    def take(self, kept: Ints | Mask) -> "Samples":
+        return Samples(self.rows[kept], self.folds[kept], self.found.take(kept))
 
 
 @dataclass(frozen=True)
 class HoldOut:
-    known: Side  # rows searched with themselves and their group excluded
-    unknown: Side  # rows with their whole class excluded as well, or real unknowns
+    """The neighbours of samples that stand in for new known vectors and for unknown ones."""
+
+    known: Samples  # rows searched with themselves and their group excluded
+    unknown: Samples  # rows with their whole class excluded as well, or real unknowns
     known_codes: Ints  # the true class of each known sample
 
     @property
@@ -56,7 +58,7 @@ class HoldOut:
         return known, rule.critical_thresholds(self.unknown.found)
 
     def accuracies(self, rule: Rule) -> tuple[float | None, float | None]:
-        """AKS and AUS."""
+        """AKS and AUS, or None for one that has too few samples."""
         known, unknown = self.critical_thresholds(rule)
         return _share(known <= rule.threshold), _share(unknown > rule.threshold)
 
@@ -79,7 +81,7 @@ def hold_out(
     simulates = training.classes > 2 and len(real) < FEWEST_SAMPLES
     unknown = evenly(len(codes), most if simulates else 0)
 
-    row_folds, class_folds = deal(codes, training.groups, FOLDS), codes % FOLDS
+    row_folds, class_folds = assign_folds(codes, training.groups, FOLDS), codes % FOLDS
     rows = np.r_[known, unknown, np.full(len(real), NONE)]
     folds = np.r_[row_folds[known], class_folds[unknown], np.arange(len(real)) % FOLDS]
     excluded = Exclusion(rows, np.r_[np.full(len(known), NONE), codes[unknown], rows[rows == NONE]])
@@ -101,8 +103,8 @@ def hold_out(
             gallery.expect_only(len(at))
         parts.append(rule.search(gallery, points, excluded.take(at), progress, threads))
         places.append(at)
-    played = Side(rows, folds, Neighbours.joined(parts).take(np.argsort(np.concatenate(places))))
-    # Hiding a group can take away every rival, and a ratio would then be made up.
+    played = Samples(rows, folds, Neighbours.joined(parts).take(np.argsort(np.concatenate(places))))
+    # Excluding a group can take away every other class, and there is then no ratio.
     judged = (played.found.row if rule.single_class else played.found.other_row) != NONE
     as_known = played.take(judged & (np.arange(len(rows)) < len(known)))
     as_unknown = played.take(judged & (np.arange(len(rows)) >= len(known)))

@@ -13,7 +13,7 @@ from osnnd.core.types import LARGEST
 
 @dataclass(frozen=True)
 class CalibrationOptions:
-    """Raises `ValueError` for a value out of range, or for two that contradict each other."""
+    """The options of a fit. A value out of range, or a contradiction, raises `ValueError`."""
 
     rule: str = "ratio"  # a key of `RULES`, or "auto"
     threshold: float | None = None  # None: search for it

@@ -16,6 +16,8 @@ from osnnd.core.types import Floats, Mask
 
 
 class Choice(NamedTuple):
+    """What `rule="auto"` chose, with a sentence that says why."""
+
     rule: str
     whiten: bool
     is_the_papers: bool
@@ -66,14 +68,14 @@ def choose(
         * variance_of_mean(unknown_gains, plain.unknown.units(training.groups))
     )
     best_na, papers_na = best.na(known_weight), papers.na(known_weight)
-    challenger = f"the {name} rule with the sweep{' and whitening' * whiten}"
+    candidate = f"the {name} rule with the sweep{' and whitening' * whiten}"
     figures = (
         f"NA {best_na:.3f} on held-out rows and classes against {papers_na:.3f} for the paper's, "
         f"with a standard error of {error:.3f}"
     )
     if best_na - papers_na <= error:
-        return keep(training, f"the best other, {challenger}, has {figures}")
-    return Choice(name, whiten, False, f"Chose {challenger}: {figures}.")
+        return keep(training, f"the best other, {candidate}, has {figures}")
+    return Choice(name, whiten, False, f"Chose {candidate}: {figures}.")
 
 
 def keep(training: Training, because: str) -> Choice:

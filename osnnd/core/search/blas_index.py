@@ -60,7 +60,7 @@ class BlasIndex:
         open_runs = run_scores <= limits
 
         found = Neighbours.unmatched(len(points))
-        # Ties and hostile scales can leave most rows in; then fewer queries are taken at a time.
+        # Ties and extreme scales can leave most rows in; then fewer queries are taken at a time.
         for part in _parts(np.dot(open_runs, self._run_sizes)):
             in_part, open_run = np.nonzero(open_runs[part])
             query, run, column = self._spread(part[in_part], open_run)
@@ -75,12 +75,12 @@ class BlasIndex:
 
         Such a neighbour is the best of its class, and no worse than the best of the second class.
         """
-        reach = np.minimum.reduceat(run_scores + self._run_slack, self._class_starts, axis=1)
-        reach += query_slack[:, None]
-        second = min(1, reach.shape[1] - 1)
-        second_class = np.partition(reach, second, axis=1)[:, second, None]
+        bound = np.minimum.reduceat(run_scores + self._run_slack, self._class_starts, axis=1)
+        bound += query_slack[:, None]
+        second = min(1, bound.shape[1] - 1)
+        second_class = np.partition(bound, second, axis=1)[:, second, None]
         finite = np.minimum(second_class, np.finfo(np.float64).max)  # excluded rows score infinity
-        return np.asarray(np.minimum(reach, finite)[:, self._run_codes])
+        return np.asarray(np.minimum(bound, finite)[:, self._run_codes])
 
     def _spread(self, query: Ints, run: Ints) -> tuple[Ints, Ints, Ints]:
         """Repeat each (query, run) pair for every column of the run."""
@@ -91,5 +91,5 @@ class BlasIndex:
 
 
 def _parts(pairs: Ints) -> list[Ints]:
-    """Query numbers, cut into stretches that have about `_MOST_PAIRS` candidates each."""
+    """Query numbers, split into parts that have about `_MOST_PAIRS` candidates each."""
     return np.split(np.arange(len(pairs)), first_of_each(np.cumsum(pairs) // _MOST_PAIRS)[1:])

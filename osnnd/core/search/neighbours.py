@@ -1,4 +1,4 @@
-"""What a neighbour search is asked and what it answers: the seam behind which searches vary."""
+"""The interface of a neighbour search: what it is asked, and what it answers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class Neighbours:
 
 
 class Exclusion(NamedTuple):
-    """For each query, a stored row, a class and a group that it must not see. `NONE` hides none."""
+    """For each query, a stored row, a class and a group to skip. `NONE` skips nothing."""
 
     row: Ints
     code: Ints
@@ -61,14 +61,14 @@ class Exclusion(NamedTuple):
         return Exclusion(self.row[positions], self.code[positions], group, self.groups)
 
     def and_row(self, row: Ints, stored_rows: int) -> "Exclusion":
-        """Hide one more row. Where there are groups, the first must be in the excluded one."""
+        """Exclude one more row. Where there are groups, the first must be in one of them."""
         if self.groups is None:
             return Exclusion(row, self.code, self.row, np.arange(stored_rows))
         return self._replace(row=row)
 
 
 class Index(Protocol):
-    """An exact search among fixed points. It may prefilter as it likes, but `distance` decides."""
+    """An exact search among fixed points. Whatever it prefilters, `distance` decides."""
 
     @property
     def block_rows(self) -> int:

@@ -32,15 +32,15 @@ def pick_neighbours(
     found.code[asked], found.row[asked] = codes[row[nearest]], row[nearest]
     found.distance[asked] = distances.take(nearest).as_floats()
 
-    rivals = ranked[codes[row[ranked]] != found.code[query[ranked]]]
-    other = rivals[first_of_each(query[rivals])]
-    rivalled, far = query[other], distances.take(other)
-    found.other_row[rivalled], found.other_distance[rivalled] = row[other], far.as_floats()
-    found.ratio[rivalled] = distances.take(nearest[np.searchsorted(asked, rivalled)]).over(far)
+    others = ranked[codes[row[ranked]] != found.code[query[ranked]]]
+    other = others[first_of_each(query[others])]
+    with_other, far = query[other], distances.take(other)
+    found.other_row[with_other], found.other_distance[with_other] = row[other], far.as_floats()
+    found.ratio[with_other] = distances.take(nearest[np.searchsorted(asked, with_other)]).over(far)
 
 
 def first_of_each(grouped: Ints) -> Ints:
-    """Where each stretch of equal values starts."""
+    """Where each run of equal values starts."""
     starts = np.ones(len(grouped), bool)
     starts[1:] = grouped[1:] != grouped[:-1]
     return np.flatnonzero(starts)

@@ -15,6 +15,8 @@ _COPY_CELLS = 1 << 18  # rows are converted this many numbers at a time
 
 
 class Prefilter(Protocol):
+    """Scores every stored row cheaply, within a known slack of the true order."""
+
     def score(self, queries: Floats) -> tuple[Floats, Floats]:
         """A finite score for each query and row, and each query's share of the slack."""
 

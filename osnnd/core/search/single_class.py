@@ -7,7 +7,10 @@ from osnnd.core.types import NONE, Floats, Metric
 
 
 class SingleClassIndex:
-    """An `Index` rules rows out by the nearest of a second class, so half of them play one."""
+    """An `Index` for one class.
+
+    Indexes rule rows out by the nearest of a second class, so half of the rows stand in for one.
+    """
 
     def __init__(self, kind: IndexKind, points: Floats, metric: Metric) -> None:
         halves = (np.arange(len(points)) >= len(points) / 2).astype(np.intp)

@@ -81,7 +81,7 @@ class Monitor:
     def erase(self, erased: FingerprintedNames) -> None:
         """Forget these names, and never tally them again."""
         self.erased = erased
-        if erased.marks and (names := {name for name in self.names() if name in erased}):
+        if erased.fingerprints and (names := {name for name in self.names() if name in erased}):
             self.totals.erase(names)
             self.recent.answerers.erase(names - self._model.code_of.keys())  # if enrolled again
             self.worth_saving = True

@@ -1,14 +1,22 @@
-"""Live edits, as functions from a model to a new one."""
+"""Enrol, rename, merge and remove classes."""
 
+import time
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from osnnd.core.calibration.holdout import hold_out
+from osnnd.core.calibration.paper_search import DEFAULT_THRESHOLD
+from osnnd.core.gallery import Gallery
 from osnnd.core.rows import compact_copy
+from osnnd.core.rules import make_rule
+from osnnd.core.training import Training
 from osnnd.core.types import NONE, Floats, Ints, Metric
 from osnnd.errors import Refused, suggestion
-from osnnd.model.edits.revision import empty_model, with_header, with_rows
+from osnnd.model.edits.revision import with_header, with_rows
 from osnnd.model.fingerprints import row_fingerprints
+from osnnd.model.header import Header
+from osnnd.model.header_fields import check_limits, row_fields, rule_fields
 from osnnd.model.model import Model
 from osnnd.model.space import are_usable
 
@@ -22,11 +30,26 @@ def blank_model(
     max_distance: float | None = None,
     dim: int | None = None,
 ) -> Model:
-    """What serves until the first enrolment, which gives it a dimension if it has none.
+    """A model of no class. The first enrolment gives it a dimension if it has none.
 
     A threshold of None is estimated from the rows after each edit.
     """
-    return empty_model(dim or _NO_DIM, metric, threshold, embedder, max_distance)
+    dim = dim or _NO_DIM
+    check_limits(dim, (), embedder)
+    rows, codes = np.empty((0, dim), np.float32), np.empty(0, np.int32)
+    start = DEFAULT_THRESHOLD if threshold is None else float(threshold)
+    rule = make_rule("ratio", start, max_distance=max_distance, single_class=True)
+    header = Header(
+        **row_fields(rows, ()),
+        **rule_fields(rule, hold_out(Training(Gallery(rows, codes, metric)), rule)),
+        metric=metric,
+        scale="none",
+        threshold_source="estimated" if threshold is None else "given",
+        known_weight=0.5,
+        seed=0,
+        embedder=embedder,
+    )
+    return Model(header, rows, codes, None, int(time.time()))
 
 
 def is_blank(model: Model) -> bool:
@@ -62,9 +85,8 @@ def has_all(model: Model, name: str, vectors: Floats) -> bool:
     own = model.rows[model.codes == model.code_of.get(name, NONE)]
     if not len(own) or own.shape[1] != vectors.shape[1]:
         return False
-    alike = own[
-        np.isin(row_fingerprints(own), row_fingerprints(vectors))
-    ]  # only a sieve: marks are of float32
+    # Fingerprints round to float32, so they only narrow the search.
+    alike = own[np.isin(row_fingerprints(own), row_fingerprints(vectors))]
     return set(map(tuple, alike.tolist())).issuperset(map(tuple, vectors.tolist()))
 
 
@@ -81,7 +103,7 @@ def renamed(model: Model, old: str, new: str) -> Model:
         before.max_distance,
     ):
         return result
-    # The answers are the same, and the fit's figures rest on more than an edit's do.
+    # The answers are the same, and the fit's figures come from more samples than an edit's.
     return with_header(result, after.changed(expected=before.expected, ratios=before.ratios))
 
 

@@ -1,7 +1,7 @@
-"""Find an erased class wherever it is, and know it again later, without keeping any of it.
+"""Find an erased class wherever it is, and recognise it later, without keeping any of it.
 
 Classes are renamed and merged, so a class is found by its vectors as well as by its name. Both are
-compared by their marks.
+compared by their fingerprints.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from osnnd.names import codes_by_name, normal_name
 
 _ROWS_REMEMBERED = 16  # of each erased class
 _ROWS_SAMPLED = 128
-_MOST_REMEMBERED = 200_000  # marks in all: those of the last 10,000 erasures or more
+_MOST_REMEMBERED = 200_000  # fingerprints in all: those of the last 10,000 erasures or more
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,8 @@ class Outline:
     def of(cls, model: Model, sought: str = "") -> Self:
         header, its = model.header, np.flatnonzero(model.codes == model.code_of.get(sought, NONE))
         sample = model.rows[its[evenly(len(its), _ROWS_SAMPLED)]]
-        marks = row_fingerprints(model.rows)
-        return cls(model.id, header.classes, model.codes, marks, header.embedder, sample)
+        fingerprints = row_fingerprints(model.rows)
+        return cls(model.id, header.classes, model.codes, fingerprints, header.embedder, sample)
 
     def rows_of(self, name: str) -> Fingerprints:
         code = self.classes.index(name) if name in self.classes else NONE
@@ -53,6 +53,8 @@ class Outline:
 
 @dataclass(frozen=True, eq=False)
 class Erasure:
+    """What is to be erased of one class, traced through all the stored models."""
+
     name: str
     rows: Fingerprints  # the class's vectors in any of the models
     clean: frozenset[str]  # the ids of the models that hold nothing of it
@@ -70,15 +72,15 @@ class Erasure:
 
 
 def trace(name: str, active: Outline, others: Sequence[Outline]) -> Erasure | None:
-    """None if no model has such a class."""
+    """Trace a class through the models. Returns None if none of them has it."""
     models, own = [active, *others], active.rows_of(name)
     if not len(rows := np.unique(np.concatenate([model.rows_of(name) for model in models]))):
         return None
-    if not len(own) and (heirs := active.holders(rows)):
+    if not len(own) and (holders := active.holders(rows)):
         raise Refused(
             "not_found",
-            f"The model has no class {name!r} now; its vectors are in {listing(map(repr, heirs))}. "
-            "Erase that instead.",
+            f"The model has no class {name!r} now; its vectors are in "
+            f"{listing(map(repr, holders))}. Erase that instead.",
         )
     # An earlier class of this name may live on under another, and is not to be touched.
     rows = np.union1d(own, np.setdiff1d(rows, active.rows))
@@ -106,25 +108,28 @@ def of_name_alone(name: str, models: set[str]) -> Erasure:
 
 
 def remember(erased: bytes, erasure: Erasure) -> bytes:
-    marks = erased + erasure.to_remember.astype(FINGERPRINT).tobytes()
-    return marks[-_MOST_REMEMBERED * FINGERPRINT.itemsize :]
+    fingerprints = erased + erasure.to_remember.astype(FINGERPRINT).tobytes()
+    return fingerprints[-_MOST_REMEMBERED * FINGERPRINT.itemsize :]
 
 
 def require_nothing_erased(erased: bytes, model: Model, active: Model | None) -> None:
     """Refuse a model that would bring back what was erased, unless that is back already."""
-    if not (marks := np.frombuffer(erased, FINGERPRINT)).size:
+    if not (fingerprints := np.frombuffer(erased, FINGERPRINT)).size:
         return
     if active:
-        marks = np.setdiff1d(
-            marks,
+        fingerprints = np.setdiff1d(
+            fingerprints,
             np.r_[
                 row_fingerprints(active.rows),
                 name_fingerprints(codes_by_name(active.header.classes)),
             ],
         )
-    named = np.isin(name_fingerprints(model.header.classes), marks)
-    named |= np.isin(name_fingerprints(map(normal_name, model.header.classes)), marks)
-    back = {*np.array(model.header.classes, object)[named], *Outline.of(model).holders(marks)}
+    named = np.isin(name_fingerprints(model.header.classes), fingerprints)
+    named |= np.isin(name_fingerprints(map(normal_name, model.header.classes)), fingerprints)
+    back = {
+        *np.array(model.header.classes, object)[named],
+        *Outline.of(model).holders(fingerprints),
+    }
     if back:
         raise Refused(
             "erased",

@@ -38,8 +38,10 @@ def parts(model: Model, name: str, vectors: Floats) -> list[Ints]:
     if not len(others) or len(vectors) < 2 * _SMALLEST_PART:
         return []
     sample = vectors[evenly(len(vectors), _SAMPLE_ROWS)]
-    rivals = model.rows[others[evenly(len(others), _SAMPLE_ROWS)]]
-    among, outside = np.hsplit(distance_table(model, sample, np.r_[sample, rivals]), [len(sample)])
+    outsiders = model.rows[others[evenly(len(others), _SAMPLE_ROWS)]]
+    among, outside = np.hsplit(
+        distance_table(model, sample, np.r_[sample, outsiders]), [len(sample)]
+    )
     if not (unit := among.max()):
         return []
     among = among / unit  # so that no sum overflows
@@ -47,7 +49,7 @@ def parts(model: Model, name: str, vectors: Floats) -> list[Ints]:
     apart = _least_apart(outside / unit, _within_classes(model) / unit, classes)
     tree = linkage(among[np.triu_indices(len(sample), 1)], "average")
     codes = fcluster(tree, apart, "distance") - 1
-    if not _are_plain(_by_size(codes), among):
+    if not _are_distinct(_by_size(codes), among):
         return []
     if len(sample) < len(vectors):
         gallery = Gallery(points_of(model, sample), codes, model.header.metric)
@@ -113,8 +115,8 @@ def _by_size(codes: Ints) -> list[Ints]:
     return sorted((np.flatnonzero(codes == c) for c in np.unique(codes)), key=len, reverse=True)
 
 
-def _are_plain(found: list[Ints], among: Floats) -> bool:
-    """Many parts are, if none has half the vectors. Of a few, two must have a gap between them."""
+def _are_distinct(found: list[Ints], among: Floats) -> bool:
+    """True for many parts if none has half the vectors, and for few if two have a gap."""
     if len(found) >= _MANY_PARTS and 2 * len(found[0]) < len(among):
         return True
     large = [part for part in found if len(part) >= _SMALLEST_PART]

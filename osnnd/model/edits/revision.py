@@ -10,20 +10,23 @@ from typing import Any, Literal
 
 import numpy as np
 
-from osnnd.core.calibration.distance_limits import far_distance, lone_class_limit, max_distance_for
+from osnnd.core.calibration.distance_limits import (
+    far_distance,
+    max_distance_for,
+    single_class_limit,
+)
 from osnnd.core.calibration.estimate import estimate_threshold
 from osnnd.core.calibration.holdout import MOST_SAMPLES, HoldOut, hold_out
 from osnnd.core.calibration.options import CalibrationOptions
-from osnnd.core.calibration.paper_search import DEFAULT_THRESHOLD
 from osnnd.core.calibration.sweep import best_threshold
 from osnnd.core.gallery import Gallery
 from osnnd.core.rows import compact_copy
-from osnnd.core.rules import Rule, make_rule
+from osnnd.core.rules import Rule
 from osnnd.core.training import Training
-from osnnd.core.types import Floats, Ints, Mask, Metric
+from osnnd.core.types import Floats, Ints, Mask
 from osnnd.errors import Refused
 from osnnd.model.header import Header
-from osnnd.model.header_fields import check_limits, describe_rows, describe_rule, with_real_unknowns
+from osnnd.model.header_fields import check_limits, row_fields, rule_fields, with_real_unknowns
 from osnnd.model.model import Model
 
 _HOLD_OUT_WORK = 1e10  # multiplications a side: a fraction of a second
@@ -40,14 +43,14 @@ def with_rows(
     if groups is not None:
         groups = np.r_[groups[old], groups.max(initial=0) + 1 + np.arange(len(rows) - len(old))]
     gallery = model.gallery_of(rows, codes)
-    gallery.take_after(model.gallery)
+    gallery.reuse_plan_of(model.gallery)
     rule = model.rule.after_edit(gallery, model.codes[old])
     rule = replace(rule, far_distance=far_distance(gallery, groups), single_class=len(classes) < 2)
-    header = model.header.changed(**describe_rows(rows, classes), **rule.stored())
+    header = model.header.changed(**row_fields(rows, classes), **rule.stored())
     draft = _with_gallery(
         replace(model, header=header, rows=rows, codes=codes, groups=groups), gallery
     )
-    return _tested(draft, rule, _held_out(draft), model.header)
+    return _reassessed(draft, rule, _held_out(draft), model.header)
 
 
 def with_threshold(model: Model, value: float | None) -> Model:
@@ -63,7 +66,7 @@ def with_threshold(model: Model, value: float | None) -> Model:
     if (value, "given") == (header.threshold, header.threshold_source):
         return model
     rule = replace(model.rule, threshold=float(value))
-    return _reset(model, rule, _held_out(model), threshold_source="given")
+    return _without_targets(model, rule, _held_out(model), threshold_source="given")
 
 
 def with_max_distance(model: Model, value: float | Literal["auto"] | None) -> Model:
@@ -88,41 +91,16 @@ def with_max_distance(model: Model, value: float | Literal["auto"] | None) -> Mo
             )
         value = max_distance_for(held.known.found.distance, model.rule.single_class)
     rule = replace(model.rule, max_distance=None if value is None else float(value))
-    return _reset(model, rule, held, max_distance_estimated=False)
-
-
-def empty_model(
-    dim: int,
-    metric: Metric,
-    threshold: float | None,
-    embedder: str | None = None,
-    max_distance: float | None = None,
-) -> Model:
-    """A model of no class, to which every vector is unknown. A threshold of None is estimated."""
-    check_limits(dim, (), embedder)
-    rows, codes = np.empty((0, dim), np.float32), np.empty(0, np.int32)
-    start = DEFAULT_THRESHOLD if threshold is None else float(threshold)
-    rule = make_rule("ratio", start, max_distance=max_distance, single_class=True)
-    header = Header(
-        **describe_rows(rows, ()),
-        **describe_rule(rule, hold_out(Training(Gallery(rows, codes, metric)), rule)),
-        metric=metric,
-        scale="none",
-        threshold_source="estimated" if threshold is None else "given",
-        known_weight=0.5,
-        seed=0,
-        embedder=embedder,
-    )
-    return Model(header, rows, codes, None, int(time.time()))
+    return _without_targets(model, rule, held, max_distance_estimated=False)
 
 
 def _with_own_threshold(model: Model) -> Model:
     rule, held = model.rule, _held_out(model)
     if rule.default_threshold is not None:
         rule = replace(rule, threshold=rule.default_threshold)
-        return _reset(model, rule, held, threshold_source="default")
+        return _without_targets(model, rule, held, threshold_source="default")
     if rule.is_ratio:
-        return _reset(model, rule, held, threshold_source="estimated")
+        return _without_targets(model, rule, held, threshold_source="estimated")
     known, unknown = held.critical_thresholds(rule)
     if not (len(known) and len(unknown)):
         raise Refused(
@@ -131,12 +109,14 @@ def _with_own_threshold(model: Model) -> Model:
             "classes and two rows in one of them. Give a number.",
         )
     rule = replace(rule, threshold=best_threshold(known, unknown, model.header.known_weight))
-    return _reset(model, rule, held, threshold_source="searched", threshold_search="sweep")
+    return _without_targets(
+        model, rule, held, threshold_source="searched", threshold_search="sweep"
+    )
 
 
-def _reset(model: Model, rule: Rule, held: HoldOut, **fields: Any) -> Model:
-    """Under other numbers than those that a target was met with."""
-    return _tested(model, rule, held, model.header, target_aks=None, target_aus=None, **fields)
+def _without_targets(model: Model, rule: Rule, held: HoldOut, **fields: Any) -> Model:
+    """The rule's numbers change, so a target that was met no longer holds."""
+    return _reassessed(model, rule, held, model.header, target_aks=None, target_aus=None, **fields)
 
 
 def _held_out(model: Model) -> HoldOut:
@@ -145,16 +125,16 @@ def _held_out(model: Model) -> HoldOut:
     return hold_out(Training(model.gallery, model.groups), model.rule, most)
 
 
-def _tested(model: Model, rule: Rule, held: HoldOut, before: Header, **fields: Any) -> Model:
+def _reassessed(model: Model, rule: Rule, held: HoldOut, before: Header, **fields: Any) -> Model:
     """The model under `rule`, with fresh estimates and figures from what was held out."""
     header = model.header.changed(**fields, threshold=rule.threshold)
     if header.threshold_source in ("estimated", "default") and rule.default_threshold is None:
         rule = replace(rule, threshold=estimate_threshold(held, len(header.classes)))
         header = header.changed(threshold_source="estimated")
     if header.max_distance_estimated or rule.max_distance is None:
-        rule = replace(rule, max_distance=lone_class_limit(held) if rule.single_class else None)
+        rule = replace(rule, max_distance=single_class_limit(held) if rule.single_class else None)
         header = header.changed(max_distance_estimated=rule.max_distance is not None)
-    header = with_real_unknowns(header.changed(**describe_rule(rule, held)), before)
+    header = with_real_unknowns(header.changed(**rule_fields(rule, held)), before)
     return with_header(model, header)
 
 

@@ -27,7 +27,9 @@ BATCH = 40
 
 @pytest.fixture(scope="module")
 def cluster():
-    with local_cluster() as made:
+    with pytest.MonkeyPatch.context() as patch, local_cluster() as made:
+        # Ray would take 15 s to declare a killed node dead. A slow node still has 10 s to answer.
+        patch.setenv("RAY_health_check_period_ms", "200")
         made.head, made.second = made.add_node(cpus=2), made.add_node(cpus=2)
         yield made
 
@@ -102,7 +104,7 @@ def compute_when(daemon, condition):
 
 
 @pytest.fixture
-def new_supply(cluster):
+def new_reconciler(cluster):
     """Workers held as a daemon holds them. They are gone before the next test."""
     made = []
 
@@ -112,26 +114,26 @@ def new_supply(cluster):
 
     yield make
     workers = actors()
-    for supply in made:
-        supply.close()
+    for reconciler in made:
+        reconciler.close()
     psutil.wait_procs(workers, PATIENCE)
 
 
-def test_a_study_takes_the_free_cpus_and_finds_what_it_finds_alone(cluster, folder, new_supply):
+def test_a_study_takes_the_free_cpus_and_finds_what_it_finds_alone(cluster, folder, new_reconciler):
     np.savez(folder / "digits.npz", X=X[:500], y=Y[:500])
     study = "osnnd", "study", folder / "digits.npz", "--methods", "osnn,nn", "--known", "3,6"
-    new_supply(threads=2)
+    new_reconciler(threads=2)
 
     spread = run_json(*study, "--ray", cluster.address)
 
     assert spread["results"] == run_json(*study, "--jobs", 1)["results"]
-    new_supply(threads=2)
+    new_reconciler(threads=2)
     assert "no free CPU" in run(*study, "--ray", cluster.address, expect=1).stderr
 
 
-def test_a_model_that_a_worker_dies_loading_is_refused_unless_it_has_loaded_before(new_supply):
-    supply, doomed, frozen = new_supply(), [], SimpleQueue()
-    call = supply.call
+def test_a_model_that_a_worker_dies_loading_is_refused_unless_it_has_loaded_before(new_reconciler):
+    reconciler, doomed, frozen = new_reconciler(), [], SimpleQueue()
+    call = reconciler.call
 
     def freezing_loads(method, *arguments, **options):
         if method == "load" and doomed and doomed.pop():
@@ -141,28 +143,28 @@ def test_a_model_that_a_worker_dies_loading_is_refused_unless_it_has_loaded_befo
         return call(method, *arguments, **options)
 
     def until(condition):
-        with supply._news:
-            assert supply._news.wait_for(condition, PATIENCE)
+        with reconciler._changed:
+            assert reconciler._changed.wait_for(condition, PATIENCE)
 
     def kill_once_silent():
         worker = frozen.get(timeout=PATIENCE)
-        until(lambda: not supply.workers)
+        until(lambda: not reconciler.workers)
         worker.kill()
 
-    supply.call = freezing_loads
+    reconciler.call = freezing_loads
     doomed.append(True)
-    supply.want(FIRST)
+    reconciler.want(FIRST)
     threading.Thread(target=kill_once_silent).start()
     with pytest.raises(Refused, match="could not load its shard"):
-        supply.wait_for(FIRST)
+        reconciler.wait_for(FIRST)
 
-    until(lambda: supply.workers)
-    supply.want(FIRST)
-    supply.wait_for(FIRST)
+    until(lambda: reconciler.workers)
+    reconciler.want(FIRST)
+    reconciler.wait_for(FIRST)
     doomed.append(True)
     actors()[0].kill()
     kill_once_silent()
-    until(lambda: supply.workers and not supply._survey.unready)
+    until(lambda: reconciler.workers and not reconciler._status.unready)
     assert call("search", FIRST.id, X[:2].astype(float))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from osnnd.backends.cluster.address import cannot_join
-from osnnd.backends.cluster.driver_process import cause_of
+from osnnd.backends.cluster.status import cause_of
 from tests.network import run_privately
 from tests.support import ROOT
 

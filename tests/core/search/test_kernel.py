@@ -51,7 +51,7 @@ def test_a_gallery_that_grew_a_little_keeps_its_kind_of_sketch():
     plan = first.settle(compiled=True).plan
 
     for gallery, before in zip(grown, [first, grown[0]], strict=True):
-        gallery.take_after(before)
+        gallery.reuse_plan_of(before)
         gallery.settle(compiled=True)
 
     assert [gallery.settle(compiled=True).plan is plan for gallery in grown] == [True, False]

@@ -8,7 +8,7 @@ from osnnd.core.rules import RULES
 from osnnd.errors import Refused
 from osnnd.model import FitOptions, fit, load, save
 from osnnd.model.edits.classes import blank_model, enrolled, renamed, without_class
-from osnnd.model.edits.revision import empty_model, with_max_distance, with_rows, with_threshold
+from osnnd.model.edits.revision import with_max_distance, with_rows, with_threshold
 
 X, Y = (part[:300] for part in load_digits(return_X_y=True))
 LABELS = [str(label) for label in Y]
@@ -55,7 +55,7 @@ def test_groups_and_whitening_outlast_an_edit(tmp_path):
 
 
 def test_with_fewer_than_two_classes_everything_is_unknown(tmp_path):
-    empty = reloaded(empty_model(2, "euclidean", 1), tmp_path)
+    empty = reloaded(blank_model("euclidean", 1, dim=2), tmp_path)
     one = reloaded(with_rows(empty, np.zeros((1, 2)), np.array([0]), ["a"]), tmp_path)
     two = with_rows(one, np.array([[0, 0], [15, 20]]), np.array([0, 1]), ["a", "b"])
     query = np.array([[3.0, 4.0]])

@@ -20,6 +20,8 @@ _NOTHING_EXCLUDED = np.empty((0, 0), np.int64), np.empty(0, np.int64)
 
 
 class KernelIndex:
+    """An `Index` that scans a sketch of the points with compiled code."""
+
     def __init__(
         self, points: Floats, codes: Ints, metric: Metric, plan: Plan | None = None
     ) -> None:

@@ -39,7 +39,7 @@ _STATE = np.dtype(
         ("error", "f8"),
         ("waiting", "i4"),
         ("measured", "i4"),
-        ("extreme", "?"),  # its numbers need the care that only `core.distance` takes
+        ("extreme", "?"),  # its numbers need the care that only `search.distance` takes
     ],
     align=True,
 )
@@ -60,6 +60,8 @@ class Stored(NamedTuple):
 
 
 class Queries(NamedTuple):
+    """The queries of one call, and what each must skip."""
+
     points: Any
     coordinates: Any
     centred: Any
@@ -68,6 +70,8 @@ class Queries(NamedTuple):
 
 
 class Scratch(NamedTuple):
+    """Working arrays, made once and used for each block of queries."""
+
     words: int
     floats: Any  # the coded queries, in three views
     shorts: Any
@@ -208,8 +212,8 @@ def _is_urgent(
         return False
     if len(queries.excluded) and _is_excluded(queries, query, stored.rows.flat[cell], code):
         return False
-    rival = state["score"] if code == state["code"] else state["other_score"]
-    if score < rival or state["waiting"] == _MOST_WAITING:
+    best = state["score"] if code == state["code"] else state["other_score"]
+    if score < best or state["waiting"] == _MOST_WAITING:
         return True
     scratch.waiting_cells[place, state["waiting"]] = cell
     scratch.waiting_scores[place, state["waiting"]] = score

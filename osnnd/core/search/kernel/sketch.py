@@ -34,6 +34,8 @@ _CHUNK_CELLS = 1 << 18
 
 
 class Plan(NamedTuple):
+    """A kind of sketch: its number type, and any axes that it is projected on."""
+
     mode: int
     axes: Floats | None = None  # features x components, orthonormal
 
@@ -49,6 +51,8 @@ class Bounds(NamedTuple):
 
 
 class Sketch:
+    """The rounded points, laid out in tiles, with the bounds on their error."""
+
     def __init__(self, points: Floats, codes: Ints, centre: Floats, plan: Plan) -> None:
         self._centre, self._axes = centre, plan.axes
         width = points.shape[1] if plan.axes is None else plan.axes.shape[1]
@@ -213,9 +217,9 @@ def write_query(
 @inner
 def limit(distance: float, size: float, error: float, bounds: Bounds) -> Any:
     """The highest score that a row at this distance can have."""
-    reach = (distance / bounds.step + error) * (1 + bounds.noise)
-    highest = reach + bounds.noise * size
+    radius = (distance / bounds.step + error) * (1 + bounds.noise)
+    highest = radius + bounds.noise * size
     if bounds.mode != MANHATTAN:
-        highest = reach * reach - (1 - bounds.noise) * size
+        highest = radius * radius - (1 - bounds.noise) * size
     # The least covers underflow; the greatest keeps out the padding, whose norm is infinite.
     return np.float32(min(highest + 2.0**-100, 2.0**127))

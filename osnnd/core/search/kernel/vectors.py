@@ -1,4 +1,4 @@
-"""A few words for writing vector code in LLVM's own language, which numba then inlines."""
+"""Helpers for writing vector code in LLVM's own language, which numba then inlines."""
 
 from typing import Any
 
