@@ -1,4 +1,4 @@
-"""The whole job on scikit-learn's handwritten digits, against a real daemon."""
+"""`osnnd demo`: fit, stream and enrol scikit-learn's handwritten digits with a real daemon."""
 
 import json
 import subprocess
@@ -32,7 +32,7 @@ _SHOWN = 8
 console = Console(highlight=False, soft_wrap=True)
 
 
-def tell_story() -> None:
+def run_demo() -> None:
     images, digits = load_digits(return_X_y=True)
     training, *stream = np.array_split(
         np.random.RandomState(0).permutation(len(digits)), [700, 1400]
@@ -57,20 +57,20 @@ def tell_story() -> None:
             _show_accuracy(control)
 
             _step("4. The unknown images that look alike have formed groups")
-            digit, groups, strays = _show_groups(control)
+            digit, groups, other_digits = _show_groups(control)
 
             _step(f"5. Enrol the {digit}s as a new class, without a refit or a restart")
-            reply = control.enroll(digit, group=groups, exclude=strays)
+            reply = control.enroll(digit, group=groups, exclude=other_digits)
             console.print(
-                f"   Added {reply['added']} images, leaving out {len(strays)} of other digits. "
-                f"Now serving {reply['model']}."
+                f"   Added {reply['added']} images, leaving out {len(other_digits)} of other "
+                f"digits. Now serving {reply['model']}."
             )
 
             _step(f"6. Stream on; fresh images of {digit} are now recognised")
             labels = _stream(publisher, subscriber, images, digits, stream[1])
-            its = np.array(labels)[digits[stream[1]] == digit]
+            answers = np.array(labels)[digits[stream[1]] == digit]
             console.print(
-                f"   Named [bold]{sum(its == str(digit))} of {len(its)}[/] fresh {digit}s."
+                f"   Named [bold]{sum(answers == str(digit))} of {len(answers)}[/] fresh {digit}s."
             )
             status = _show_accuracy(control)
 
@@ -150,8 +150,8 @@ def _show_groups(control: Control) -> tuple[int, list[str], list[dict[str, Any]]
             f"   {group['group']:17}  {group['size']:4}  {group['nearest']:13}  {content}"
         )
     digit, groups = next(iter(by_digit.items()))
-    strays = [m for group in groups for m in group["members"] if m["meta"]["digit"] != digit]
-    return digit, [group["group"] for group in groups], strays
+    other_digits = [m for group in groups for m in group["members"] if m["meta"]["digit"] != digit]
+    return digit, [group["group"] for group in groups], other_digits
 
 
 def _show_accuracy(control: Control) -> dict[str, Any]:

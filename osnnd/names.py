@@ -9,13 +9,13 @@ _CONTENT = re.compile(r"[^\s\0](?:.*[^\s\0])?", re.DOTALL)
 
 
 def normal_name(name: str) -> str:
-    """In NFC, with plain spaces, and without outer white space or NUL padding. Blank gives ""."""
+    """The name in NFC, with plain spaces, and without outer white space or NUL padding."""
     content = _CONTENT.search(unicodedata.normalize("NFC", name).translate(_NO_BREAK_SPACES))
     return content[0] if content else ""
 
 
 def codes_by_name(classes: Sequence[str]) -> dict[str, int]:
-    """Each class's place, under its stored name and its normal one.
+    """Each class's code, under its stored name and its normal one.
 
     A stored model may hold names that are not normal, even two that differ in no other way.
     """

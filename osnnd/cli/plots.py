@@ -1,4 +1,4 @@
-"""Begin and save a figure. matplotlib is an extra, so its absence is a refusal."""
+"""Make and save a figure. matplotlib is optional, so a missing one gives a clear error."""
 
 from pathlib import Path
 from typing import Any

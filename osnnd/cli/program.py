@@ -27,15 +27,15 @@ def new_app() -> typer.Typer:
 
 
 def exit_code(error: OsnndError) -> int:
-    """Of `osnnd`. A wrong configuration has its own, so that systemd does not try it for ever."""
+    """`osnnd`'s exit code. A bad configuration has its own, so that systemd does not retry."""
     is_misconfigured = isinstance(error, Refused) and error.code == "bad_config"
     return os.EX_CONFIG if is_misconfigured else _EXIT_CODES[type(error)]
 
 
 def run_app(app: typer.Typer, name: str) -> None:
-    atexit.register(gc.freeze)  # Python's last collection would take a sixth of a short command
+    atexit.register(gc.freeze)  # The last collection would take a sixth of a short command's time.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for names that its encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")  # Names may not fit its encoding.
     try:
         app(prog_name=name)
     except OsnndError as error:
@@ -50,7 +50,7 @@ def run_app(app: typer.Typer, name: str) -> None:
     finally:
         try:
             sys.stdout.flush()
-        except BrokenPipeError:  # the reader has had enough, as `head` does
+        except BrokenPipeError:  # The reader has closed the pipe, as `head` does.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

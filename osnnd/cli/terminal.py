@@ -1,7 +1,9 @@
-"""How the commands talk: results on stdout, all else on stderr, and users' text stays text."""
+"""What the commands print. Results go to stdout and all else to stderr.
+
+Names and other text from users are escaped, so that they cannot control the terminal.
+"""
 
 import json
-import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -16,17 +18,19 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of text."
 
 
 def printable(text: str) -> str:
-    """With control characters spelled out, so that they cannot steer a terminal."""
+    """The text with each control character written as an escape."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def say(line: str = "") -> None:
+    """Print a line of the result."""
     print(printable(line))
 
 
 def tell(line: str) -> None:
+    """Print a note, a warning or an error."""
     print(printable(line), file=sys.stderr)
 
 
@@ -39,6 +43,7 @@ def say_table(rows: Iterable[tuple[str, ...]]) -> None:
 
 
 def table(rows: Iterable[tuple[str, ...]]) -> str:
+    """Pad the columns by hand, since rich would take seconds over thousands of rows."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
@@ -50,7 +55,7 @@ def report(as_json: bool, result: dict[str, Any], show: Callable[[dict[str, Any]
 
 @contextmanager
 def refusals_as_json(as_json: bool) -> Iterator[None]:
-    """For commands whose JSON has `ok`."""
+    """With `--json`, also print a failure as an object whose `ok` is false."""
     try:
         yield
     except OsnndError as error:
@@ -71,19 +76,11 @@ def brief(value: Any) -> str:
 
 
 def jsonable(value: Any) -> Any:
-    """`meta` may hold what JSON lacks: bytes become hex, NaN null, and the rest text."""
-    match value:
-        case dict():
-            return {key: jsonable(item) for key, item in value.items()}
-        case list():
-            return [jsonable(item) for item in value]
-        case bytes():
-            return value.hex()
-        case float():
-            return value if math.isfinite(value) else None
-        case str() | int() | None:
-            return value
-    return repr(value)
+    """`meta` may hold what JSON lacks: bytes become hex, NaN null, and a timestamp text."""
+    from pydantic_core import from_json, to_json  # Few commands need it, and it is slow to import.
+
+    # The text is not printed as it is, since it leaves some control characters unescaped.
+    return from_json(to_json(value, bytes_mode="hex", inf_nan_mode="null", fallback=repr))
 
 
 def local_time(seconds: float) -> str:

@@ -31,7 +31,7 @@ def checked_address(address: str) -> str:
 
 
 def checked_cluster(address: str) -> str:
-    if address in ("", "local"):  # Ray would start one
+    if address in ("", "local"):  # Ray would start a new cluster.
         raise ValueError('it must name a running cluster, as "host:port" or "auto"')
     return address
 

@@ -42,7 +42,7 @@ def generate(stem: Path) -> tuple[Path, Path]:
         raise Refused("exists", f"{public} or its secret already exists. Choose another name.")
     try:
         secret.parent.mkdir(parents=True, exist_ok=True)
-        secret.touch(mode=0o600, exist_ok=False)  # private before the key is in it
+        secret.touch(mode=0o600, exist_ok=False)  # It must be private before it is written.
         create_certificates(public.parent, public.stem)
     except OSError as error:
         raise Refused(
@@ -60,7 +60,7 @@ def _load(path: Path) -> tuple[bytes, bytes | None]:
     except OSError as error:
         reason = error.strerror or "No such file"
         raise Refused("bad_key", f"Cannot read {path}: {reason}. Check the path.") from error
-    except Exception as error:  # pyzmq's parsers fail in several ways
+    except Exception as error:  # pyzmq's parsers raise several types of error.
         raise Refused(
             "bad_key", f"{path} is not a CURVE key file. Make one with `osnnctl keygen`."
         ) from error

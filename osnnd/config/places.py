@@ -1,4 +1,4 @@
-"""Default places, on which the daemon and its clients must agree."""
+"""The default endpoints and folders, on which the daemon and its clients must agree."""
 
 import os
 import socket
@@ -17,7 +17,7 @@ _SYSTEM_FOLDER = Path("/run/osnnd")
 
 def default_state_dir() -> Path:
     if given := _from_systemd("STATE_DIRECTORY"):
-        return _where_state_is(given) if given.name == _USER_UNIT_STATE else given
+        return _existing_state_dir(given) if given.name == _USER_UNIT_STATE else given
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "osnnd"
 
 
@@ -50,13 +50,13 @@ def find_control() -> str:
     for folder in folders:
         if is_listening(folder / _SOCKET_NAME):
             return f"ipc://{folder / _SOCKET_NAME}"
-    # None is up yet; wait where one of ours would appear, but never in a stranger's folder.
+    # No daemon is up yet. Wait where this user's would appear, but never in another user's folder.
     usable = _is_private(own[0]) or not os.path.lexists(own[0])
     return f"ipc://{(service or (own[0] if usable else _SYSTEM_FOLDER)) / _SOCKET_NAME}"
 
 
 def is_listening(path: Path) -> bool:
-    """Whether a process has this socket open, even one that we may not talk to."""
+    """Whether a process has this socket open, even if this user may not connect to it."""
     with socket.socket(socket.AF_UNIX) as probe:
         probe.setblocking(False)
         try:
@@ -68,7 +68,7 @@ def is_listening(path: Path) -> bool:
     return True
 
 
-def _where_state_is(given: Path) -> Path:
+def _existing_state_dir(given: Path) -> Path:
     """State that a user unit kept under the name osnnd stays in use until the user moves it."""
     settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     for folder in (given, given.with_name("osnnd"), settings / "osnnd"):

@@ -29,7 +29,7 @@ def _base(info: ValidationInfo) -> Path:
     return Path(info.context["base"] if info.context else Path.cwd())
 
 
-def _anchored(value: Any, info: ValidationInfo) -> Path:
+def _absolute_path(value: Any, info: ValidationInfo) -> Path:
     if not isinstance(value, str | Path) or not str(value) or "\0" in str(value):
         raise ValueError("write a path, in quotes")
     try:
@@ -42,17 +42,21 @@ def _endpoint(value: str, info: ValidationInfo) -> str:
     return endpoints.checked(value, _base(info))
 
 
-Location = Annotated[Path, BeforeValidator(_anchored)]
+Location = Annotated[Path, BeforeValidator(_absolute_path)]
 Endpoint = Annotated[str, AfterValidator(_endpoint)]
 Endpoints = Annotated[list[Endpoint], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Section(BaseModel):
+    """A table of the configuration file. It is immutable, and refuses unknown keys."""
+
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
 
 
 class Input(Section):
+    """Where vectors arrive, and how many may wait."""
+
     bind: Endpoints = [DEFAULT_INPUT]
     connect: Endpoints = Field(default=[], max_length=MAX_CONNECTS)
     sources: list[str] = []
@@ -68,16 +72,22 @@ class Input(Section):
 
 
 class Output(Section):
+    """Where results are published, and what happens when a subscriber falls behind."""
+
     bind: Endpoints = Field(default=[DEFAULT_OUTPUT], min_length=1)
     when_full: Literal["drop", "wait"] = "drop"
     queue: int = Field(default=10_000, ge=1, lt=2**31)
 
 
 class Control(Section):
+    """Where commands arrive."""
+
     bind: Endpoint | None = None
 
 
 class Drift(Section):
+    """The windows and limits of drift reports and alarms."""
+
     window_truths: int = Field(default=1_000, ge=1, le=100_000)
     window_vectors: int = Field(default=2_000, ge=1, le=100_000)
     interval_seconds: Seconds = 10.0
@@ -89,17 +99,23 @@ class Drift(Section):
 
 
 class Feedback(Section):
+    """How long results wait for their truth, and how many may wait."""
+
     keep_seconds: float = Field(default=259_200.0, ge=0, allow_inf_nan=False)
     max_pending: int = Field(default=1_000_000, ge=0, le=100_000_000)
 
 
 class Groups(Section):
+    """How unknown vectors are kept and grouped."""
+
     keep_seconds: float = Field(default=604_800.0, ge=0, allow_inf_nan=False)
     min_size: int = Field(default=5, ge=1, le=100)
     max_vectors: int = Field(default=5_000, ge=100, le=50_000)
 
 
 class Empty(Section):
+    """The model that a daemon starts with when it has no model file."""
+
     metric: Literal["euclidean", "cosine", "manhattan"] = "euclidean"
     dim: int | None = Field(default=None, ge=2, le=MAX_DIMENSION)
     threshold: float | None = Field(default=None, ge=0, le=1)
@@ -108,10 +124,14 @@ class Empty(Section):
 
 
 class Metrics(Section):
+    """Where Prometheus metrics are served."""
+
     listen: Annotated[str, AfterValidator(endpoints.checked_address)] | None = None
 
 
 class Compute(Section):
+    """Where the neighbour search runs: on local threads or on a Ray cluster."""
+
     threads: int = Field(default=0, ge=0, le=1_024)
     backend: Literal["local", "ray"] = "local"
     address: Annotated[str, AfterValidator(endpoints.checked_cluster)] = "auto"
@@ -120,15 +140,21 @@ class Compute(Section):
 
 
 class Limits(Section):
+    """The largest message and the largest model that the daemon takes."""
+
     message_bytes: int = Field(default=DEFAULT_MESSAGE_BYTES, ge=64, le=1 << 30)
     model_bytes: int = Field(default=DEFAULT_MODEL_BYTES, ge=1, le=1 << 50)
 
 
 class State(Section):
+    """How much history the state folder keeps."""
+
     keep_models: int = Field(default=10, ge=1, le=1_000)
 
 
 class Security(Section):
+    """Who may connect, and the CURVE keys."""
+
     insecure: bool = False
     local_users: Literal["own", "any"] = "own"
     secret_key_file: Location | None = None
@@ -146,6 +172,8 @@ class Security(Section):
 
 
 class Config(Section):
+    """The whole configuration. Every key has a default."""
+
     model: Location | None = None
     state_dir: Location = Field(default_factory=default_state_dir)
     input: Input = Input()
@@ -185,7 +213,7 @@ class Config(Section):
         return self
 
     @model_validator(mode="after")
-    def _access_is_guarded(self) -> Self:
+    def _access_is_restricted(self) -> Self:
         if self.security.insecure:
             return self
         opt_out = "or accept that with security.insecure = true"

@@ -1,35 +1,40 @@
 """The `osnnctl` program."""
 
-from osnnd.cli.osnnctl.accuracy import drift, explain, feedback
-from osnnd.cli.osnnctl.backups import backup
-from osnnd.cli.osnnctl.edits import enroll, erase, export, merge, rename, threshold
-from osnnd.cli.osnnctl.grouping import groups
-from osnnd.cli.osnnctl.keys import keygen
-from osnnd.cli.osnnctl.overview import status
-from osnnd.cli.osnnctl.streaming import send, tail
-from osnnd.cli.osnnctl.swaps import history, promote, reload, rollback, shadow
+from osnnd.cli.osnnctl import (
+    backup,
+    drift,
+    edits,
+    explain,
+    feedback,
+    groups,
+    keygen,
+    send_and_tail,
+    status,
+    swaps,
+)
 from osnnd.cli.osnnctl.target import Target, targeted
 from osnnd.cli.program import Version, new_app, run_app
 
 app = new_app()
 for command in (
-    *(status, drift, feedback, explain),
-    *(reload, rollback, history, shadow, promote),
-    *(groups, enroll, rename, merge, threshold, erase, export),
-    *(backup, send, tail, keygen),
+    *(status.status, drift.drift, feedback.feedback, explain.explain),
+    *(swaps.reload, swaps.rollback, swaps.history, swaps.shadow, swaps.promote),
+    *(groups.groups, edits.enroll, edits.rename, edits.merge, edits.threshold, edits.erase),
+    *(edits.export, backup.backup, send_and_tail.send, send_and_tail.tail, keygen.keygen),
 ):
     app.command()(targeted(command))
 
 
 @app.callback()
 @targeted
-def _about(_target: Target, _version: Version = False) -> None:
-    """Watch and steer a running osnnd.
+def _main(_target: Target, _version: Version = False) -> None:
+    """Watch and control a running osnnd.
 
-    The daemon is found by --control, --config, $OSNND_CONTROL, then the default places of your
-    own daemon and of the system service.
+    osnnctl finds the daemon by --control, by --config or by $OSNND_CONTROL, in that order. Without
+    those, it tries the default socket of your own daemon, and then that of the system service.
 
-    Exit codes: 0 done, 1 refused, 2 usage, 3 daemon unreachable, 4 sent but unanswered.
+    The exit code is 0 on success, 1 if the command was refused, 2 for wrong usage, 3 if the daemon
+    is unreachable, and 4 if the command was sent but not answered.
 
     Example: osnnctl status
     """

@@ -20,7 +20,7 @@ _PANELS = {
         ("unknown_share", "ratio", "silence"),
     ),
 }
-_MOST_LABELS = 8
+_MAX_LABELS = 8
 
 
 def draw(drift: dict[str, Any], path: Path) -> None:
@@ -41,8 +41,8 @@ def draw(drift: dict[str, Any], path: Path) -> None:
         axes.grid(alpha=0.25)
     top = panels[0].secondary_xaxis("top")
     top.set_xticks(
-        [panels[0].convert_xunits(_date(swap["time"])) for swap in swaps[-_MOST_LABELS:]],
-        [f"{swap['cause']}\n{swap['model'][:8]}" for swap in swaps[-_MOST_LABELS:]],
+        [panels[0].convert_xunits(_date(swap["time"])) for swap in swaps[-_MAX_LABELS:]],
+        [f"{swap['cause']}\n{swap['model'][:8]}" for swap in swaps[-_MAX_LABELS:]],
         fontsize=8,
     )
     panels[-1].xaxis.set_major_locator(locator := AutoDateLocator())  # type: ignore[no-untyped-call,unused-ignore]
@@ -53,8 +53,8 @@ def draw(drift: dict[str, Any], path: Path) -> None:
 
 def _draw_measure(axes: Any, windows: list[dict[str, Any]], key: str, colour: str) -> None:
     marker = "." if len(windows) < 100 else ""
-    for _, stretch in groupby(windows, itemgetter("model")):  # no line across a swap
-        points = [(_date(w["time"]), math.nan if w[key] is None else w[key]) for w in stretch]
+    for _, run in groupby(windows, itemgetter("model")):  # No line is drawn across a swap.
+        points = [(_date(w["time"]), math.nan if w[key] is None else w[key]) for w in run]
         axes.plot(*zip(*points, strict=True), color=colour, marker=marker)
     if all(window[key] is None for window in windows):
         axes.text(0.5, 0.5, "no figure yet", ha="center", color="0.4", transform=axes.transAxes)
@@ -63,7 +63,7 @@ def _draw_measure(axes: Any, windows: list[dict[str, Any]], key: str, colour: st
 def _draw_alarms(axes: Any, spans: list[dict[str, Any]]) -> None:
     for place, span in enumerate(spans):
         axes.axvspan(_date(span["since"]), _date(span["time"]), color="tab:red", alpha=0.12, lw=0)
-        if place >= len(spans) - _MOST_LABELS:
+        if place >= len(spans) - _MAX_LABELS:
             name = span["measure"] + (f": {span['source'][:30]!r}" if span["source"] else "")
             height = (0.86 if span["measure"] not in ("aks", "aus") else 0.4) - 0.11 * (place % 4)
             style = {"color": "darkred", "fontsize": 8, "parse_math": False}

@@ -1,4 +1,4 @@
-"""The `osnnctl` commands that teach the daemon, and take back what it has learnt."""
+"""The `osnnctl` commands that edit the active model, and `export`, which saves the edits."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ from osnnd.cli.osnnctl.target import Target
 from osnnd.cli.terminal import figure, report, say, say_table, tell
 from osnnd.errors import listing
 
-ClassName = Annotated[str, typer.Argument(metavar="CLASS", help="The class's name.")]
+ClassName = Annotated[str, typer.Argument(metavar="CLASS", help="Use the class of this name.")]
 
 _GROUP_ID = re.compile(r"[0-9a-f]+-g\d+")
 
@@ -22,34 +22,54 @@ def enroll(
     name: ClassName,
     reading: Reading,
     more: Annotated[
-        list[str] | None, typer.Argument(metavar="MORE", help="Further ids or groups.")
+        list[str] | None,
+        typer.Argument(
+            metavar="MORE", help="These are further values for --ids, --group or --exclude."
+        ),
     ] = None,
     group: Annotated[
         list[str] | None,
-        typer.Option("--group", metavar="GROUP", help="The members of one or more groups."),
+        typer.Option("--group", metavar="GROUP", help="Enrol the members of one or more groups."),
     ] = None,
     ids: Annotated[
-        list[str] | None, typer.Option("--ids", metavar="ID", help="Recent vectors, by their ids.")
+        list[str] | None,
+        typer.Option("--ids", metavar="ID", help="Enrol the recent vectors that have these ids."),
     ] = None,
     data: Annotated[
         Path | None,
-        typer.Option("--data", metavar="FILE", help="A file's rows; if labelled, those of CLASS."),
+        typer.Option(
+            "--data",
+            metavar="FILE",
+            help="Enrol this file's rows. If it has labels, take only the rows of CLASS.",
+        ),
     ] = None,
     all_rows: Annotated[
-        bool, typer.Option("--all-rows", help="Every row of --data, whatever its label.")
+        bool, typer.Option("--all-rows", help="Enrol every row of --data, whatever its label.")
     ] = False,
     source: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Whose ids they are. Default: any source's.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Look for the ids in this source. The default is every source."
+        ),
     ] = None,
     exclude: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="A member to leave out. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="ID", help="Leave this member out. The option can be repeated."),
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Even if mixed or harmful.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the effect.")] = False,
+    force: Annotated[
+        bool,
+        typer.Option(
+            "--force", help="Enrol the vectors even if they are mixed or would harm another class."
+        ),
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the effect, but change nothing.")
+    ] = False,
 ) -> None:
-    """Add vectors to a class, new or not, without a restart. Refuses what would harm another.
+    """Add vectors to a new or an existing class, without a restart.
 
-    Several ids or groups may be parted by spaces or by commas.
+    The daemon refuses vectors that would harm another class. Separate several ids or groups with
+    spaces or commas.
 
     Example: osnnctl enroll dana --ids frame-17 frame-18 frame-19 --source door
     """
@@ -81,8 +101,8 @@ def enroll(
 
 def rename(
     target: Target,
-    old: Annotated[str, typer.Argument(metavar="FROM", help="A class.")],
-    new: Annotated[str, typer.Argument(metavar="TO", help="Its new name.")],
+    old: Annotated[str, typer.Argument(metavar="FROM", help="Rename this class.")],
+    new: Annotated[str, typer.Argument(metavar="TO", help="Give it this name.")],
 ) -> None:
     """Give a class another name.
 
@@ -95,10 +115,12 @@ def rename(
 
 def merge(
     target: Target,
-    names: Annotated[list[str], typer.Argument(metavar="FROM...", help="The classes that go.")],
-    into: Annotated[str, typer.Argument(metavar="TO", help="The class that gets their rows.")],
+    names: Annotated[
+        list[str], typer.Argument(metavar="FROM...", help="These classes are removed.")
+    ],
+    into: Annotated[str, typer.Argument(metavar="TO", help="This class gets their rows.")],
 ) -> None:
-    """Make several classes one.
+    """Move the rows of one or more classes into another class.
 
     Example: osnnctl merge dana-with-glasses dana
     """
@@ -113,10 +135,16 @@ def threshold(
     target: Target,
     value: Annotated[
         str | None,
-        typer.Argument(metavar="[T]", help="Lower rejects more; auto takes it from the rows."),
+        typer.Argument(
+            metavar="[T]",
+            help="A lower threshold rejects more. auto works it out from the model's rows.",
+        ),
     ] = None,
     max_distance: Annotated[
-        str | None, typer.Option(metavar="D|auto|none", help="Nothing farther gets a name.")
+        str | None,
+        typer.Option(
+            metavar="D|auto|none", help="Reject a vector that is farther than D from every row."
+        ),
     ] = None,
 ) -> None:
     """Set the threshold, the distance limit or both.
@@ -146,9 +174,10 @@ def erase(target: Target, name: ClassName) -> None:
 
 
 def export(
-    target: Target, file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it.")]
+    target: Target,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Write to this file.")],
 ) -> None:
-    """Save the active model, with its live edits, as an ordinary model file.
+    """Save the active model to a model file. The file includes the live edits.
 
     Example: osnnctl export faces-2.osnn
     """
@@ -169,13 +198,13 @@ def _number_or(text: str | None, *words: str) -> float | str | None:
 def _lists(
     group: list[str], ids: list[str], exclude: list[str], more: list[str]
 ) -> list[list[str]]:
-    """An option takes one word, so the further ones arrive apart and must be given back to it."""
+    """An option takes one word. Further words arrive as arguments, and are put back here."""
     words = [word for word in more if not (group and _GROUP_ID.fullmatch(word))]
     group = group + [word for word in more if word not in words]
     if words and bool(ids) == bool(exclude):
         raise typer.BadParameter(f"say which option {words[0]!r} belongs to, by repeating that.")
     lists = group, ids and ids + words, exclude and exclude + words
-    # Commas part only a lone value, so that an id that has one can still be given.
+    # Only a lone value is split at commas, so that an id with a comma can still be given.
     return [values[0].split(",") if len(values) == 1 else values for values in lists]
 
 

@@ -10,10 +10,17 @@ from osnnd.cli.terminal import figure, local_time, report, say, say_table
 from osnnd.errors import listing
 
 ModelFile = Annotated[
-    Path | None, typer.Argument(metavar="[MODEL]", help="Default: the daemon's configured file.")
+    Path | None,
+    typer.Argument(
+        metavar="[MODEL]", help="Load this model file. The default is the daemon's configured one."
+    ),
 ]
 Force = Annotated[
-    bool, typer.Option("--force", help="Accept another dimension or embedder, or an erased class.")
+    bool,
+    typer.Option(
+        "--force",
+        help="Accept a model with another dimension or embedder, or with an erased class.",
+    ),
 ]
 Discard = Annotated[
     bool, typer.Option("--discard-edits", help="Give up live edits that were not exported.")
@@ -23,7 +30,7 @@ Discard = Annotated[
 def reload(
     target: Target, model: ModelFile = None, force: Force = False, discard: Discard = False
 ) -> None:
-    """Swap in a model without losing a vector. Returns once it serves.
+    """Swap in a model without losing a vector. The command ends once the model is serving.
 
     Example: osnnctl reload faces-2.osnn
     """
@@ -42,7 +49,7 @@ def rollback(target: Target, discard: Discard = False) -> None:
 
 
 def history(target: Target) -> None:
-    """List the swaps, newest first, with how each model did over all its service.
+    """List the swaps, newest first. Each shows its model's overall accuracy.
 
     Example: osnnctl history
     """
@@ -53,10 +60,12 @@ def history(target: Target) -> None:
 def shadow(
     target: Target,
     model: ModelFile = None,
-    stop: Annotated[bool, typer.Option("--stop", help="End the trial.")] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="Stop the shadow model.")] = False,
     force: Force = False,
 ) -> None:
-    """Try a model on the live stream without publishing its answers; `status` compares them.
+    """Try a model on the live stream without publishing its answers.
+
+    `osnnctl status` then compares it with the active model.
 
     Example: osnnctl shadow faces-2.osnn
     """

@@ -25,27 +25,34 @@ def _positive(seconds: float | None) -> float | None:
 
 @dataclass(frozen=True)
 class Target:
+    """The options that every command shares: where the daemon is, the keys, and the output."""
+
     control: Annotated[
-        str | None, typer.Option(metavar="ENDPOINT", help="The daemon's control socket.")
+        str | None, typer.Option(metavar="ENDPOINT", help="Connect to this control socket.")
     ] = None
     config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The daemon's configuration, to find it.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Find the daemon through its configuration file."),
     ] = None
     timeout: Annotated[
         float | None,
         typer.Option(
             metavar="SECONDS",
             callback=_positive,
-            help=f"How long to wait for an answer. Default: {_DEFAULT_TIMEOUT:g}.",
+            help=f"Wait this long for an answer. The default is {_DEFAULT_TIMEOUT:g}.",
         ),
     ] = None
     key: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", envvar="OSNND_KEY", help="Your .key_secret, for CURVE."),
+        typer.Option(
+            metavar="FILE", envvar="OSNND_KEY", help="Use your .key_secret file for CURVE."
+        ),
     ] = None
     server_key: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", envvar="OSNND_SERVER_KEY", help="The daemon's .key."),
+        typer.Option(
+            metavar="FILE", envvar="OSNND_SERVER_KEY", help="Use the daemon's .key file for CURVE."
+        ),
     ] = None
     as_json: Json = False
 
@@ -60,7 +67,7 @@ class Target:
             raise typer.BadParameter("CURVE needs both --key and --server-key.")
         return None
 
-    def connect(self, patiently: bool = False) -> Control:
+    def connect(self, wait_for_start: bool = False) -> Control:
         endpoint, keys = self.control, self.keys()
         if endpoint is None and self.config:
             from osnnd.config.loading import load_config
@@ -70,7 +77,7 @@ class Target:
             keys = keys if config.security.control_keys_dir else None
         elif endpoint and "://" not in endpoint and "/" in endpoint:
             endpoint = f"ipc://{endpoint}"
-        if patiently:
+        if wait_for_start:
             return Control(endpoint, timeout=self.seconds, connect_timeout=self.seconds, keys=keys)
         return Control(endpoint, timeout=self.seconds, keys=keys)
 
@@ -82,7 +89,7 @@ def targeted(function: Callable[..., None]) -> Callable[..., None]:
     @wraps(function)
     def command(context: typer.Context, **arguments: Any) -> None:
         given = {name: value for name in shared if (value := arguments.pop(name))}
-        context.obj = {**(context.obj or {}), **given}  # the program's own come first
+        context.obj = {**(context.obj or {}), **given}  # Options after the command win.
         target = Target(**context.obj)
         with refusals_as_json(target.as_json):
             function(target, **arguments)

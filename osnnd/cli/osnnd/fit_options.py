@@ -12,8 +12,8 @@ Rule = Literal[
     "ratio", "auto", "blend", "relative", "cv", "maxmin", "meanmin", "medmin", "max", "mean", "med"
 ]
 RULE_HELP = (
-    "ratio (the paper's), blend, relative, or auto to choose among those; or one of "
-    "the paper's variants: cv, maxmin, meanmin, medmin, max, mean, med."
+    "Decide by this rule: ratio (the paper's), blend, relative, or auto to choose among those. "
+    "The paper's variants are cv, maxmin, meanmin, medmin, max, mean and med."
 )
 
 

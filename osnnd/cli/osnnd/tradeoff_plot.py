@@ -17,7 +17,7 @@ _CURVE_POINTS = 500
 def draw(rule: Rule, found: Neighbours, truths: Ints, path: Path) -> None:
     """`truths` are class codes, with `NONE` for a class that the model lacks."""
     figure = new_figure(11, 4.6)
-    curve, spread = figure.subplots(1, 2)
+    curve, histograms = figure.subplots(1, 2)
     known, scores = truths != NONE, rule.scores(found)
     if rule.single_class:
         name, critical_thresholds, chosen = (
@@ -30,7 +30,7 @@ def draw(rule: Rule, found: Neighbours, truths: Ints, path: Path) -> None:
         name = "ratio" if rule.is_ratio else name
     right = np.where(rule.best_classes(found) == truths, critical_thresholds, np.inf)[known]
     _draw_curve(curve, np.sort(right), np.sort(critical_thresholds[~known]), chosen or 0.0)
-    _draw_spread(spread, scores[known], scores[~known], chosen or 0.0, name)
+    _draw_histograms(histograms, scores[known], scores[~known], chosen or 0.0, name)
     save_figure(figure, path)
 
 
@@ -51,14 +51,14 @@ def _draw_curve(axes: Any, known: Floats, unknown: Floats, chosen: float) -> Non
         aus = 1 - np.searchsorted(unknown, thresholds, "right") / len(unknown)
         return aus, np.searchsorted(known, thresholds, "right") / len(known)
 
-    steps = np.r_[0, chosen, _thinned(known), _thinned(unknown), np.nextafter(LARGEST, 0)]
+    steps = np.r_[0, chosen, _subsampled(known), _subsampled(unknown), np.nextafter(LARGEST, 0)]
     axes.plot(*point(np.unique(steps[steps < LARGEST])), color="0.25")
     aus, aks = point(chosen)
     axes.plot(aus, aks, "o", color="tab:red", label=f"{chosen:.4g}: AKS {aks:.3f}, AUS {aus:.3f}")
     axes.legend(loc="lower left", title="the model's threshold")
 
 
-def _draw_spread(axes: Any, known: Floats, unknown: Floats, chosen: float, name: str) -> None:
+def _draw_histograms(axes: Any, known: Floats, unknown: Floats, chosen: float, name: str) -> None:
     finite = np.r_[known[known < LARGEST], unknown[unknown < LARGEST], chosen]
     top = 1.0 if name == "ratio" else max(np.quantile(finite, 0.995), chosen * 1.05) or 1.0
     for scores, kind, colour in (known, "known", "tab:blue"), (unknown, "unknown", "tab:orange"):
@@ -73,5 +73,5 @@ def _draw_spread(axes: Any, known: Floats, unknown: Floats, chosen: float, name:
     axes.legend()
 
 
-def _thinned(ordered: Floats) -> Floats:
+def _subsampled(ordered: Floats) -> Floats:
     return ordered[:: max(1, len(ordered) // _CURVE_POINTS)]

@@ -124,7 +124,7 @@ def _plain_vector(body: bytes) -> tuple[_Kind, int | None, _Row] | None:
         x: Any = vector.x
         dtype = "<f4"
         if type(x) is list:
-            x, dtype = struct.pack(f"<{len(x)}d", *x), "<f8"
+            x, dtype = struct.Struct(f"<{len(x)}d").pack(*x), "<f8"
         elif type(x) is dict:
             keys, dtype, (dim,), x = len(x), x[b"type"], x[b"shape"], x[b"data"]
             if keys != 5 or type(dim) is not int or len(x) != dim * _DTYPES[dtype].itemsize:

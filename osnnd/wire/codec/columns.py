@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
-from msgspec import DecodeError, Meta
+from msgspec import DecodeError, Meta, Raw
 from msgspec.msgpack import Decoder
 
 from osnnd.errors import Refused
@@ -24,14 +25,16 @@ class Field(NamedTuple):
     """How to read one value of a field, and how to read a whole array of ordinary ones at once."""
 
     read: Callable[[Packed], Any]
-    read_all: Callable[[Packed], list[Any]] | None = None
+    read_all: Callable[[Packed], list[Any]]
 
 
+_read_meta = partial(read_echo, what="meta")
+_split_array: Callable[[Packed], list[Any]] = Decoder(list[Raw]).decode
 _decode_truths: Callable[[Packed], list[Any]] = Decoder(list[ShortText | None]).decode
 
 ID = Field(read_id, Decoder(list[int | ShortText | None]).decode)
 TRUTH = Field(read_truth, lambda array: normal_truths(_decode_truths(array)))
-META = Field(lambda value: read_echo(value, "meta"))
+META = Field(_read_meta, lambda array: list(map(_read_meta, _split_array(array))))
 
 
 class Defaulted(NamedTuple):
@@ -75,8 +78,8 @@ class PackedArray:
 
     def take(self, count: int, faults: Faults) -> list[Any]:
         array = self._reader.take(count)
-        if self._field.read_all and len(array) <= _MAX_BULK_BYTES:
-            with suppress(DecodeError, UnicodeDecodeError):
+        if len(array) <= _MAX_BULK_BYTES:
+            with suppress(DecodeError, UnicodeDecodeError, RecursionError, Refused):
                 return self._field.read_all(array)
         items = enumerate(split_array(array, "")[1])
         return [_read(self._field, item, place, faults) for place, item in items]

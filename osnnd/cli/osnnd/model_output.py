@@ -1,4 +1,4 @@
-"""A model's summary and its measures, for people."""
+"""Print a model's summary and its measures as text."""
 
 from typing import Any
 
@@ -7,9 +7,9 @@ from osnnd.errors import listing
 
 
 def show_summary(summary: dict[str, Any]) -> None:
-    expected, has_rivals = summary["expected"], len(summary["classes"]) > 1
+    expected, has_several_classes = summary["expected"], len(summary["classes"]) > 1
     scaled = f", {summary['scale']} scaling" * (summary["scale"] not in ("none", "whiten"))
-    gate = summary["max_distance"]
+    max_distance = summary["max_distance"]
     rows = {
         "model": summary["model"],
         "rows": f"{summary['rows']:,} of {summary['dim']:,} features",
@@ -17,9 +17,9 @@ def show_summary(summary: dict[str, Any]) -> None:
         "metric": summary["metric"] + scaled + ", whitened" * summary["whitened"],
         "embedder": summary["embedder"],
         "rule": summary["choice"] or (summary["rule"] != "ratio" and summary["rule"]),
-        "threshold": has_rivals and f"{summary['threshold']:.4f} ({_origin(summary)})",
-        "max distance": gate is not None
-        and f"{gate:.6g}" + " (estimated)" * summary["max_distance_estimated"],
+        "threshold": has_several_classes and f"{summary['threshold']:.4f} ({_origin(summary)})",
+        "max distance": max_distance is not None
+        and f"{max_distance:.6g}" + " (estimated)" * summary["max_distance_estimated"],
         "expected": f"AKS {figure(expected['aks'])}, AUS {figure(expected['aus'])}"
         + f" on the fit's {summary['real_unknowns']:,} unknowns" * bool(summary["real_unknowns"])
         + ", with groups held out whole" * summary["grouped"],

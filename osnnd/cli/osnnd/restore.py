@@ -9,8 +9,12 @@ from osnnd.cli.terminal import Json, refusals_as_json, report, say
 
 
 def restore(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Made by `osnnctl backup`.")],
-    state_dir: Annotated[Path, typer.Option(metavar="DIR", help="An empty or absent folder.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Read this file, made by `osnnctl backup`.")
+    ],
+    state_dir: Annotated[
+        Path, typer.Option(metavar="DIR", help="Fill this folder, which must be empty or absent.")
+    ],
     as_json: Json = False,
 ) -> None:
     """Fill a new state folder from a backup.

@@ -1,4 +1,4 @@
-"""The `osnnctl` commands that use the data sockets."""
+"""`osnnctl send` and `tail`, the two commands that use the data sockets."""
 
 import sys
 from contextlib import suppress
@@ -27,17 +27,25 @@ def send(
     truth: Annotated[bool, typer.Option("--truth", help="Send the labels as truth.")] = False,
     rate: Annotated[
         float | None,
-        typer.Option(min=1e-3, help="Vectors a second. Default: as fast as they are answered."),
+        typer.Option(
+            min=1e-3,
+            help="Send this many vectors a second. By default, they go as fast as they are "
+            "answered.",
+        ),
     ] = None,
-    source: Annotated[str, typer.Option(metavar="NAME", help="Send as this.")] = DEFAULT_SOURCE,
-    embedder: Annotated[str | None, typer.Option(metavar="NAME", help="What made them.")] = None,
+    source: Annotated[
+        str, typer.Option(metavar="NAME", help="Send as this source.")
+    ] = DEFAULT_SOURCE,
+    embedder: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Name the embedder that made the vectors.")
+    ] = None,
     first_id: Annotated[
-        int | None, typer.Option(min=0, max=2**53, metavar="N", help="The first row's id.")
+        int | None, typer.Option(min=0, max=2**53, metavar="N", help="Give the first row this id.")
     ] = None,
 ) -> None:
-    """Stream a file's rows through the daemon, and wait until each is answered.
+    """Stream a file's rows through the daemon. The command waits until each is answered.
 
-    The rows' ids count from 0, and a later send of the same source carries on from there.
+    The rows' ids count from 0. A later send from the same source continues the count.
 
     Example: osnnctl send test.npz --truth --rate 100
     """
@@ -45,12 +53,12 @@ def send(
     from osnnd.data import Shape
 
     source = source or DEFAULT_SOURCE
-    status, keys = _locate(target)
-    places, trial = status["endpoints"], status["shadow"]
-    _check_way_in(places, source)
-    for_shadow = bool(trial) and embedder == trial["embedder"] not in (None, status["embedder"])
-    taker = trial if for_shadow else status
-    shape = taker["dim"] and Shape(taker["dim"], taker["features"], taker.get("index_base"))
+    status, keys = _find_data_sockets(target)
+    endpoints, shadow = status["endpoints"], status["shadow"]
+    _check_input(endpoints, source)
+    for_shadow = bool(shadow) and embedder == shadow["embedder"] not in (None, status["embedder"])
+    model = shadow if for_shadow else status
+    shape = model["dim"] and Shape(model["dim"], model["features"], model.get("index_base"))
     dataset = reading.read(data, shape, needs_labels=truth)
     if first_id is None:
         with target.connect() as control:
@@ -58,19 +66,21 @@ def send(
     answers = [topic("batch"), topic("error", source)]
     with (
         Publisher(
-            places["input"][0],
+            endpoints["input"][0],
             source,
             embedder=embedder,
-            socket=places["input_socket"],
+            socket=endpoints["input_socket"],
             timeout=target.seconds,
             keys=keys,
         ) as publisher,
-        Subscriber(places["output"][0], answers, timeout=target.seconds, keys=keys) as subscriber,
+        Subscriber(
+            endpoints["output"][0], answers, timeout=target.seconds, keys=keys
+        ) as subscriber,
         progress() as step,
     ):
         tally = replay(
             publisher,
-            None if for_shadow else subscriber,  # a shadow publishes nothing
+            None if for_shadow else subscriber,  # A shadow publishes nothing.
             dataset.vectors,
             dataset.labels or None,
             first_id=first_id,
@@ -95,26 +105,31 @@ def tail(
     target: Target,
     prefix: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TOPIC]...", help="Default: label/ error/ drift/ group/ model/"),
+        typer.Argument(
+            metavar="[TOPIC]...",
+            help="Print these topics. The default is label/ error/ drift/ group/ model/.",
+        ),
     ] = None,
     count: Annotated[
-        int | None, typer.Option("--count", "-n", min=1, help="Stop after so many.")
+        int | None, typer.Option("--count", "-n", min=1, help="Stop after this many messages.")
     ] = None,
     endpoint: Annotated[
         str | None,
         typer.Option(
-            "--endpoint", metavar="ENDPOINT", help="The output; then control is not used."
+            "--endpoint",
+            metavar="ENDPOINT",
+            help="Listen to this output socket, without using the control socket.",
         ),
     ] = None,
 ) -> None:
-    """Print what the daemon publishes, until Ctrl-C.
+    """Print what the daemon publishes, until you press Ctrl-C.
 
     Example: osnnctl tail unknown/ --json
     """
     if endpoint:
         keys = target.keys()
     else:
-        status, keys = _locate(target)
+        status, keys = _find_data_sockets(target)
         endpoint = status["endpoints"]["output"][0]
     topics = prefix or [topic(kind) for kind in ("label", "error", "drift", "group", "model")]
     with (
@@ -127,27 +142,27 @@ def tail(
             sys.stdout.flush()
 
 
-def _locate(target: Target) -> tuple[dict[str, Any], Keys | None]:
-    """The daemon's status, with its data endpoints as we can reach them, and our keys for those."""
+def _find_data_sockets(target: Target) -> tuple[dict[str, Any], Keys | None]:
+    """The daemon's status, with data endpoints that can be reached from here, and their keys."""
     with target.connect() as control:
         status = control.status()
-    places = status["endpoints"]
+    endpoints = status["endpoints"]
     for side in ("input", "output"):
-        places[side] = [dialable(bound, via=control.endpoint) for bound in places[side]]
-    keys = target.keys() if places["data_curve"] else None
-    if places["data_curve"] and not keys:
+        endpoints[side] = [dialable(bound, via=control.endpoint) for bound in endpoints[side]]
+    keys = target.keys() if endpoints["data_curve"] else None
+    if endpoints["data_curve"] and not keys:
         raise Refused(
             "needs_key", "The data sockets use CURVE. Give --config, --key and --server-key."
         )
     return status, keys
 
 
-def _check_way_in(places: dict[str, Any], source: str) -> None:
-    if not places["input"]:
+def _check_input(endpoints: dict[str, Any], source: str) -> None:
+    if not endpoints["input"]:
         raise Refused("no_input", "The daemon binds no input socket. Add one to input.bind.")
     if len(source.encode(errors="replace")) > MAX_NAME_BYTES:
         raise Refused("too_large", f"--source is over {MAX_NAME_BYTES} bytes. Shorten it.")
-    if (taken := places["input_sources"]) and source not in taken:
+    if (taken := endpoints["input_sources"]) and source not in taken:
         raise Refused(
             "no_input",
             f"The daemon ignores source {source!r}. Use --source with: {listing(taken)}.",
@@ -164,6 +179,6 @@ def _show_message(message: Message, as_json: bool) -> None:
         say_json({"topic": message.topic, **body})
         return
     shown = {key: value for key, value in body.items() if key not in (*_HEADER_KEYS, "source")}
-    if shown.get("score") == shown.get("ratio"):  # as under the ratio rule
+    if shown.get("score") == shown.get("ratio"):  # They are equal under the ratio rule.
         shown.pop("score", None)
     say(" ".join([message.topic, *(f"{key}={brief(value)}" for key, value in shown.items())]))

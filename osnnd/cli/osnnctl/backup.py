@@ -10,9 +10,10 @@ from osnnd.cli.terminal import report, say
 
 
 def backup(
-    target: Target, file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it.")]
+    target: Target,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Write to this file.")],
 ) -> None:
-    """Save all of the daemon's state to one file, while it serves.
+    """Save all of the daemon's state to one file. The daemon keeps serving meanwhile.
 
     Example: osnnctl backup door.backup
     """

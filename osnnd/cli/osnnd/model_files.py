@@ -1,4 +1,4 @@
-"""`osnnd inspect`, `predict` and `evaluate`: models without a daemon."""
+"""The commands that use a model file without a daemon: `inspect`, `predict` and `evaluate`."""
 
 import io
 import sys
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from osnnd.cli.data_options import Data, Reading, reads_data
-from osnnd.cli.osnnd.model_report import show_measures, show_summary
+from osnnd.cli.osnnd.model_output import show_measures, show_summary
 from osnnd.cli.terminal import Json, printable, progress, report, say_json, tell
 from osnnd.errors import Refused
 from osnnd.files import as_cell, check_destination, csv_line
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from osnnd.data import Dataset
     from osnnd.model import Model
 
-ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A file made by `osnnd fit`.")]
+ModelPath = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="Use this model file, made by `osnnd fit`.")
+]
 
 
 def inspect(model: ModelPath, as_json: Json = False) -> None:
@@ -40,7 +42,7 @@ def predict(
     data: Data,
     reading: Reading,
     id_column: Annotated[
-        str | None, typer.Option("--id", metavar="COL", help="A column to copy to the output.")
+        str | None, typer.Option("--id", metavar="COL", help="Copy this column to the output.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -55,7 +57,7 @@ def predict(
     columns: dict[str, Iterable[Any]] = {}
     if id_column:
         columns["id"] = dataset.extras[id_column]
-    if reading.skip_incomplete:  # else nothing would tell which answer is whose
+    if reading.skip_incomplete:  # Row numbers then tell which answer belongs to which row.
         columns["row"] = dataset.rows.tolist()
     columns |= _result_columns(loaded, found)
     rows = zip(*columns.values(), strict=True)
@@ -64,7 +66,7 @@ def predict(
             say_json({**dict(zip(columns, row, strict=True)), "model": loaded.id})
         return
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-        sys.stdout.reconfigure(encoding="utf-8")  # a file's content must not depend on the locale
+        sys.stdout.reconfigure(encoding="utf-8")  # A file must not depend on the locale.
     sys.stdout.write(csv_line(columns))
     as_text = lru_cache(len(loaded.header.classes) + 1_000)(_cell)
     sys.stdout.writelines(csv_line(row, as_text) for row in rows)
@@ -77,7 +79,10 @@ def evaluate(
     reading: Reading,
     plot: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Draw AKS against AUS, and the ratios of both kinds."),
+        typer.Option(
+            metavar="FILE",
+            help="Draw AKS against AUS, and the scores of known and unknown rows, to this file.",
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:

@@ -1,4 +1,4 @@
-"""`osnnd run`, `check` and `demo`."""
+"""The commands that start or check a daemon: `osnnd run`, `check` and `demo`."""
 
 import signal
 import sys
@@ -14,14 +14,26 @@ from osnnd.errors import Refused
 
 def run(
     model: Annotated[
-        Path | None, typer.Argument(metavar="[MODEL]", help="In place of the configured model.")
+        Path | None,
+        typer.Argument(
+            metavar="[MODEL]", help="Serve this model file instead of the configured one."
+        ),
     ] = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file.")] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Read the configuration from this TOML file."),
+    ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Accept another dimension or embedder than last time.")
+        bool,
+        typer.Option(
+            "--force",
+            help="Accept a model with another dimension or embedder than the last run had.",
+        ),
     ] = False,
 ) -> None:
-    """Run the daemon until SIGTERM or Ctrl-C. With no model, teach it by `osnnctl enroll`.
+    """Run the daemon until SIGTERM or Ctrl-C.
+
+    With no model, it starts empty, and you can add classes with `osnnctl enroll`.
 
     Example: osnnd run faces.osnn
     """
@@ -50,14 +62,21 @@ def run(
 
 
 def check(
-    config: Annotated[Path, typer.Option(metavar="FILE", help="A TOML file.")],
+    config: Annotated[
+        Path, typer.Option(metavar="FILE", help="Read the configuration from this TOML file.")
+    ],
     base: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Where relative paths start. Default: beside FILE."),
+        typer.Option(
+            metavar="DIR",
+            help="Relative paths start in this folder. The default is the folder of FILE.",
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Validate a configuration with its model and keys. Binds, locks and writes nothing.
+    """Check a configuration, its model and its keys, without starting the daemon.
+
+    The check binds no socket, takes no lock and writes no file.
 
     Example: osnnd check --config /etc/osnnd/osnnd.toml
     """
@@ -72,10 +91,10 @@ def check(
 
 
 def demo() -> None:
-    """Show the whole job on scikit-learn's digits, with a real daemon. Ends by itself.
+    """Fit, stream and enrol scikit-learn's digits with a real daemon, and then stop.
 
     Example: osnnd demo
     """
-    from osnnd.demo import tell_story
+    from osnnd.demo import run_demo
 
-    tell_story()
+    run_demo()

@@ -16,22 +16,25 @@ from osnnd.errors import listing
 
 _WATCH_SECONDS = 1.0
 _SOURCES_SHOWN = 8
-_YARDSTICKS = {"floor": "the floor of", "expected": "the expected"}
+_COMPARED_WITH = {"floor": "the floor of", "expected": "the expected"}
 
 
 def status(
     target: Target,
-    watch: Annotated[bool, typer.Option("--watch", help="Update each second.")] = False,
-    check: Annotated[bool, typer.Option("--check", help="Exit 1 during an alarm.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Update the status each second.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit with code 1 if an alarm is on.")
+    ] = False,
     wait: Annotated[
-        bool, typer.Option("--wait", help="Give a starting daemon all of --timeout to answer.")
+        bool,
+        typer.Option("--wait", help="Wait up to --timeout for a daemon that is still starting."),
     ] = False,
 ) -> None:
     """Show the model, the counts, the accuracy and any alarm.
 
     Example: osnnctl status --watch
     """
-    with target.connect(patiently=wait) as control:
+    with target.connect(wait_for_start=wait) as control:
         reply = control.status()
         if watch:
             with suppress(KeyboardInterrupt):
@@ -45,7 +48,7 @@ def status(
 
 def describe_alarm(alarm: dict[str, Any]) -> str:
     value, baseline = alarm["value"], alarm["baseline"]
-    against = _YARDSTICKS.get(alarm["test"], "its baseline of")
+    against = _COMPARED_WITH.get(alarm["test"], "its baseline of")
     what = {
         "aks": f"AKS fell to {value:.2f}, under {against} {baseline:.2f}",
         "aus": f"AUS fell to {value:.2f}, under {against} {baseline:.2f}",
@@ -102,8 +105,8 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
     embedder = f" from {status['embedder']}" if status["embedder"] else ""
     causes = f" ({counts(status['invalid_by_code'])})" if status["invalid"] else ""
     rule = f"{status['rule']} threshold {status['threshold']:.4f} ({status['threshold_source']})"
-    if (gate := status["max_distance"]) is not None:
-        rule = f"{rule}, " * (len(status["classes"]) != 1) + f"maximum distance {gate:.6g}"
+    if (max_distance := status["max_distance"]) is not None:
+        rule = f"{rule}, " * (len(status["classes"]) != 1) + f"maximum distance {max_distance:.6g}"
     edits = "; its live edits are not exported" if status["unsaved_edits"] else ""
     dim = f"{status['dim']:,}" if status["dim"] else "any number of"
     rows = [
@@ -129,10 +132,10 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
         rows.append(("cluster", f"{workers}; {blocks}, {compute['retried']:,} retried"))
     if names := status["unseen_truths"]:
         rows.append(("not known", _unseen(names, status["classes"])))
-    if trial := status["shadow"]:
-        agreement = f"agreed on {trial['agreed']:,} of {trial['compared']:,}"
-        rows.append(("shadow", f"{trial['model']} {agreement}. On the same rows:"))
-        rows += [("", f"{side}: {_accuracy(its)}") for side, its in trial["same_rows"].items()]
+    if shadow := status["shadow"]:
+        agreement = f"agreed on {shadow['agreed']:,} of {shadow['compared']:,}"
+        rows.append(("shadow", f"{shadow['model']} {agreement}. On the same rows:"))
+        rows += [("", f"{side}: {_accuracy(its)}") for side, its in shadow["same_rows"].items()]
     if status["blocked"]:
         rows.append(("blocked", "A subscriber is not reading, so no input is being taken."))
     return table([*rows, *(("ALARM", describe_alarm(a)) for a in status["drift"]["alarms"])])

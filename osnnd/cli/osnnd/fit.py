@@ -9,7 +9,7 @@ import typer
 
 from osnnd.cli.data_options import Data, Reading, reads_data
 from osnnd.cli.osnnd.fit_options import RULE_HELP, Metric, Rule, Scale, number_or_auto, share
-from osnnd.cli.osnnd.model_report import show_summary
+from osnnd.cli.osnnd.model_output import show_summary
 from osnnd.cli.terminal import Json, progress, report, tell
 from osnnd.errors import Refused
 from osnnd.files import check_destination, require_no_other_data
@@ -23,60 +23,92 @@ if TYPE_CHECKING:
 def fit(
     data: Data,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
+        Path, typer.Option("--output", "-o", metavar="MODEL", help="Write the model to this file.")
     ],
     reading: Reading,
-    metric: Annotated[Metric, typer.Option(help="Most embeddings want cosine.")] = "euclidean",
+    metric: Annotated[
+        Metric, typer.Option(help="Measure distance this way. Cosine suits most embeddings.")
+    ] = "euclidean",
     scale: Annotated[
         Literal["auto", Scale],
         typer.Option(
-            help="Kept in the model, and applied to every later vector. auto scales columns of "
-            "unlike ranges where held-out rows clearly gain; none never does."
+            help="Scale the features this way, in the model and in every later vector. auto "
+            "scales columns of very different ranges only if held-out rows clearly gain from "
+            "it."
         ),
     ] = "auto",
     rule: Annotated[Rule, typer.Option(metavar="NAME", help=RULE_HELP)] = "ratio",
     threshold: Annotated[
-        str | None, typer.Option(metavar="T", help="The largest score accepted. Default: search.")
+        str | None,
+        typer.Option(
+            metavar="T", help="Accept scores up to T. By default, the fit searches for a threshold."
+        ),
     ] = None,
     threshold_search: Annotated[
         Literal["auto", "paper", "sweep"],
         typer.Option(
-            help="paper is one random trial; auto also checks it where rows are few; sweep is the "
-            "exact best with every row held out in turn."
+            help="Search for the threshold this way. paper makes one random trial, and auto also "
+            "checks that trial if rows are few. sweep holds out every row in turn, and finds "
+            "the exact best."
         ),
     ] = "auto",
     known_weight: Annotated[
         float,
-        typer.Option(callback=share, help="The search's weight on AKS; higher rejects less."),
+        typer.Option(
+            callback=share,
+            help="Give AKS this weight in the threshold search. A higher weight rejects less.",
+        ),
     ] = 0.5,
     target_aks: Annotated[
         float | None,
-        typer.Option(metavar="SHARE", callback=share, help="Name this share of known vectors."),
+        typer.Option(
+            metavar="SHARE",
+            callback=share,
+            help="Choose a threshold that names this share of known vectors correctly.",
+        ),
     ] = None,
     target_aus: Annotated[
         float | None,
-        typer.Option(metavar="SHARE", callback=share, help="Reject this share of unknown vectors."),
+        typer.Option(
+            metavar="SHARE",
+            callback=share,
+            help="Choose a threshold that rejects this share of unknown vectors.",
+        ),
     ] = None,
     unknowns: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Real unknown vectors, to guide the search.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Use the real unknown vectors in this file to guide the threshold search.",
+        ),
     ] = None,
     group: Annotated[
         str | None,
         typer.Option(
-            metavar="COL", help="A speaker, video or day: its rows are held out together."
+            metavar="COL",
+            help="Hold out rows together if they agree in this column, such as a speaker, a video "
+            "or a day.",
         ),
     ] = None,
     max_distance: Annotated[
         str | None,
         typer.Option(
             metavar="D|auto",
-            help="Reject what is farther than this from every row. With it, one class is enough.",
+            help="Reject a vector that is farther than D from every row. With this limit, a model "
+            "may have a single class.",
         ),
     ] = None,
     embedder: Annotated[
-        str | None, typer.Option(metavar="NAME", help="What made the vectors; the daemon checks.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Record what made the vectors. The daemon refuses vectors that name another "
+            "embedder.",
+        ),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds the search.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**32 - 1, help="Seed the threshold search with this number.")
+    ] = 0,
     as_json: Json = False,
 ) -> None:
     """Fit a model to labelled vectors.

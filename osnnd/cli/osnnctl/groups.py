@@ -15,14 +15,15 @@ _META_CHARACTERS = 200
 def groups(
     target: Target,
     only: Annotated[
-        str | None, typer.Argument(metavar="[GROUP]", help="Show this one, with every member.")
+        str | None,
+        typer.Argument(metavar="[GROUP]", help="Show only this group, with every member."),
     ] = None,
     drop: Annotated[
         str | None, typer.Option(metavar="GROUP", help="Forget a group and its vectors.")
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="Show every group and member.")] = False,
 ) -> None:
-    """List the groups of unknown vectors that look alike, largest first.
+    """List the groups of unknown vectors that look alike. The largest comes first.
 
     Example: osnnctl groups
     """

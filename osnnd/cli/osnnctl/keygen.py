@@ -11,9 +11,14 @@ from osnnd.cli.terminal import report, say
 
 def keygen(
     target: Target,
-    name: Annotated[Path, typer.Argument(metavar="NAME", help="The files' path, without ending.")],
+    name: Annotated[
+        Path,
+        typer.Argument(
+            metavar="NAME", help="Write the files to this path, with their endings added."
+        ),
+    ],
 ) -> None:
-    """Make a CURVE key pair: NAME.key to hand out, and NAME.key_secret to keep.
+    """Make a CURVE key pair. Hand out NAME.key, and keep NAME.key_secret private.
 
     Example: osnnctl keygen keys/camera-1
     """

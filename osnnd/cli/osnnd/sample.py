@@ -1,4 +1,4 @@
-"""`osnnd sample`: the files that an operator starts from, for those who have no checkout."""
+"""`osnnd sample`: print the files that an operator starts from, without a checkout."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -18,7 +18,7 @@ def sample(
         Literal["config", "alerts", "unit", "user-unit"],
         typer.Argument(
             metavar="config|alerts|unit|user-unit",
-            help="The configuration, Prometheus alert rules, or a systemd unit.",
+            help="The file to print: the configuration, Prometheus alert rules, or a systemd unit.",
         ),
     ],
 ) -> None:

@@ -1,0 +1,58 @@
+"""`osnnctl explain`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from osnnd.cli.osnnctl.feedback import Source
+from osnnd.cli.osnnctl.target import Target
+from osnnd.cli.terminal import local_time, report, say, say_table
+from osnnd.wire.topics import DEFAULT_SOURCE
+
+_ERASED = "(erased)"
+
+
+def explain(
+    target: Target,
+    row_id: Annotated[str, typer.Argument(metavar="ID", help="Name the vector by its id.")],
+    source: Source = DEFAULT_SOURCE,
+) -> None:
+    """Show the two training rows that decided a recent result.
+
+    Example: osnnctl explain frame-17 --source cam1
+    """
+    with target.connect() as control:
+        report(target.as_json, control.explain(row_id, source), _show_explanation)
+
+
+def _show_explanation(reply: dict[str, Any]) -> None:
+    label = "Unknown" if reply["label"] is None else reply["label"] or _ERASED
+    say(f"{label}, as {_because(reply)}.")
+    if reply["reason"] == "ambiguous":
+        say("It is ambiguous: it lies among the known classes.")
+    elif reply["reason"] and reply["neighbours"]:
+        say("It is far from the known classes.")
+    say(f"Answered by model {reply['model']} at {local_time(reply['time'])}.")
+    rows = [("", "class", "training row (from 0)", "distance")]
+    for role, found in zip(("nearest", "other class"), reply["neighbours"], strict=False):
+        rows.append(
+            (role, found["class"] or _ERASED, str(found["row"]), f"{found['distance']:.6g}")
+        )
+    if reply["neighbours"]:
+        say_table(rows)
+
+
+def _because(reply: dict[str, Any]) -> str:
+    side = "over" if reply["label"] is None else "within"
+    match reply["decided_by"]:
+        case "too_few_classes":
+            return "the model had fewer than two classes"
+        case "max_distance":
+            distance = reply["neighbours"][0]["distance"]
+            return f"the distance {distance:.6g} is {side} max_distance {reply['max_distance']:.6g}"
+        case "typical_distance":
+            return f"it is within that class's typical distance, by the {reply['rule']} rule"
+        case "second_neighbour":
+            return "its two nearest training rows differ in class"
+    score = "ratio" if reply["score"] == reply["ratio"] else f"{reply['rule']} score"
+    return f"the {score} {reply['score']:.4f} is {side} the threshold {reply['threshold']:.4f}"
