@@ -251,8 +251,6 @@ COMMANDS = {kind.__name__.lower(): kind for kind in _commands(Request)}
 
 def command_named(name: Any) -> type[Request]:
     """The class for a request's `cmd`. Raises `Refused` if there is none."""
-    if name is None:
-        raise Refused("bad_request", "The request has no `cmd`. Try {'cmd': 'status'}.")
     if not isinstance(name, str) or name not in COMMANDS:
         hint = suggestion(str(name), COMMANDS)
         raise Refused("unknown_command", f"There is no command {name!r}. {hint}")

@@ -31,7 +31,9 @@ _decode_flat_map = Decoder(dict[str, str | int | float | bool]).decode
 
 def decode_request(body: Packed) -> Request:
     fields = split_map(body, "The request", keep_nil=True)
-    kind = command_named(unpack(fields.pop("cmd", NIL), "cmd", _MAX_COMMAND_BYTES))
+    if "cmd" not in fields:
+        raise Refused("bad_request", "The request has no `cmd`. Try {'cmd': 'status'}.")
+    kind = command_named(unpack(fields.pop("cmd"), "cmd", _MAX_COMMAND_BYTES))
     keys = dict.fromkeys(fields)  # The value of an unknown key is never read.
     for key, declared in kind.declared_keys().items():
         if (packed := fields.get(key, NIL)) != NIL:

@@ -61,7 +61,8 @@ def test_a_bad_request_is_refused_with_its_cause(keys, said):
 @pytest.mark.parametrize(
     ("keys", "code"),
     [
-        ({"cmd": 5}, "unknown_command"),
+        ({}, "bad_request"),
+        ({"cmd": None}, "unknown_command"),
         ({"cmd": "status", 5: 1, b"deadline": 1}, "bad_request"),
         ({"cmd": "status", "extra": "x" * 2_000_000}, "bad_request"),
         ({"cmd": "reload", "path": "x" * 2_000_000}, "too_large"),
