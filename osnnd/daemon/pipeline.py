@@ -1,187 +1,181 @@
-"""The way of a vector: receive, decode, search, record, publish."""
+"""The way of a vector: admit, search, record, send."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from osnnd.backends import Backend, RemoteBackend
 from osnnd.core.search.neighbours import Neighbours
-from osnnd.daemon.checkpointer import Checkpointer
-from osnnd.daemon.commands.committer import Change
-from osnnd.daemon.grouper import Grouper
 from osnnd.daemon.in_flight import BlocksInFlight
-from osnnd.daemon.logs import log
-from osnnd.daemon.metrics import Latency
-from osnnd.daemon.transports.zeromq.input import Drain
-from osnnd.daemon.transports.zeromq.output import Outlet
-from osnnd.daemon.transports.zeromq.sockets import Socket
-from osnnd.engine import Engine
-from osnnd.engine.input.block import Block
+from osnnd.daemon.latency import Latency
+from osnnd.daemon.time_budget import TimeBudget
+from osnnd.daemon.transports.base import Input, Output, Pollable
+from osnnd.daemon.wakeup import CallSoon
+from osnnd.engine import Block, Edit, Engine, Measurements, ServedModels
 from osnnd.limits import MAX_BLOCK_ROWS
-from osnnd.throttle import Throttle
-from osnnd.wire.codec.coalescing import decode_all
-from osnnd.wire.events import BadInput, Event, Notice
+from osnnd.wire.events import Event
 
-# Control is polled between these steps, so together they bound how long a request waits.
-_READ_SECONDS = 0.02
-_BLOCK_SECONDS = 0.06
-_FLIGHT_SECONDS = 1.0  # a remote block holds up only a swap, and a large one wastes less
-
+_BLOCK_SECONDS = 0.06  # commands are polled between blocks, so this bounds how long one waits
+_REMOTE_BLOCK_SECONDS = 1.0  # a remote block holds up only a swap, and a large one wastes less
 _FEWEST_ROWS = 16
-_MOST_UNWATCHED = 256  # rows; fewer are followed for drift once the input pauses
-_MOST_UNSORTED = 16  # blocks with an unknown; more at once would hold up the next vector
-_MOST_SOURCES_LOGGED = 20  # the journal splits longer lines
+_MOST_UNFOLLOWED_ROWS = 256  # fewer are followed for drift once the input pauses
+_MOST_UNGROUPED_BLOCKS = 16  # more at once would hold up the next vector
 
 
 class Pipeline:
-    def __init__(
-        self,
-        engine: Engine,
-        backend: Backend,
-        outlet: Outlet,
-        checkpointer: Checkpointer,
-        message_bytes: int,
-        wake: Callable[[], None],
-    ) -> None:
+    """Drives the engine: it has the clock, the back end and the outputs. It is the loop's alone."""
+
+    def __init__(self, engine: Engine, backend: Backend, call_soon: CallSoon) -> None:
+        self.outputs: list[Output] = []
         self.latency = Latency()
+        self.unsent = 0
+        """How much the outputs hold back. While there is any, no input is taken."""
         self._engine = engine
-        self._checkpointer = checkpointer
         self._backend = backend
-        self._outlet = outlet
-        self._grouper = Grouper(engine, backend)
-        self._drain = Drain()
-        self._message_bytes = message_bytes
-        self._flights = (
-            BlocksInFlight(backend, wake) if isinstance(backend, RemoteBackend) else None
-        )
-        self._block_seconds = _FLIGHT_SECONDS if self._flights else _BLOCK_SECONDS
+        self._grouping_time = TimeBudget()
         self._block_rows = _FEWEST_ROWS
-        self._error_logs = Throttle(per_second=1, burst=20)
-        self._group_logs = Throttle(per_second=1, burst=20)
+        self._block_seconds = _BLOCK_SECONDS
+        self._in_flight: BlocksInFlight | None = None
+        self._once_idle: Callable[[], None] | None = None
+        if isinstance(backend, RemoteBackend):
+            self._in_flight = BlocksInFlight(backend, partial(call_soon, self._record_completed))
+            self._block_seconds = _REMOTE_BLOCK_SECONDS
+
+    @property
+    def engine(self) -> Engine:
+        """For commands. All that it has to tell has been sent, so an answer is never ahead."""
+        self.catch_up()
+        return self._engine
+
+    @property
+    def model_id(self) -> str:
+        return self._engine.served.active.id
 
     @property
     def can_read(self) -> bool:
-        return self._engine.intake.room > 0 and not self._outlet.unsent
+        return not self.unsent and self._engine.room > 0
 
     @property
     def can_classify(self) -> bool:
-        has_room = not self._flights or self._flights.has_room
-        return has_room and bool(self._engine.intake.backlog) and not self._outlet.unsent
+        if self._in_flight is not None and (self._once_idle or not self._in_flight.has_room):
+            return False
+        return not self.unsent and self._engine.has_input
 
     @property
-    def has_blocks_aloft(self) -> bool:
-        return bool(self._flights and self._flights.aloft)
+    def has_input(self) -> bool:
+        return self._engine.has_input
+
+    @property
+    def has_blocks_in_flight(self) -> bool:
+        return bool(self._in_flight)
 
     @property
     def is_behind(self) -> bool:
-        """Whether `catch_up` has work to do."""
-        return bool(self._engine.unwatched_rows) or self._grouper.is_reviewing
+        """Whether `catch_up` or `flush` has work to do."""
+        return bool(self.unsent or self._engine.unfollowed_rows or self._engine.needs_review)
 
-    def read(self, sockets: Sequence[Socket]) -> None:
+    def measurements(self) -> Measurements:
+        return self._engine.measurements(time.time())
+
+    def read(self, source: Input, ready: list[Pollable]) -> None:
         """Take what has already arrived; never wait to fill a block."""
-        intake, now = self._engine.intake, time.time()
-        if intake.backlog:  # reads are then far apart, and ZeroMQ's queue could overflow
-            self._drain.take_all_next_time()
-        for socket in sockets:
-            arrivals = self._drain.messages(socket, _READ_SECONDS / len(sockets), intake.room)
-            for message in decode_all(arrivals, self._message_bytes):
-                if dropped := intake.admit(message, now):
-                    self.emit(dropped)
+        engine, now = self._engine, time.time()
+        for message in source.read(ready, engine.room, busy=engine.has_input):
+            if dropped := engine.admit(message, now):
+                self.send(dropped)
 
     def classify(self) -> None:
         began = time.monotonic()
         block = self._engine.next_block(self._block_rows, time.time())
-        if self._flights:
-            self._flights.launch(block)
-            return
-        found = shadow_found = None
-        if block.live:
-            found = self._backend.search(block.served.active, block.live.x)
-        if block.served.shadow and block.for_shadow:
-            shadow_found = self._backend.search(block.served.shadow, block.for_shadow.x)
-        self._record(block, found, shadow_found, began)
-
-    def land(self) -> None:
-        """Record the blocks that a remote back end has answered."""
-        if self._flights:
-            for landed in self._flights.landed():
-                self._record(*landed)
-            self.catch_up()
-
-    def hold(self, held: bool) -> None:
-        """Keep new blocks from a remote back end, or let them go again."""
-        if self._flights:
-            self._flights.held = held
-
-    def release_models(self) -> None:
-        """Call it when no change is being made, or the one that it prepares would be dropped."""
-        self._backend.keep_only(self._engine.served.models)
+        if self._in_flight is not None:
+            return self._in_flight.submit(block, began)
+        active, shadow = block.searches()
+        search = self._backend.search
+        return self._record(block, active and search(*active), shadow and search(*shadow), began)
 
     def catch_up(self) -> None:
-        self._grouper.earn()
-        if self._engine.kept.unsorted:
-            self.emit(self._grouper.sort())
-        if self._engine.unwatched_rows and (alarms := self._engine.catch_up(time.time())):
-            self.emit(alarms)
-        if self._grouper.is_reviewing:
-            self._grouper.review()
+        """Do the work that the engine has put off."""
+        engine = self._engine
+        self._grouping_time.earn(engine.has_input)
+        if engine.ungrouped_blocks:
+            self.send(self._group())
+        if engine.unfollowed_rows:
+            self.send(engine.catch_up(time.time()))
+        if engine.needs_review:
+            self._grouping_time.earn(engine.has_input)
+            if self._grouping_time.has_plenty:  # new vectors get the time first
+                engine.review(self._backend.search)
+                self._grouping_time.charge()
 
-    def install(self, change: Change, cause: str, era: int) -> None:
-        if change.served != self._engine.served:
+    def between_blocks(self, call: Callable[[], None]) -> None:
+        """Make the call once no block is being searched. None is begun until then."""
+        if self._in_flight:
+            self._once_idle = call
+        else:
+            call()
+
+    def install(self, served: ServedModels, edit: Edit, cause: str, epoch: int) -> dict[str, Any]:
+        """Call it between blocks. Returns what the engine adds to the reply."""
+        if served != self._engine.served:
             self._block_rows = _FEWEST_ROWS  # the new model may be far slower
-        self.emit(self._engine.install(change.served, cause, era, time.time(), change.aftermath))
-        self._grouper.is_reviewing = True
+        reply, events = self.engine.install(served, edit, cause, epoch, time.time())
+        self.send(events)
         self.catch_up()
+        return reply
 
-    def emit(self, events: list[Event]) -> None:
-        self._outlet.publish(events)
-        for event in events:
-            if isinstance(event, Notice):
-                self._note(event)
-            elif isinstance(event, BadInput) and self._error_logs.allows(time.monotonic()):
-                log.warning(
-                    "bad_input",
-                    source=event.source,
-                    id=event.id,
-                    code=event.code,
-                    message=event.message,
-                )
+    def release_models(self) -> None:
+        """Call it when no change is being made, or the model that it prepares would be dropped."""
+        self._backend.keep_only(self._engine.served.models)
+
+    def send(self, events: list[Event]) -> None:
+        if events:
+            unsent = 0
+            for output in self.outputs:
+                output.send(events)
+                unsent += output.unsent
+            self.unsent = unsent
+
+    def flush(self) -> None:
+        for output in self.outputs:
+            output.flush()
+        self.unsent = sum(output.unsent for output in self.outputs)
 
     def _record(
         self, block: Block, found: Neighbours | None, shadow_found: Neighbours | None, began: float
     ) -> None:
-        events = self._engine.record(block, found, shadow_found, time.time())
-        if self._engine.kept.unsorted and self._outlet.alerts_are_wanted:  # they name the group
-            events[:0] = self._grouper.sort()
-        self.emit(events)
+        engine = self._engine
+        events = engine.record(block, found, shadow_found, time.time())
+        # An alert names its group, so grouping cannot be put off while anyone listens for alerts.
+        if engine.ungrouped_blocks and any(output.wants("unknown") for output in self.outputs):
+            events[:0] = self._group()
+        self.send(events)
         now = time.time()
         for arrived, vectors in block.arrivals:
             self.latency.add(now - arrived, vectors)
         if found or shadow_found or self._block_rows == _FEWEST_ROWS:
-            self._pace(block.rows, time.monotonic() - began)
-        if self._engine.unwatched_rows >= _MOST_UNWATCHED:
+            self._size_next_block(block.rows, time.monotonic() - began)
+        if engine.unfollowed_rows >= _MOST_UNFOLLOWED_ROWS:
             self.catch_up()
-        elif len(self._engine.kept.unsorted) >= _MOST_UNSORTED:
-            self.emit(self._grouper.sort())
+        elif engine.ungrouped_blocks >= _MOST_UNGROUPED_BLOCKS:
+            self.send(self._group())
 
-    def _note(self, notice: Notice) -> None:
-        body = notice.body()
-        if notice.topic == "drift":
-            self._checkpointer.note(body)
-        match body:
-            case {"kind": "alarm"}:
-                log.warning("alarm", **body)
-            case {"kind": "clear"}:
-                log.info("clear", **body)
-            case {"group": group, "size": size}:  # its members have `meta`, which is never logged
-                if self._group_logs.allows(time.monotonic()):
-                    log.info("group", group=group, size=size)
-            case {"sources": sources} if len(sources) > _MOST_SOURCES_LOGGED:
-                log.info(notice.topic, **body | {"sources": None})
-            case _:
-                log.info(notice.topic, **body)
+    def _record_completed(self) -> None:
+        assert self._in_flight is not None
+        for completed in self._in_flight.completed():
+            self._record(*completed)
+        self.catch_up()
+        if self._once_idle and not self._in_flight:
+            call, self._once_idle = self._once_idle, None
+            call()
 
-    def _pace(self, rows: int, seconds: float) -> None:
-        """Size the next block to the time budget."""
+    def _group(self) -> list[Event]:
+        self._grouping_time.earn(self._engine.has_input)
+        events = self._engine.group_unknowns(self._grouping_time.charge, time.time())
+        self._grouping_time.charge()
+        return events
+
+    def _size_next_block(self, rows: int, seconds: float) -> None:
         fitting = int(rows * self._block_seconds / max(seconds, 1e-9))
         if rows == self._block_rows or seconds > self._block_seconds:
             self._block_rows = max(_FEWEST_ROWS, min(fitting, 4 * self._block_rows, MAX_BLOCK_ROWS))

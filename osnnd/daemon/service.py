@@ -12,16 +12,13 @@ from osnnd.backends import open_backend
 from osnnd.config.schema import Config
 from osnnd.daemon import startup, systemd
 from osnnd.daemon.checkpointer import Checkpointer
-from osnnd.daemon.commands.change_queue import ChangeQueue
-from osnnd.daemon.commands.committer import Committer
-from osnnd.daemon.commands.dispatcher import Dispatcher
-from osnnd.daemon.commands.swaps import Changes
+from osnnd.daemon.commands import Dispatcher
+from osnnd.daemon.event_log import EventLog
 from osnnd.daemon.logs import log
 from osnnd.daemon.loop import Loop
-from osnnd.daemon.metrics import Metrics
 from osnnd.daemon.pipeline import Pipeline
-from osnnd.daemon.transports.zeromq.access import Access
-from osnnd.daemon.transports.zeromq.transport import Ports
+from osnnd.daemon.transports import TRANSPORTS
+from osnnd.daemon.transports.base import Host
 from osnnd.daemon.wakeup import Wakeup
 from osnnd.daemon.warm_up import warm_up_engine
 from osnnd.engine import Engine
@@ -30,60 +27,43 @@ from osnnd.store import Store
 
 def run(config: Config, strict: bool = False, force: bool = False) -> None:
     """Serve until SIGTERM or SIGINT. `startup.start` explains `strict` and `force`."""
-    run_id, started = secrets.token_hex(6), time.time()
-    access = Access(config.security)
+    run_id = secrets.token_hex(6)
+    facts: dict[str, Any] = {  # for `status`
+        "version": __version__,
+        "run": run_id,
+        "pid": os.getpid(),
+        "started": time.time(),
+        "message_bytes": config.limits.message_bytes,
+    }
+    for kind in TRANSPORTS:  # before the slow part
+        kind.check(config)
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(config.state_dir, config.state.keep_models)))
         backend = stack.enter_context(closing(open_backend(config.compute)))
-        served, how_it_started = startup.start(config, store, backend, strict, force)
+        served, facts["startup"] = startup.start(config, store, backend, strict, force)
         backend.keep_only(served.models)
         backend.begin_serving()
         warm_up_engine(config)
-        engine = Engine(config, served, run_id, store.state.era, time.time(), store.state.erased)
+        engine = Engine(config, served, run_id, store.state.epoch, time.time(), store.state.erased)
         del served  # or this frame would keep the first model in memory for good
-        checkpointer = Checkpointer(store, engine)
-        how_it_started |= checkpointer.last_run()
-        gc.collect()  # before the ports open, since it would hold up the thread that guards them
-        ports = stack.enter_context(closing(Ports(config, access, run_id)))
+
         wakeup = stack.enter_context(closing(Wakeup()))
-        changes = ChangeQueue(
-            Changes(config, Committer(store, backend), engine),
-            config.limits.model_bytes,
-            wakeup.wake,
-        )
-        stack.callback(changes.close)
+        pipeline = Pipeline(engine, backend, wakeup.call_soon)
+        checkpointer = Checkpointer(store, engine, wakeup.call_soon)
+        facts["startup"] |= checkpointer.last_run()
+        dispatcher = Dispatcher(config, pipeline, store, backend, checkpointer, wakeup, facts)
+        gc.collect()  # before the sockets open, since it would hold up the thread that guards them
+        host = Host(run_id, wakeup.call_soon, dispatcher.dispatch, pipeline)
+        transports = [stack.enter_context(closing(kind(config, host))) for kind in TRANSPORTS]
+        pipeline.outputs = [*(t.output for t in transports if t.output), EventLog(), checkpointer]
+        facts["endpoints"] = {k: v for t in transports for k, v in t.endpoints().items()}
         stack.callback(checkpointer.close)
-        stream = Pipeline(
-            engine, backend, ports.outlet, checkpointer, config.limits.message_bytes, wakeup.wake
-        )
+        stack.callback(dispatcher.close)
 
-        def blocked() -> bool:
-            return bool(ports.outlet.unsent)
-
-        metrics = Metrics(config, engine, stream.latency, blocked, wakeup.wake)
-        stack.callback(metrics.close)
-        endpoints = {**ports.endpoints(), "metrics": metrics.address}
-
-        def service_status() -> dict[str, Any]:
-            return {
-                "version": __version__,
-                "run": run_id,
-                "pid": os.getpid(),
-                "started": started,
-                "startup": how_it_started,
-                "blocked": blocked(),
-                "compute": backend.status(),
-                "endpoints": endpoints,
-                "message_bytes": config.limits.message_bytes,
-            }
-
-        dispatcher = Dispatcher(
-            ports.control, engine, stream, store, changes, checkpointer, service_status
-        )
-        # A full collection would otherwise walk all of numba's objects, and pause the stream.
-        gc.freeze()
+        gc.freeze()  # or a full collection would walk all of numba's objects, and pause the stream
+        wakeup.catch_signals()
         store.mark_running(True)
-        log.info("ready", model=engine.served.active.id, run=run_id, **endpoints)
+        log.info("ready", model=pipeline.model_id, run=run_id, **facts["endpoints"])
         systemd.notify("READY=1")
-        Loop(config, engine, stream, dispatcher, ports, wakeup, checkpointer, metrics).run()
+        Loop(config, pipeline, dispatcher, checkpointer, transports, wakeup).run()
         checkpointer.stopped_cleanly = True

@@ -1,19 +1,27 @@
-"""Wake the loop from its poll, for a signal or a finished job."""
+"""How signals and other threads reach the loop."""
 
 import signal
 import socket
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeAlias
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
+CallSoon: TypeAlias = Callable[[Callable[[], object]], None]
+
 
 class Wakeup:
-    """While it is open, signals only queue up here; the loop acts on them between blocks."""
+    """Signals and calls only queue up here, and the loop takes them between blocks."""
 
     def __init__(self) -> None:
+        self._calls: deque[Callable[[], object]] = deque()
         self._reader, self._writer = socket.socketpair()
         self._reader.setblocking(False)
         self._writer.setblocking(False)
+
+    def catch_signals(self) -> None:
         signal.set_wakeup_fd(self._writer.fileno(), warn_on_full_buffer=False)
         for number in (*STOP_SIGNALS, signal.SIGHUP):
             signal.signal(number, lambda *_: None)
@@ -21,17 +29,23 @@ class Wakeup:
     def fileno(self) -> int:
         return self._reader.fileno()
 
-    def wake(self) -> None:
-        """Any thread may call this."""
+    def call_soon(self, call: Callable[[], object]) -> None:
+        """Have the loop's thread make this call. Any thread may ask."""
+        self._calls.append(call)
         with suppress(OSError):
             self._writer.send(b"\0")
 
     def signals(self) -> set[int]:
-        """The signals that came since the last call."""
+        """The signals that came since the last time."""
         try:
             return set(self._reader.recv(4096)) - {0}
         except BlockingIOError:
             return set()
+
+    def make_calls(self) -> None:
+        """Call it after `signals`. Calls that are asked for meanwhile wait for the next time."""
+        for _ in range(len(self._calls)):
+            self._calls.popleft()()
 
     def close(self) -> None:
         signal.set_wakeup_fd(-1)

@@ -16,13 +16,12 @@ def warm_up_engine(config: Config) -> None:
     for name, vector in (("left", [-1.0, 0.0]), ("right", [1.0, 0.0])):
         model = enrolled(model, name, np.array([vector]))
     scratch = Config(state_dir=config.state_dir, feedback=Feedback(max_pending=8))
-    engine = Engine(scratch, ServedModels(model), run="", era=0, now=0.0)
+    engine = Engine(scratch, ServedModels(model), run="", epoch=0, now=0.0)
     count = scratch.groups.min_size + 1  # enough to found a group, and one to join it
     stranger = {"ids": list(range(count)), "x": [[0.0, 1.0]] * count, "truths": [False] * count}
-    engine.intake.admit(decode([msgpack.packb(stranger)], 1 << 30), 0.0)
+    engine.admit(decode([msgpack.packb(stranger)], 1 << 30), 0.0)
     block = engine.next_block(count, 0.0)
     engine.record(block, model.search(block.live.x), None, 0.0)
-    engine.kept.sort(lambda: True, 0.0)
-    engine.catch_up(0.0)
+    engine.group_unknowns(lambda: True, 0.0)
     engine.take_feedback([LateTruth("default", 0, "left")], 0.0)  # a correction
-    engine.monitor.recent.explain("default", 0, 0.0)
+    engine.explain("default", 0, 0.0)

@@ -2,10 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass
 class Counts:
+    """Every row received ends as classified, dropped, invalid or for the shadow only."""
+
     received: int = 0
     classified: int = 0
     unknown: int = 0
@@ -16,7 +19,7 @@ class Counts:
     missed: int = 0  # messages, by the gaps in each source's `seq`
     invalid_by_code: Counter[str] = field(default_factory=Counter)  # messages and single rows
 
-    @property
-    def queued(self) -> int:
-        """Every row received ends in exactly one of the four counts."""
-        return self.received - self.classified - self.dropped - self.invalid_rows - self.shadow_only
+    def report(self) -> dict[str, Any]:
+        ended = self.classified + self.dropped + self.invalid_rows + self.shadow_only
+        invalid = self.invalid_by_code.total()
+        return {**vars(self), "invalid": invalid, "queued": self.received - ended}

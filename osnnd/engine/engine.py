@@ -1,251 +1,328 @@
-"""The state of the stream: `intake` makes blocks, and `record` turns their neighbours to events."""
+"""The one door to the stream's state."""
 
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from osnnd.config.schema import Config
 from osnnd.core.search.neighbours import Neighbours
-from osnnd.core.types import NONE, Mask
+from osnnd.core.types import Floats
 from osnnd.engine.counts import Counts
 from osnnd.engine.drift.monitor import Monitor
-from osnnd.engine.groups import Aftermath, VectorBuffer
+from osnnd.engine.feedback.pending import PendingResults
+from osnnd.engine.groups.vector_buffer import VectorBuffer
 from osnnd.engine.input.block import Block, Part
 from osnnd.engine.input.intake import Intake
 from osnnd.engine.input.send_ids import SendIds
+from osnnd.engine.input.unusable import without_unusable
 from osnnd.engine.served_models import ServedModels
-from osnnd.engine.shadow import Trial
-from osnnd.engine.stateful import Stateful, StatefulGroups, StatefulResults
-from osnnd.limits import MAX_BLOCK_ROWS
+from osnnd.engine.shadow import ShadowComparison
+from osnnd.engine.stateful import Edit, Picked, Stateful
+from osnnd.limits import MAX_BLOCK_ROWS, MAX_WATCHED_SOURCES
 from osnnd.model import Model
 from osnnd.model.edits.erasure import remember
 from osnnd.model.fingerprints import FingerprintedNames
-from osnnd.model.space import are_usable
 from osnnd.throttle import Throttle
-from osnnd.wire.events import BadInput, DriftReported, Event, ModelSwapped, Results
-from osnnd.wire.fields import FEEDBACK_COUNTS, LateTruth
+from osnnd.wire.commands import Enroll
+from osnnd.wire.events import DriftReported, Event, ModelSwapped, Results
+from osnnd.wire.fields import FEEDBACK_COUNTS, Id, LateTruth
+from osnnd.wire.messages import Message
 
-_SHOWN_OF_A_MODEL = {
-    "rule",
-    "threshold",
-    "threshold_source",
-    "max_distance",
-    "metric",
-    "classes",
-    "expected",
-}
+
+class Measurements(NamedTuple):
+    """The few figures that are cheap enough to read often."""
+
+    counts: Counts
+    accuracy: dict[str, Any]
+    alarms: list[dict[str, Any]]
+    last_vector_at: dict[str, float]  # for the expected sources and the latest others
 
 
 class Engine:
+    """Messages go in by `admit`, leave as blocks to be searched, and come back by `record`.
+
+    Drift is followed lazily, since small blocks are far cheaper to follow many at a time. Each
+    read catches up by itself, and `catch_up` hands out the events that this gives.
+
+    `epoch` names the present drift baselines. `erased` has the fingerprints of erased classes.
+    """
+
     def __init__(
         self,
         config: Config,
         served: ServedModels,
         run: str,
-        era: int,
+        epoch: int,
         now: float,
         erased: bytes = b"",
     ) -> None:
-        self.served = served
-        self.counts = Counts()
-        self.intake = Intake(config.input, self.counts, run)
-        self.monitor = Monitor(config, served.active, era, now)
-        self.kept = VectorBuffer(config.groups, served.active, run)
-        self.monitor.erase(FingerprintedNames(erased))
-        self.stateful: dict[str, Stateful] = {
-            "pending": StatefulResults(self.monitor),
-            "groups": StatefulGroups(self.kept.groups, config.groups.keep_seconds, self.monitor),
-        }
-        self.answered_messages = 0
-        """Of those that were added to the backlog, the first so many are answered or dropped."""
-        self.unwatched_rows = 0
-        self._send_ids = SendIds()
-        self._unwatched: list[tuple[Part, Neighbours | None]] = []
         self._config = config
-        self._trial = self._new_trial()
+        self._served = served
+        self._erased = FingerprintedNames(erased)
+        self._counts = Counts()
+        self._intake = Intake(config.input, self._counts, run)
+        self._pending = PendingResults(config.feedback)
+        self._monitor = Monitor(config, served.active, self._pending, epoch, now)
+        self._buffer = VectorBuffer(config.groups, served.active, run)
+        self._shadow = self._new_shadow()
+        self._send_ids = SendIds()
+        self._unfollowed: list[tuple[Part, Neighbours | None]] = []
+        self._unfollowed_rows = 0
+        self._events: list[Event] = []  # that a read gave rise to
+        self._answered = 0
         self._nameless_errors = Throttle(per_second=10, burst=100)
         self._traffic_at_report = 0
+        self._tell_parts(Edit())
+
+    # The way of a vector
+
+    @property
+    def served(self) -> ServedModels:
+        return self._served
+
+    @property
+    def room(self) -> float:
+        """How many more bytes of input may be read."""
+        return self._intake.room
+
+    @property
+    def has_input(self) -> bool:
+        return bool(self._intake.queue)
+
+    def admit(self, message: Message, now: float) -> list[Event]:
+        """Queue a message. Returns what was dropped to make room."""
+        return self._intake.admit(message, now)
 
     def next_block(self, most_rows: int, now: float) -> Block:
-        return self.intake.next_block(self.served, most_rows, now)
+        return self._intake.next_block(self._served, most_rows, now)
 
     def record(
         self, block: Block, found: Neighbours | None, shadow_found: Neighbours | None, now: float
     ) -> list[Event]:
-        """Take the neighbours of `block.live` and of `block.for_shadow`, where they have rows.
-
-        Drift is left for `catch_up`, since small blocks are far cheaper to follow many at a time.
-        Unknown vectors are left for `kept.sort`.
-        """
-        model = block.served.active
-        self.answered_messages = block.messages_before or self.answered_messages
-        events: list[Event] = []
-        labels: list[str | None] = []
-        if found:
-            if shadow_found and block.served.shadow_mirrors:
-                shadow_found = shadow_found.take(_usable(model, block.live, found))
-            block.live, found = self._without_unmatched(block, model, block.live, found)
-        if found and (part := block.live):
+        """Take the neighbours of `block.live` and of `block.for_shadow`, where they have rows."""
+        found, shadow_found = without_unusable(block, found, shadow_found, self._counts)
+        model, part, events, labels = block.served.active, block.live, [], list[str | None]()
+        self._answered = block.messages_before or self._answered
+        if found and part:
             answers = model.answer(found)
-            labels = answers.labels
-            self.counts.classified += len(part)
-            columns = *answers, part.stamps, part.metas
+            labels, columns = answers.labels, (*answers, part.stamps, part.metas)
             events.append(results := Results(model.id, part.ids, part.runs, *columns))
+            self._counts.classified += len(part)
             if unknown := labels.count(None):
-                self.counts.unknown += unknown
-                if self.kept.groups.at_work:
-                    self.kept.unsorted.append((results, part, found))
+                self._counts.unknown += unknown
+                self._buffer.add_unknowns(results, part, found)
         # Blocks for a blank model may differ in dimension, so they cannot be joined.
-        if self.unwatched_rows + block.rows > MAX_BLOCK_ROWS or block.served.is_blank:
-            events[:0] = self.catch_up(now)
-        self._unwatched.append((block.live, found))
-        self.unwatched_rows += block.rows
-        if self._trial:
-            self._record_shadow(self._trial, block, labels, shadow_found, now)
+        if self._unfollowed_rows + block.rows > MAX_BLOCK_ROWS or block.served.is_blank:
+            self._follow(now)
+        self._unfollowed.append((part, found))
+        self._unfollowed_rows += block.rows
+        if self._shadow:
+            self._shadow.record(block, labels, shadow_found, now)
+            self._counts.shadow_only += len(block.shadow_only)
         # An error with an id is that row's one answer, so only the others may be left out.
-        told = [e for e in block.errors if e.id is not None or self._nameless_errors.allows(now)]
-        return [*block.dropped, *told, *events]
+        errors = [e for e in block.errors if e.id is not None or self._nameless_errors.allows(now)]
+        return [*block.dropped, *errors, *events]
+
+    def stop_dropping_for_age(self) -> None:
+        """At a stop nothing new will come, so what was received is worth finishing."""
+        self._intake.stop_dropping_for_age()
+
+    # Work that is put off
+
+    @property
+    def unfollowed_rows(self) -> int:
+        """Rows that drift has yet to follow, and events that wait for `catch_up`."""
+        return self._unfollowed_rows + len(self._events)
+
+    @property
+    def ungrouped_blocks(self) -> int:
+        return len(self._buffer.ungrouped)
+
+    @property
+    def needs_review(self) -> bool:
+        """Whether some buffered vectors were last judged by an earlier model."""
+        return self._buffer.needs_review
 
     def catch_up(self, now: float) -> list[Event]:
-        """Follow drift over what has been recorded. Call it before any other look or change."""
-        if not self._unwatched:
-            return []
-        parts, searches = zip(*self._unwatched, strict=True)
-        self._unwatched, self.unwatched_rows = [], 0
+        self._follow(now)
+        events, self._events = self._events, []
+        return events
+
+    def group_unknowns(self, has_time: Callable[[], bool], now: float) -> list[Event]:
+        """Results that have not been sent yet get their groups' ids."""
+        return self._buffer.group(has_time, now)
+
+    def review(self, search: Callable[[Model, Floats], Neighbours]) -> None:
+        """Let the active model judge a few of the buffered vectors that are older than it."""
+        self._buffer.review(search)
+
+    def tick(self, listening: bool, now: float) -> list[Event]:
+        """Call it about once a second. While not `listening`, no source is blamed for silence."""
+        events = self.catch_up(now)
+        self._buffer.expire(now)
+        self._pending.expire(now)
+        return events + self._monitor.tick(self._intake.sources, listening, now)
+
+    def report(self, now: float) -> list[Event]:
+        """The drift report, if there was traffic since the last one."""
+        events = self.catch_up(now)
+        traffic = self._counts.received + self._counts.classified + self._pending.matched
+        if traffic != self._traffic_at_report:
+            events.append(DriftReported(self._monitor.report()))
+        self._traffic_at_report = traffic
+        return events
+
+    # Commands
+
+    def install(
+        self, served: ServedModels, edit: Edit, cause: str, epoch: int, now: float
+    ) -> tuple[dict[str, Any], list[Event]]:
+        """Change models or baselines, between blocks. Returns keys for the reply, and events."""
+        previous, swapped = self._served, served.active is not self._served.active
+        events = self.report(now) if swapped else self.catch_up(now)
+        self._served = served
+        if served.shadow is not previous.shadow:
+            self._shadow = self._new_shadow()
+        elif self._shadow and swapped:
+            self._shadow.restart(self._pending.next_number, edit.renamed)
+        if swapped:
+            events.append(ModelSwapped(served.active.id, previous.active.id, cause))
+        if edit.erased:
+            self._erased = FingerprintedNames(remember(self._erased.fingerprints, edit.erased))
+        events += self._monitor.follow(served.active, epoch, edit.renamed, now)
+        return self._tell_parts(edit) if swapped or edit.erased else {}, events
+
+    @property
+    def messages_admitted(self) -> int:
+        return self._intake.queue.added
+
+    @property
+    def messages_answered(self) -> int:
+        """Of the messages that were admitted, the first so many are answered or dropped."""
+        return self._answered
+
+    def has_results_for(self, truths: list[LateTruth], now: float) -> bool:
+        self._follow(now)
+        return self._pending.has_results_for(truths)
+
+    def take_feedback(self, truths: list[LateTruth], now: float) -> dict[str, int]:
+        """Judge truths that came by control. Returns how many matched, or corrected, a result."""
+        self._follow(now)
+        before, block = self._pending.counts(now), Block(self._served)
+        block.live.feedback = block.shadow_only.feedback = [(0, truth) for truth in truths]
+        self.record(block, None, None, now)
+        self._follow(now)
+        after = self._pending.counts(now)
+        return {key: after[key] - before[key] for key in FEEDBACK_COUNTS}
+
+    def pick(self, request: Enroll, now: float) -> Picked:
+        self._follow(now)
+        return self._buffer.pick(request)
+
+    def drop_group(self, group_id: str) -> None:
+        self._buffer.drop(group_id)
+
+    def reserve_ids(self, source: str, count: int, to_shadow: bool) -> int:
+        self._monitor.unsaved = True
+        return self._send_ids.reserve(source, count, to_shadow)
+
+    # Reads
+
+    def status(self, now: float) -> dict[str, Any]:
+        drift = self.drift(now)
+        return {
+            **self._served.facts(),
+            **self._counts.report(),
+            "sources": len(self._intake.sources),
+            "drift": drift,
+            "feedback": self._pending.counts(now),
+            "groups": self._buffer.report(now),
+            "unseen_truths": self._monitor.totals.unseen_names(self._served.active.code_of),
+            "shadow": self._shadow.report() if self._shadow else None,
+        }
+
+    @property
+    def counts(self) -> Counts:
+        return self._counts
+
+    @property
+    def grouping_counts(self) -> tuple[int, int]:
+        """How many unknown vectors were grouped, and how many skipped for want of time."""
+        return self._buffer.grouped, self._buffer.skipped
+
+    def drift(self, now: float) -> dict[str, Any]:
+        self._follow(now)
+        return self._monitor.report()
+
+    def measurements(self, now: float) -> Measurements:
+        self._follow(now)
+        sources, expected = self._intake.sources, self._config.drift.expect_sources
+        names = [*expected, *sources.latest(MAX_WATCHED_SOURCES)][:MAX_WATCHED_SOURCES]
+        heard = {name: at for name in names if (at := sources.last_vector_at(name))}
+        monitor = self._monitor
+        return Measurements(self._counts, monitor.watch.figures(), monitor.alarms.active(), heard)
+
+    def totals(self, model_id: str, now: float) -> dict[str, Any]:
+        """How a model did over its whole service."""
+        self._follow(now)
+        return self._monitor.totals.of_model(model_id)
+
+    def explain(self, source: str, row_id: Id, now: float) -> dict[str, Any] | None:
+        self._follow(now)
+        return self._pending.explain(source, row_id, now)
+
+    def groups(self, now: float) -> dict[str, Any]:
+        self._buffer.expire(now)
+        return {**self._buffer.report(now), "groups": self._buffer.listing()}
+
+    def class_names(self, now: float) -> set[str]:
+        """Every name of a class or a truth that is held outside the models."""
+        self._follow(now)
+        return self._pending.answerers.names() | self._monitor.totals.names()
+
+    @property
+    def shadow_has_had_own_input(self) -> bool:
+        return bool(self._shadow and self._shadow.has_had_own_input)
+
+    # Saving
+
+    def stateful_parts(self) -> Mapping[str, Stateful]:
+        return {"pending": self._pending, "groups": self._buffer}
+
+    def snapshot(self) -> dict[str, Any]:
+        """Drift, and the rest that is small enough to be saved whole."""
+        return self._monitor.snapshot() | {"send_ids": self._send_ids.snapshot()}
+
+    def take_unsaved(self) -> bool:
+        """Whether `snapshot` has changed since the last call in a way that is worth saving."""
+        unsaved, self._monitor.unsaved = self._monitor.unsaved, False
+        return unsaved
+
+    def restore(self, snapshot: dict[str, Any] | None) -> None:
+        """Call it before any input, once the stateful parts have been restored."""
+        self._monitor.restore(snapshot)
+        self._send_ids.restore(snapshot.get("send_ids", []) if snapshot else [])
+        self._tell_parts(Edit())  # a crash may have come between an erasure and its checkpoint
+
+    def _tell_parts(self, edit: Edit) -> dict[str, Any]:
+        self._monitor.erase(self._erased)
+        reply: dict[str, Any] = {}
+        for part in self.stateful_parts().values():
+            reply |= part.on_edit(self._served.active, edit, self._erased)
+        return reply
+
+    def _follow(self, now: float) -> None:
+        if not self._unfollowed:
+            return
+        parts, searches = zip(*self._unfollowed, strict=True)
+        self._unfollowed, self._unfollowed_rows = [], 0
         part, found = parts[0], searches[0]
         if len(parts) > 1:
             part, some = Part.joined(parts), [found for found in searches if found]
             found = Neighbours.joined(some) if some else None
-        self.kept.recent.add(part, now)
-        compare = self._trial.add_active_verdicts if self._trial else None
-        return self.monitor.observe(part, found, now, compare)
+        self._buffer.add_recent(part, now)
+        compare = self._shadow.add_active_verdicts if self._shadow else None
+        self._events += self._monitor.observe(part, found, now, compare)
 
-    def take_feedback(
-        self, truths: list[LateTruth], now: float
-    ) -> tuple[dict[str, int], list[Event]]:
-        """Truth that came by control. Returns how much of it matched a result, or corrected one."""
-        events, block = self.catch_up(now), Block(self.served)
-        before = self.monitor.recent.counts(now)
-        block.live.feedback = block.shadow_only.feedback = [(0, truth) for truth in truths]
-        events += self.record(block, None, None, now) + self.catch_up(now)
-        after = self.monitor.recent.counts(now)
-        return {key: after[key] - before[key] for key in FEEDBACK_COUNTS}, events
-
-    def install(
-        self,
-        served: ServedModels,
-        cause: str,
-        era: int,
-        now: float,
-        aftermath: Aftermath | None = None,
-    ) -> list[Event]:
-        """Change models or baselines, between blocks. Another model in the same era is an edit."""
-        aftermath = aftermath or Aftermath()
-        last_report = [] if served.active is self.served.active else self.report()
-        previous, self.served = self.served, served
-        if served.shadow is not previous.shadow:
-            self._trial = self._new_trial()
-        elif self._trial and served.active is not previous.active:
-            self._trial.restart_comparing(self.monitor.recent.next_number, aftermath.renamed)
-        self.kept.follow(served.active, aftermath)
-        events = self.monitor.follow(served.active, era, aftermath.renamed, now)
-        if aftermath.erased:
-            self.monitor.erase(
-                FingerprintedNames(remember(self.monitor.erased.fingerprints, aftermath.erased))
-            )
-        if served.active is previous.active:
-            return events
-        return [*last_report, ModelSwapped(served.active.id, previous.active.id, cause), *events]
-
-    def reserve_ids(self, source: str, count: int, to_shadow: bool) -> int:
-        self.monitor.worth_saving = True
-        return self._send_ids.reserve(source, count, to_shadow)
-
-    def snapshot(self) -> dict[str, Any]:
-        """What is small enough to be saved whole; `stateful` has the rest."""
-        return self.monitor.snapshot() | {"send_ids": self._send_ids.snapshot()}
-
-    def restore(self, snapshot: dict[str, Any]) -> None:
-        """Call it before any input, once the `stateful` parts have been restored."""
-        self.monitor.restore(snapshot)
-        self._send_ids.restore(snapshot.get("send_ids", []))
-
-    def shadow_is_fed(self) -> bool:
-        """Whether a shadow of another embedder has had vectors of its own. Any thread may ask."""
-        trial = self._trial
-        return bool(trial and trial.has_had_own_input)
-
-    def tick(self, listening: bool, now: float) -> list[Event]:
-        """Call it about once a second."""
-        self.kept.expire(now)
-        return self.monitor.tick(self.intake.sources, listening, now)
-
-    def report(self) -> list[Event]:
-        """The drift report, if there was traffic since the last one."""
-        traffic = self.counts.received + self.counts.classified + self.monitor.recent.matched
-        if traffic == self._traffic_at_report:
-            return []
-        self._traffic_at_report = traffic
-        return [DriftReported(self.monitor.report())]
-
-    def status(self, now: float) -> dict[str, Any]:
-        active = self.served.active
-        return {
-            "model": active.id,
-            **active.input_facts(),
-            **({"dim": None} if self.served.is_blank else {}),
-            **active.header.model_dump(include=_SHOWN_OF_A_MODEL),
-            "needs": active.needs,
-            **vars(self.counts),
-            "invalid": self.counts.invalid_by_code.total(),
-            "queued": self.counts.queued,
-            "sources": len(self.intake.sources),
-            "drift": self.monitor.report(),
-            "feedback": self.monitor.recent.counts(now),
-            "groups": self.kept.report(now),
-            "unseen_truths": self.monitor.totals.unseen_names(active.code_of),
-            "shadow": self._trial.report() if self._trial else None,
-        }
-
-    def _new_trial(self) -> Trial | None:
-        shadow = self.served.shadow
-        return Trial(self._config, shadow, self.monitor.recent.next_number) if shadow else None
-
-    def _record_shadow(
-        self,
-        trial: Trial,
-        block: Block,
-        labels: list[str | None],
-        found: Neighbours | None,
-        now: float,
-    ) -> None:
-        if block.served.shadow_has_own_input:
-            trial.pair(block.live, labels, from_shadow=False)
-            if found:
-                part, found = self._without_unmatched(block, trial.shadow, block.shadow_only, found)
-                block.shadow_only = part
-                self.counts.shadow_only += len(part)
-                trial.pair(part, trial.shadow.answer(found).labels, from_shadow=True)
-        elif found:
-            trial.compare(labels, trial.shadow.answer(found).labels)
-        trial.observe(block.for_shadow, found, now)
-
-    def _without_unmatched(
-        self, block: Block, model: Model, part: Part, found: Neighbours
-    ) -> tuple[Part, Neighbours]:
-        """Turn the rows that could not be searched into errors."""
-        if NONE not in found.code.tolist():
-            return part, found
-        matched = _usable(model, part, found)
-        for row in np.flatnonzero(~matched).tolist():
-            reason = model.why_unmatched(part.x[row])
-            self.counts.invalid_rows += 1
-            self.counts.invalid_by_code[reason.code] += 1
-            error = BadInput(part.sources[row], part.ids[row], reason.code, reason.message)
-            block.errors.append(error)
-        return part.only(matched), found.take(matched)
-
-
-def _usable(model: Model, part: Part, found: Neighbours) -> Mask:
-    """A model with rows finds a neighbour for every vector that it can measure."""
-    return found.code != NONE if len(model.rows) else are_usable(model, part.x)
+    def _new_shadow(self) -> ShadowComparison | None:
+        shadow, first = self._served.shadow, self._pending.next_number
+        return ShadowComparison(self._config, shadow, first) if shadow else None

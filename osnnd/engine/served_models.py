@@ -1,15 +1,20 @@
-"""The models at work, and which of them sees a vector."""
+"""The models in service, and which of them sees a vector."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from osnnd.errors import Refused
 from osnnd.model import Model
 from osnnd.model.edits.classes import is_blank
 
+_SHOWN = {"rule", "threshold", "threshold_source", "max_distance", "metric", "classes", "expected"}
+
 
 @dataclass(frozen=True)
 class ServedModels:
+    """The active model, whose answers are published, and perhaps a shadow beside it."""
+
     active: Model
     shadow: Model | None = None
 
@@ -39,12 +44,22 @@ class ServedModels:
             and self.shadow.header.dim == self.active.header.dim
         )
 
+    def facts(self) -> dict[str, Any]:
+        """About the active model, for `status`."""
+        return {
+            "model": self.active.id,
+            **self.active.input_facts(),
+            **({"dim": None} if self.is_blank else {}),
+            **self.active.header.model_dump(include=_SHOWN),
+            "needs": self.active.needs,
+        }
+
     def succeeded_by(self, model: Model) -> "ServedModels":
         """With another active model. The shadow stays only if it still has something to show."""
         stays = self.shadow and self.shadow.id != model.id and model.takes_input_of(self.active)
         return ServedModels(model, self.shadow if stays else None)
 
-    def taker(self, embedder: str | None) -> Model | Refused:
+    def model_for(self, embedder: str | None) -> Model | Refused:
         """The model for a message that names this embedder."""
         expected = self.active.header.embedder
         if embedder is None or embedder == expected:

@@ -1,15 +1,43 @@
-"""The parts of the engine that are saved as a snapshot and the changes after it."""
+"""What every part of the engine that outlives a block must do: follow edits, and be saved."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from osnnd.engine.drift.monitor import Monitor
-from osnnd.engine.groups.checkpoint import GroupChanges, with_changes
-from osnnd.engine.groups.groups import Groups
-from osnnd.errors import Refused
+from osnnd.core.types import Floats
+from osnnd.model import Model
+from osnnd.model.edits.erasure import Erasure
+from osnnd.model.fingerprints import FingerprintedNames
+from osnnd.wire.fields import Named
+
+
+@dataclass(frozen=True, eq=False)
+class Picked:
+    """A copy of the buffered vectors that an enrolment names, which another thread may use."""
+
+    vectors: Floats
+    names: list[Named]
+    serials: list[int]  # of those that are in the pool
+    groups: list[str]
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What a change did to the classes, which the new model alone does not show."""
+
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    enrolled: Picked | None = None
+    erased: Erasure | None = None
 
 
 class Stateful(Protocol):
-    """What it returns shares nothing with the live state, so another thread may write it."""
+    """It is saved as a snapshot and the changes after it.
+
+    What it returns shares nothing with its live state, so another thread may write it.
+    """
+
+    def on_edit(self, model: Model, edit: Edit, erased: FingerprintedNames) -> dict[str, Any]:
+        """Follow a new active model, and forget what is erased. Returns keys for the reply."""
 
     def snapshot(self) -> dict[str, Any]: ...
 
@@ -20,43 +48,3 @@ class Stateful(Protocol):
 
     def restore(self, saved: list[dict[str, Any]], now: float) -> None:
         """Take a snapshot and its later changes, before any input."""
-
-
-class StatefulResults:
-    """The results that wait for truth."""
-
-    def __init__(self, monitor: Monitor) -> None:
-        self._monitor = monitor
-
-    def snapshot(self) -> dict[str, Any]:
-        return self._monitor.recent.snapshot()
-
-    def changes(self, now: float) -> dict[str, Any]:
-        return self._monitor.recent.changes()
-
-    def mark_saved(self, whole: bool) -> None:
-        self._monitor.recent.mark_saved()
-
-    def restore(self, saved: list[dict[str, Any]], now: float) -> None:
-        self._monitor.restore_pending(saved)
-
-
-class StatefulGroups(GroupChanges):
-    """The kept unknown vectors and their groups."""
-
-    def __init__(self, groups: Groups, keep_seconds: float, monitor: Monitor) -> None:
-        super().__init__(groups, keep_seconds)
-        self._monitor = monitor
-
-    def snapshot(self) -> dict[str, Any]:
-        return self._groups.snapshot() | {"erasures": self._monitor.erased.checksum}
-
-    def restore(self, saved: list[dict[str, Any]], now: float) -> None:
-        erasures = self._monitor.erased.checksum
-        if saved[0].get("erasures", erasures) != erasures:
-            raise Refused(
-                "storage",
-                "The groups were saved before the last erasure and may hold that class, so they "
-                "were dropped.",
-            )
-        self._groups.restore(with_changes(saved[0], saved[1:]), now)

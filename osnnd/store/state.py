@@ -16,7 +16,7 @@ class State:
     shadow: str | None = None
     configured: str | None = None  # what the configured file held when it was last read
     configured_path: str | None = None
-    era: int = 0  # rises whenever the drift baselines must be learnt anew
+    epoch: int = 0  # rises whenever the drift baselines must be learnt anew
     unsaved: frozenset[str] = frozenset()  # made by edits, and in no file of the user's
     erased: bytes = b""  # marks by which erased classes are known again
 

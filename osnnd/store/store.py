@@ -7,7 +7,7 @@ import fcntl
 import os
 import sqlite3
 from contextlib import suppress
-from dataclasses import asdict, fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,15 @@ from osnnd.store.model_files import ModelFiles
 from osnnd.store.state import State
 
 CHECKPOINTED = ("pending", "groups")
-_EDITS = frozenset({"enroll", "rename", "merge", "threshold", "erase"})  # they begin no era
+_EDITS = frozenset({"enroll", "rename", "merge", "threshold", "erase"})  # they begin no epoch
+_SETTINGS = {  # each stored key, with its field of `State`
+    "shadow": "shadow",
+    "configured": "configured",
+    "configured_path": "configured_path",
+    "era": "epoch",
+    "erased": "erased",
+}
+_STATE = TypeAdapter(State)
 
 
 class Store:
@@ -102,7 +110,7 @@ class Store:
         lineage = state.lineage[-self._keep_models :]
         state = replace(state, lineage=lineage, unsaved=state.unsaved.intersection(lineage))
         if state.active != self.state.active and cause.name not in _EDITS:
-            state = replace(state, era=state.era + 1)
+            state = replace(state, epoch=state.epoch + 1)
         if state == self.state and model is None:
             return
         # A model that could not be read at a start may yet be mended, so its file stays.
@@ -148,9 +156,10 @@ class Store:
 
     def _read(self, db: sqlite3.Connection) -> tuple[State, list[dict[str, Any]]]:
         rows = db.execute("SELECT model, unsaved FROM lineage ORDER BY position").fetchall()
-        settings = dict(db.execute("SELECT name, value FROM settings").fetchall())
-        if strays := settings.keys() - {field.name for field in fields(State)}:
+        stored = dict(db.execute("SELECT name, value FROM settings").fetchall())
+        if strays := stored.keys() - _SETTINGS.keys():
             raise damaged(self.folder, f"it has a setting {strays.pop()!r}")
+        settings = {_SETTINGS[key]: value for key, value in stored.items()}
         settings["lineage"] = [model for model, _ in rows]
         settings["unsaved"] = [model for model, is_unsaved in rows if is_unsaved]
         try:
@@ -160,9 +169,6 @@ class Store:
         if len(state.erased) % FINGERPRINT.itemsize:
             raise damaged(self.folder, "its list of erasures is cut short")
         return state, history
-
-
-_STATE = TypeAdapter(State)
 
 
 def lock_folder(folder: Path) -> int:
@@ -185,9 +191,8 @@ def _dropped(db: sqlite3.Connection) -> set[str]:
 
 
 def _write(db: sqlite3.Connection, state: State) -> None:
-    settings = asdict(state)
     db.execute("DELETE FROM lineage")
-    del settings["lineage"], settings["unsaved"]
     rows = [(place, model, model in state.unsaved) for place, model in enumerate(state.lineage)]
     db.executemany("INSERT INTO lineage VALUES (?, ?, ?)", rows)
-    db.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
+    settings = [(key, getattr(state, field)) for key, field in _SETTINGS.items()]
+    db.executemany("REPLACE INTO settings VALUES (?, ?)", settings)

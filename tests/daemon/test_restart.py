@@ -123,7 +123,7 @@ main()
         ("pathlib Path replace after", FIRST),
         ("osnnd.store Store commit after", SECOND),
         ("osnnd.engine Engine install after", SECOND),
-        ("osnnd.daemon.transports.zeromq.control ControlPort _send before", SECOND),
+        ("osnnd.daemon.transports.zeromq.control ControlSocket _send before", SECOND),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

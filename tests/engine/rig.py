@@ -3,8 +3,7 @@
 import msgpack
 
 from osnnd.config.schema import Config
-from osnnd.engine import Engine, ServedModels
-from osnnd.engine.groups import Aftermath
+from osnnd.engine import Edit, Engine, ServedModels
 from osnnd.wire.codec.inbound import decode
 from osnnd.wire.events import AlarmChanged, BadInput, Results
 from osnnd.wire.fields import LateTruth
@@ -14,9 +13,9 @@ from tests.support import small_model
 class Rig:
     def __init__(self, model=None, shadow=None, **settings):
         self.now = 1_000.0
-        self.era = 0
+        self.epoch = 0
         served = ServedModels(model or small_model(), shadow)
-        self.engine = Engine(Config(**settings), served, "run", self.era, self.now)
+        self.engine = Engine(Config(**settings), served, "run", self.epoch, self.now)
         self.events = []
         self.has_time = True
         self.reads_dropped, self.dropped_ids = False, []
@@ -25,40 +24,43 @@ class Rig:
         self.send_frames([source.encode(), msgpack.packb(body)])
 
     def send_frames(self, frames):
-        dropped = self.engine.intake.admit(decode(frames, 1 << 24), self.now)
+        dropped = self.engine.admit(decode(frames, 1 << 24), self.now)
         self.dropped_ids += [event.ids() for event in dropped] if self.reads_dropped else []
 
     def feedback(self, ids, truth, source="cam"):
         truths = [LateTruth(source, row_id, truth) for row_id in ids]
-        counts, events = self.engine.take_feedback(truths, self.now)
-        self.events += events
+        counts = self.engine.take_feedback(truths, self.now)
+        self.events += self.engine.catch_up(self.now)
         return counts
 
     def step(self, rows=1024):
         block = self.engine.next_block(rows, self.now)
-        active, shadow = block.served.active, block.served.shadow
-        found = active.search(block.live.x) if block.live else None
-        shadow_found = shadow.search(block.for_shadow.x) if block.for_shadow else None
+        found, shadow_found = (job and job[0].search(job[1]) for job in block.searches())
         self.events += self.engine.record(block, found, shadow_found, self.now)
-        self.events += self.engine.kept.sort(lambda: self.has_time, self.now)
+        self.events += self.engine.group_unknowns(lambda: self.has_time, self.now)
 
     def drain(self, rows=1024):
-        while self.engine.intake.backlog:
+        while self.engine.has_input:
             self.step(rows)
         self.events += self.engine.catch_up(self.now)
         return self.engine.status(self.now)
 
-    def install(self, model=None):
+    def install(self, model=None, shadow=None):
         """A swap; or without a model, new baselines."""
-        self.era += 1
-        served = ServedModels(model) if model else self.engine.served
-        self.events += self.engine.install(served, "reload", self.era, self.now)
+        self.epoch += 1
+        served = ServedModels(model, shadow) if model else self.engine.served
+        self.events += self.engine.install(served, Edit(), "reload", self.epoch, self.now)[1]
 
-    def edit(self, model, **aftermath):
-        """Returns what the kept vectors add to the reply."""
-        served, after = self.engine.served.succeeded_by(model), Aftermath(**aftermath)
-        self.events += self.engine.install(served, "enroll", self.era, self.now, after)
-        return after.report
+    def edit(self, model, **edit):
+        """Returns what the engine adds to the reply."""
+        served = self.engine.served.succeeded_by(model)
+        reply, events = self.engine.install(served, Edit(**edit), "enroll", self.epoch, self.now)
+        self.events += events
+        return reply
+
+    @property
+    def buffer(self):
+        return self.engine.stateful_parts()["groups"]
 
     def wait(self, seconds, listening=True):
         self.now += seconds

@@ -11,7 +11,6 @@ from numpy.lib.recfunctions import append_fields, repack_fields
 from osnnd.errors import Refused
 from osnnd.model import edits
 from osnnd.model.edits import erasure
-from osnnd.model.fingerprints import FingerprintedNames
 from osnnd.store.snapshots import pack, read_snapshot, unpack, write_snapshot
 from tests.engine.rig import Rig
 from tests.support import CENTRES, small_model
@@ -32,7 +31,7 @@ class Checkpointed(Rig):
         """Returns how many bytes of changes were saved."""
         self.drain()
         size = 0
-        for name, part in self.engine.stateful.items():
+        for name, part in self.engine.stateful_parts().items():
             changes = part.changes(self.now) if name in self.saved else None
             if changes is None:
                 self.saved[name] = [through_disk(part.snapshot())]
@@ -45,7 +44,7 @@ class Checkpointed(Rig):
     def restarted(self, **settings):
         rig = Rig(self.engine.served.active, **self.settings | settings)
         rig.now = self.now
-        for name, part in rig.engine.stateful.items():
+        for name, part in rig.engine.stateful_parts().items():
             part.restore(self.saved[name], rig.now)
         rig.engine.restore(through_disk(self.engine.snapshot()))
         return rig
@@ -53,7 +52,7 @@ class Checkpointed(Rig):
 
 def held(rig):
     """All that can be asked of the pending results and the groups. Asking changes them."""
-    recent, kept = rig.engine.monitor.recent, rig.engine.kept
+    recent, kept = rig.engine.stateful_parts()["pending"], rig.buffer
     pool = kept.groups.pool
     return (
         recent.counts(rig.now)["pending"],
@@ -88,8 +87,8 @@ def test_a_restart_after_a_checkpoint_holds_what_the_engine_held(steps):
             rig.edit(edits.renamed(active, old, f"name {n}"), renamed={old: f"name {n}"})
         elif step == "wait":
             rig.wait(2 * n)
-        elif step == "drop" and (groups := rig.engine.kept.listing()):
-            rig.engine.kept.drop(groups[0]["group"])
+        elif step == "drop" and (groups := rig.buffer.listing()):
+            rig.buffer.drop(groups[0]["group"])
         elif step == "checkpoint":
             rig.checkpoint()
         rig.drain()
@@ -152,13 +151,33 @@ def test_a_checkpoint_from_before_an_erasure_does_not_bring_the_class_back():
     rig = Checkpointed()
     rig.send(ids=[0, 1], x=[CENTRES["ant"], [60, 60]])
     rig.checkpoint()
-    restarted = Rig(edits.without_class(small_model(), "ant"))
-    traced = erasure.trace("ant", erasure.Outline.of(small_model()), [])
-    restarted.engine.monitor.erase(FingerprintedNames(erasure.remember(b"", traced)))
-    parts = restarted.engine.stateful
+    restarted = Rig()
+    erase_ant(restarted)
+    parts = restarted.engine.stateful_parts()
 
     parts["pending"].restore(rig.saved["pending"], rig.now)
+    restarted.engine.restore(None)
 
-    assert restarted.engine.monitor.recent.explain("cam", 0, rig.now)["label"] == ""
+    assert restarted.engine.explain("cam", 0, rig.now)["label"] == ""
     with pytest.raises(Refused, match="before the last erasure"):
         parts["groups"].restore(rig.saved["groups"], rig.now)
+
+
+def erase_ant(rig):
+    traced = erasure.trace("ant", erasure.Outline.of(small_model()), [])
+    rig.edit(edits.without_class(small_model(), "ant"), erased=traced)
+
+
+@pytest.mark.parametrize("name", Rig().engine.stateful_parts())
+def test_an_erasure_reaches_every_stateful_part(name):
+    rig, poor_frame = Rig(small_model(threshold=0.1)), np.array([-1.25, -1.75])
+    rig.send(ids=[0, 1], x=[CENTRES["ant"], poor_frame.tolist()], metas=[None, "a photo"])
+    rig.drain()
+
+    def traces():
+        saved = b"".join(pack(rig.engine.stateful_parts()[name].snapshot()))
+        return [trace for trace in (b"\xa3ant", b"a photo", poor_frame.tobytes()) if trace in saved]
+
+    assert traces()
+    erase_ant(rig)
+    assert traces() == []

@@ -14,7 +14,7 @@ from tests.support import CENTRES, FAR, small_model
 
 
 def explained(rig, row_id):
-    return rig.engine.monitor.recent.explain("cam", row_id, rig.now)
+    return rig.engine.explain("cam", row_id, rig.now)
 
 
 def test_a_blank_model_takes_any_dimension_and_calls_it_unknown():

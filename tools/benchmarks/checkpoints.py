@@ -15,8 +15,7 @@ WITHOUT_CHECKPOINTS = """
 from osnnd.cli.osnnd import main
 from osnnd.daemon.checkpointer import Checkpointer
 
-Checkpointer.work = lambda self: None
-Checkpointer.behind = False
+Checkpointer.request = lambda *_: None
 main()
 """
 

@@ -7,6 +7,7 @@ import psutil
 
 from osnnd.config.schema import Config, Drift, Feedback
 from osnnd.engine.drift.monitor import Monitor
+from osnnd.engine.feedback.pending import PendingResults
 from osnnd.engine.input.block import Part
 from osnnd.model import FitOptions, fit
 from tools.benchmarks.common import dataset, parser
@@ -18,7 +19,7 @@ NAMES = ("letter", "pendigits", "clinc150")
 
 def monitor_for(model, **drift):
     config = Config(drift=Drift(**drift), feedback=Feedback(max_pending=2_000))
-    return Monitor(config, model, era=0, now=0.0)
+    return Monitor(config, model, PendingResults(config.feedback), epoch=0, now=0.0)
 
 
 def unexpecting_monitor(model):
@@ -35,7 +36,7 @@ def feed(monitor, x, found, rows, truths=None, step=1_000):
         said = truths[start : start + step] if truths else [None] * len(some)
         part = Part(list(range(len(some))), said, runs=[("s", len(some))], pieces=[x[some]])
         for notice in monitor.observe(part, found.take(some), 0.0):
-            yield start + len(some), notice.body
+            yield start + len(some), notice.body()
 
 
 def first_alarm(*arguments, **options):
@@ -180,13 +181,14 @@ def visits(photos, frames, runs):
 def pending_memory(world):
     process, ids = psutil.Process(), count()
     before = process.memory_info().rss
-    monitor = Monitor(Config(), world.model, era=0, now=0.0)
+    results = PendingResults(Feedback())
+    monitor = Monitor(Config(), world.model, results, epoch=0, now=0.0)
     found = world.found[1].take(np.arange(1_000))
     for _ in range(2_000):
         names = [f"{next(ids):0256}" for _ in range(1_000)]
         part = Part(names, [None] * 1_000, runs=[("s", 1_000)], pieces=[world.x[1][:1_000]])
         monitor.observe(part, found, 0.0)
-    pending = monitor.recent.counts(0.0)["pending"]
+    pending = results.counts(0.0)["pending"]
     grown = (process.memory_info().rss - before) / 1e6
     print(f"{pending:,} pending results with 256-byte ids: {grown:.0f} MB")
 

@@ -68,7 +68,7 @@ class Draw:
         """The share of marks on the enrolled classes' groups, and on other unseen classes'."""
         enrolled = list(largest.items())[::2]
         model, names = self._grown(enrolled), {name for name, _ in enrolled}
-        kept = self._rig.engine.kept
+        kept = self._rig.buffer
         kept.groups.follow(model, {})
         slots = kept.groups.stale()
         kept.groups.pool.judge(slots, model, model.search(kept.groups.pool.vectors[slots]))

@@ -1,1 +1,10 @@
-"""What the daemon does on a control request."""
+"""What the daemon does on a control request.
+
+A command is declared in `wire.commands`. Its handler is a function in one of the modules here,
+which `handlers` finds by the type of its first argument.
+"""
+
+from osnnd.daemon.commands import backups, edits, erasing, reads, swaps  # noqa: F401  (they register)
+from osnnd.daemon.commands.dispatcher import Dispatcher
+
+__all__ = ["Dispatcher"]

@@ -1,39 +1,53 @@
-"""Hand a backup to a client piece by piece, so that it may be larger than memory."""
+"""The commands that hand out the active model, or all of the state."""
 
 import secrets
-from collections.abc import Generator
+import time
 from typing import Any
 
+from osnnd.daemon.commands.handlers import Change, Job, change, prepare
+from osnnd.engine import Engine
 from osnnd.errors import Refused
-from osnnd.store import Store
+from osnnd.limits import MAX_EXPORT_BYTES
 from osnnd.store.backup import backup_pieces
+from osnnd.wire.commands import Backup, Export
 
 
-class Backups:
-    """One is open at a time, until it has been fetched, another begins or a class is erased."""
+@change.register
+def export(request: Export, job: Job) -> Change:
+    if request.saved:
+        job.commit(job.store.state.saved(request.saved))
+        return Change(job.served, {"model": request.saved})
+    if sum(array.nbytes for array in job.active.arrays()) > MAX_EXPORT_BYTES:
+        raise Refused("too_large", "The model is too large for one reply. Use `osnnctl backup`.")
+    return Change(job.served, {"model": job.active.id, "data": job.store.file_of(job.active)})
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._id: str | None = None
-        self._pieces: Generator[bytes, None, None] | None = None
 
-    def begin(self, snapshots: dict[str, Any]) -> dict[str, Any]:
-        self.end()
-        self._id, self._pieces = secrets.token_hex(8), backup_pieces(self._store, snapshots)
-        return self.next_piece(self._id) | {"model": self._store.state.active}
+@prepare.register
+def snapshots(request: Backup, engine: Engine) -> dict[str, Any] | None:
+    if request.backup is not None:
+        return None
+    parts = engine.stateful_parts().items()
+    saved = {name: part.snapshot() | {"time": time.time()} for name, part in parts}
+    return saved | {"drift": engine.snapshot()}
 
-    def next_piece(self, backup_id: str) -> dict[str, Any]:
-        """The last piece is empty."""
-        if not self._pieces or backup_id != self._id:
-            raise Refused(
-                "not_found", "That backup was ended by another, or by an erasure. Start it again."
-            )
-        pieces, self._pieces = self._pieces, None  # after a failure, what is left is no backup
-        if data := next(pieces, b""):
-            self._pieces = pieces
-        return {"backup": backup_id, "data": data}
 
-    def end(self) -> None:
-        if self._pieces:
-            self._pieces.close()
-        self._pieces = None
+@change.register
+def backup(request: Backup, job: Job) -> Change:
+    """It goes piece by piece, so it may be larger than memory. The last piece is empty.
+
+    One is open at a time, until it has been fetched, another begins or a class is erased.
+    """
+    opened, name, reply = job.daemon.open_backups, request.backup, {}
+    if name is None:
+        for model in job.served.models:
+            job.store.mend(model)
+        name, reply = secrets.token_hex(8), {"model": job.active.id}
+        opened.clear()
+        opened[name] = backup_pieces(job.store, job.prepared)
+    if not (pieces := opened.pop(name, None)):  # after a failure, what is left is no backup
+        raise Refused(
+            "not_found", "That backup was ended by another, or by an erasure. Start it again."
+        )
+    if data := next(pieces, b""):
+        opened[name] = pieces
+    return Change(job.served, {**reply, "backup": name, "data": data}, is_logged=bool(reply))

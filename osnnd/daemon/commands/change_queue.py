@@ -1,77 +1,107 @@
-"""Run changing commands one at a time, in order, on a worker thread."""
+"""Run slow commands one at a time, in order, on a worker thread, and install what they make."""
 
 import time
 from collections import deque
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any
 
-from osnnd.daemon.commands.committer import Change
-from osnnd.daemon.commands.swaps import Changes, Job
+from osnnd.daemon.commands import handlers
+from osnnd.daemon.commands.handlers import Change, Daemon, Job
 from osnnd.daemon.logs import log
-from osnnd.daemon.transports.zeromq.control import Reply
-from osnnd.engine import ServedModels
+from osnnd.daemon.transports.base import Reply
+from osnnd.daemon.wakeup import CallSoon
 from osnnd.errors import Refused
-from osnnd.wire.commands import Enroll, ModelRequest, Request
+from osnnd.wire.commands import Request
 
 _MOST_WAITING = 128
+_LOGGED = {"model", "previous", "changed", "active", "added", "removed", "not_deleted"}
 
 
 class ChangeQueue:
-    """Only the loop's thread calls this. `wake` is called when a change is ready to collect."""
+    """Only the loop's thread uses it. A reply is given once its change serves, or is refused."""
 
-    def __init__(self, changes: Changes, max_bytes: int, wake: Callable[[], None]) -> None:
-        self._changes = changes
-        self._max_bytes = max_bytes
-        self._wake = wake
+    def __init__(self, daemon: Daemon, call_soon: CallSoon) -> None:
+        self._daemon = daemon
+        self._call_soon = call_soon
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="changes")
-        self._requests: deque[tuple[Request, Reply]] = deque()  # the first may be running
-        self._running: Future[Change | Refused] | None = None
-
-    def __bool__(self) -> bool:
-        return bool(self._requests)
+        self._requests: deque[tuple[Request, Reply]] = deque()  # the first is running
+        self._awaiting_checkpoint = 0
 
     @property
-    def has_finished(self) -> bool:
-        return bool(self._running and self._running.done())
+    def busy(self) -> bool:
+        return bool(self._requests or self._awaiting_checkpoint)
 
     def add(self, request: Request, reply: Reply) -> None:
         held = sum(_size(waiting) for waiting, _ in self._requests)
-        if len(self._requests) >= _MOST_WAITING or held > self._max_bytes:
-            reply(Refused("busy", "Too many changes are waiting. Let them finish, then try again."))
-        else:
-            self._requests.append((request, reply))
-
-    def start_next(self) -> None:
-        if self._requests and not self._running:
-            request = self._requests[0][0]
-            self._running = self._worker.submit(self._make, request, *self._changes.begin(request))
-            self._running.add_done_callback(lambda _: self._wake())
-
-    def collect(self) -> tuple[Request, Change | Refused, Reply] | None:
-        if not (self._running and self.has_finished):
-            return None
-        outcome, self._running = self._running.result(), None
-        request, reply = self._requests.popleft()
-        return request, outcome, reply
+        if len(self._requests) >= _MOST_WAITING or held > self._daemon.config.limits.model_bytes:
+            raise Refused("busy", "Too many changes are waiting. Let them finish, then try again.")
+        self._requests.append((request, reply))
+        if len(self._requests) == 1:
+            self._start(request)
 
     def close(self) -> None:
         self._worker.shutdown()
 
-    def _make(self, request: Request, served: ServedModels, job: Job) -> Change | Refused:
+    def _start(self, request: Request) -> None:
+        running = Future[Change]()
         try:
             request.check_deadline(time.time())
-            return job()
-        except Refused as refusal:
-            failure = refusal
-        except Exception as error:  # such as running out of memory; the old model can carry on
-            log.exception("change_failed", command=request.name)
-            failure = Refused("internal", f"{type(error).__name__} in the daemon; see its log.")
-        return Refused(
-            failure.code, f"{failure} Still serving {served.active.id}.", failure.details
-        )
+            engine = self._daemon.pipeline.engine
+            job = Job(self._daemon, request, engine.served, handlers.prepare(request, engine))
+            running = self._worker.submit(handlers.change, request, job)
+        except Exception as error:
+            running.set_exception(error)
+        running.add_done_callback(self._on_done)
+
+    def _on_done(self, done: Future[Change]) -> None:
+        self._call_soon(partial(self._daemon.pipeline.between_blocks, partial(self._finish, done)))
+
+    def _finish(self, done: Future[Change]) -> None:
+        request, reply = self._requests.popleft()
+        if error := done.exception():
+            refusal = as_refusal(error, request, "change_failed")
+            message = f"{refusal} Still serving {self._daemon.pipeline.model_id}."
+            log.warning("refused", command=request.name, code=refusal.code, message=message)
+            reply(Refused(refusal.code, message, refusal.details))
+        else:
+            self._install(request, done.result(), reply)
+        self._daemon.pipeline.release_models()
+        if self._requests:
+            self._start(self._requests[0][0])
+
+    def _install(self, request: Request, change: Change, reply: Reply) -> None:
+        """What an edit does to the groups and the pending results is on disk before the reply."""
+        daemon, edit = self._daemon, change.edit
+        added = daemon.pipeline.install(change.served, edit, request.name, daemon.store.state.epoch)
+        answer: dict[str, Any] = change.reply | added
+
+        def send_reply(not_deleted: list[str]) -> None:
+            self._awaiting_checkpoint -= 1
+            if edit.erased:
+                answer["not_deleted"] += not_deleted
+            if change.is_logged:
+                log.info(
+                    "done", command=request.name, **{k: answer[k] for k in _LOGGED & {*answer}}
+                )
+            reply(answer)
+
+        self._awaiting_checkpoint += 1
+        if edit.erased or edit.renamed or edit.enrolled:
+            daemon.checkpointer.request(send_reply, scrub=bool(edit.erased))
+        else:
+            daemon.checkpointer.request()
+            send_reply([])
+
+
+def as_refusal(error: BaseException, request: Request, log_event: str) -> Refused:
+    """A fault of ours, such as running out of memory, costs only the one request."""
+    if isinstance(error, Refused):
+        return error
+    log.error(log_event, command=request.name, exc_info=error)
+    return Refused("internal", f"{type(error).__name__} in the daemon; see its log.")
 
 
 def _size(request: Request) -> int:
-    if isinstance(request, Enroll):
-        return len(request.x or b"")
-    return len(request.data or b"") if isinstance(request, ModelRequest) else 0
+    """The bytes that it carries, such as a model or vectors."""
+    return sum(len(value) for _, value in request if isinstance(value, bytes | memoryview))

@@ -6,8 +6,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from osnnd.daemon.pipeline import Pipeline
-from osnnd.daemon.transports.zeromq.control import Reply
-from osnnd.engine import Engine
+from osnnd.daemon.transports.base import Reply
 from osnnd.errors import Refused
 from osnnd.limits import MAX_FEEDBACK_ITEMS
 from osnnd.wire.commands import Feedback
@@ -31,9 +30,8 @@ class _Waiting:
 class WaitingFeedback:
     """Requests are taken in order, since a later truth replaces an earlier one."""
 
-    def __init__(self, engine: Engine, stream: Pipeline) -> None:
-        self._engine = engine
-        self._stream = stream
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
         self._queue: deque[_Waiting] = deque()
         self._truths = 0
         self._input_unread_at = 0.0
@@ -46,20 +44,20 @@ class WaitingFeedback:
             raise Refused("busy", "Too many truths wait for the input. Try again once it flows.")
         now = time.monotonic()
         patience = min(_REPLY_SECONDS, ((request.deadline or math.inf) - time.time()) / 2)
-        behind = self._engine.intake.backlog.added
+        behind = self._pipeline.engine.messages_admitted
         self._queue.append(_Waiting(request.items, reply, now + patience, now, behind))
         self._truths += len(request.items)
         self.work()
 
     def work(self, at_once: bool = False) -> None:
         now = time.monotonic()
-        if not self._stream.can_read:
+        if not self._pipeline.can_read:
             self._input_unread_at = now
         while self._queue and (at_once or self._is_ready(self._queue[0], now)):
             waiting = self._queue.popleft()
             self._truths -= len(waiting.truths)
-            counts, events = self._engine.take_feedback(waiting.truths, time.time())
-            self._stream.emit(events)
+            counts = self._pipeline.engine.take_feedback(waiting.truths, time.time())
+            self._pipeline.catch_up()
             if waiting.reply:
                 waiting.reply(counts | {"waiting": 0})
         for waiting in self._queue:
@@ -70,14 +68,13 @@ class WaitingFeedback:
 
     def _is_ready(self, waiting: _Waiting, now: float) -> bool:
         """A truth with no result waits a little longer: its vector may not have been read yet."""
-        engine = self._engine
-        if engine.answered_messages < waiting.behind:
+        engine = self._pipeline.engine
+        if engine.messages_answered < waiting.behind:
             return False
-        self._stream.catch_up()
         if waiting.is_last_try:
             return True
         reading_since = max(waiting.arrived, min(self._input_unread_at, waiting.reply_by))
         if now - reading_since < _TRANSIT_SECONDS:
-            return engine.monitor.recent.has_results_for(waiting.truths)
-        waiting.behind, waiting.is_last_try = engine.intake.backlog.added, True
-        return engine.answered_messages >= waiting.behind
+            return engine.has_results_for(waiting.truths, time.time())
+        waiting.behind, waiting.is_last_try = engine.messages_admitted, True
+        return engine.messages_answered >= waiting.behind

@@ -90,7 +90,7 @@ class Alarms:
             elif (key[0] == "silence") == silence:
                 self._away_since.setdefault(key, now)
         raised = {
-            key: Alarm(*key, *finding, since=now, estimate=key[0] == "unknown_share")
+            key: Alarm(key[0], key[1], *finding, since=now, estimate=key[0] == "unknown_share")
             for key, finding in findings.items()
             if key not in self._on
         }

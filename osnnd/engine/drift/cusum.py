@@ -40,6 +40,8 @@ _STATE = np.dtype(
 
 
 class Test(NamedTuple):
+    """The settings of one test."""
+
     fall: float = 0.15  # tuned to this, it notices any lasting fall of more than half as much
     limit: float = 16.0  # each 1 more makes false alarms e times rarer
     floor: float = 0.0  # if set, the baseline; it is not learnt

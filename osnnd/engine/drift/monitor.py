@@ -21,21 +21,24 @@ from osnnd.wire.events import Event
 
 
 class Monitor:
-    """`era` names the present baselines, so that a snapshot of earlier ones is not restored."""
+    """Hands results and judged truths to the windows, the tests and the totals.
 
-    def __init__(self, config: Config, model: Model, era: int, now: float) -> None:
-        self.recent = PendingResults(config.feedback)
+    `epoch` names the present baselines, so that a snapshot of earlier ones is not restored.
+    """
+
+    def __init__(
+        self, config: Config, model: Model, pending: PendingResults, epoch: int, now: float
+    ) -> None:
         self.totals = Totals()
         self.alarms = Alarms(config.drift, now)
-        self.watch = Watch(config, model, self.recent.next_number)
-        self.worth_saving = False
-        """Set when a baseline or an alarm has changed; whoever saves a snapshot clears it."""
-        self.truths = 0
-        """How many have been judged, so that whoever saves snapshots sees when one is stale."""
-        self.erased = FingerprintedNames()
+        self.watch = Watch(config, model, pending.next_number)
+        self.unsaved = False
+        """Set by a truth, a new baseline or an alarm. Whoever saves a snapshot clears it."""
         self._config = config
         self._model = model
-        self._era = era
+        self._pending = pending
+        self._epoch = epoch
+        self._erased = FingerprintedNames()
         self._new_baselines = False
 
     def observe(
@@ -48,91 +51,73 @@ class Monitor:
         """Take the active model's answers to `part`, and its feedback."""
         results = np.zeros(0, RECORD)
         if found and part:
-            results = self.recent.records_for(self._model, found, now)
-            self.watch.observe(part, results, self.recent.next_number, now)
+            results = self._pending.records_for(self._model, found, now)
+            self.watch.observe(part, results, self._pending.next_number, now)
             self.totals.count_results(self._model.id, len(part))
-        for verdicts in self.recent.add(part, results, now):
-            self.truths += len(verdicts.numbers)
-            self.totals.count_truths(verdicts, self.erased)
+        for verdicts in self._pending.add(part, results, now):
+            self.unsaved = True
+            self.totals.count_truths(verdicts, self._erased)
             self.watch.judge(verdicts)
             if on_verdicts:
                 on_verdicts(verdicts)
         return self._follow_tests(now)
 
-    def follow(self, model: Model, era: int, renamed: Mapping[str, str], now: float) -> list[Event]:
-        """A new era has new baselines, and for another model new windows too."""
-        if model is not self._model:
-            self.recent.answerers.rename(renamed)
-            self.recent.answerers.serve(model)
-        self._new_baselines |= era != self._era
-        if era == self._era and model is not self._model:
+    def follow(
+        self, model: Model, epoch: int, renamed: Mapping[str, str], now: float
+    ) -> list[Event]:
+        """Another model in the same epoch is an edit. A new epoch has new baselines."""
+        self._new_baselines |= epoch != self._epoch
+        if epoch == self._epoch and model is not self._model:
             self.watch.follow_edit(model, renamed)
         elif model is not self._model:
-            self.watch = Watch(self._config, model, self.recent.next_number)
-        elif era != self._era:
+            self.watch = Watch(self._config, model, self._pending.next_number)
+        elif epoch != self._epoch:
             self.watch.rebaseline()
-        self._model, self._era = model, era
+        self._model, self._epoch = model, epoch
         return self._follow_tests(now)
-
-    def names(self) -> set[str]:
-        """Every name of a class or a truth that is held here. Any thread may ask."""
-        return self.recent.answerers.names() | self.totals.names()
 
     def erase(self, erased: FingerprintedNames) -> None:
         """Forget these names, and never tally them again."""
-        self.erased = erased
-        if erased.fingerprints and (names := {name for name in self.names() if name in erased}):
-            self.totals.erase(names)
-            self.recent.answerers.erase(names - self._model.code_of.keys())  # if enrolled again
-            self.worth_saving = True
+        self._erased, self.unsaved = erased, True
+        self.totals.erase(erased)
 
     def tick(self, sources: Sources, listening: bool, now: float) -> list[Event]:
-        self.recent.expire(now)
         silences = self.alarms.follow_silence(sources.last_vector_at, listening, now)
-        news = [*self._follow_tests(now), *self._announce(silences)]
-        return news + self._announce(self.alarms.end_overdue(now))
+        events = [*self._follow_tests(now), *self._announce(silences)]
+        return events + self._announce(self.alarms.end_overdue(now))
 
     def report(self) -> dict[str, Any]:
         return {"model": self._model.id, **self.watch.report(), "alarms": self.alarms.active()}
 
     def snapshot(self) -> dict[str, Any]:
-        """All but the results that wait for truth. It shares nothing with the live state."""
+        """It shares nothing with the live state."""
         return {
-            "era": self._era,
+            "era": self._epoch,
             "first_number": self.watch.first_number,
             "watch": self.watch.snapshot(),
             "alarms": self.alarms.active(),
             "totals": self.totals.snapshot(),
         }
 
-    def restore_pending(self, saved: list[dict[str, Any]]) -> None:
-        """Take a snapshot of `recent` and its later changes, before any input."""
-        # Format version 1 kept `first_number` here, and the results one level down.
-        self.recent.restore([saved[0].get("recent", saved[0]), *saved[1:]])
-        carries_on = saved[0].get("era") == self._era
-        self.watch.first_number = (
-            saved[0]["first_number"] if carries_on else self.recent.next_number
-        )
-        self.erase(self.erased)  # a crash may have come between an erasure and its checkpoint
-
-    def restore(self, snapshot: dict[str, Any]) -> None:
-        """Call it before any input, and after `restore_pending`."""
+    def restore(self, snapshot: dict[str, Any] | None) -> None:
+        """Call it before any input, once the pending results have been restored."""
+        first = self.watch.first_number = self._pending.next_number
+        if not snapshot:
+            return
         self.alarms.restore(snapshot["alarms"])
         self.totals.restore(snapshot["totals"])
-        self.watch.changed, self._new_baselines = True, snapshot["era"] != self._era
+        self.watch.changed, self._new_baselines = True, snapshot["era"] != self._epoch
         if not self._new_baselines:
             self.watch.restore(snapshot["watch"])
-            first = snapshot.get("first_number", self.watch.first_number)
-            self.watch.first_number = min(first, self.recent.next_number)
-        self.erase(self.erased)
+            self.watch.first_number = min(first, snapshot.get("first_number", first))
 
     def _follow_tests(self, now: float) -> list[Event]:
         if not self.watch.changed:
             return []
-        news = self.alarms.follow_tests(self.watch.findings(), now, self._new_baselines)
-        self.watch.changed, self.worth_saving, self._new_baselines = False, True, False
-        return self._announce(news)
+        changes = self.alarms.follow_tests(self.watch.findings(), now, self._new_baselines)
+        self.watch.changed, self.unsaved, self._new_baselines = False, True, False
+        return self._announce(changes)
 
     def _announce(self, changes: list[Change]) -> list[Event]:
-        self.worth_saving |= bool(changes)
+        self.unsaved |= bool(changes)
         return [kind(alarm, self._model.id) for kind, alarm in changes]

@@ -42,11 +42,10 @@ class Totals:
             self._names = Counter(dict(self._names.most_common(_MOST_NAMES // 2)))
 
     def names(self) -> set[str]:
-        """Any thread may ask."""
         return set(self._names)
 
-    def erase(self, names: set[str]) -> None:
-        for name in names:
+    def erase(self, erased: Container[str]) -> None:
+        for name in [name for name in self._names if name in erased]:
             del self._names[name]
 
     def of_model(self, model: str) -> dict[str, Any]:

@@ -20,6 +20,8 @@ _LEAST_CONTRAST = 0.2
 
 
 class UnknownShare:
+    """The estimator for one model."""
+
     def __init__(self, model: Model) -> None:
         known, unknown = np.array(model.header.ratios.known), np.array(model.header.ratios.unknown)
         self._usable = min(known.sum(), unknown.sum()) >= _FEWEST

@@ -57,7 +57,7 @@ class Answerer:
             self._set_current(tuple(map(renamed.get, self.current, self.current)))
 
     def names(self) -> set[str]:
-        aliases = (name for name in list(self._aliases) if isinstance(name, str))
+        aliases = (name for name in self._aliases if isinstance(name, str))
         return {*self._code_of, *aliases} - {_ERASED}
 
     def erase(self, names: set[str]) -> None:
@@ -150,12 +150,12 @@ class Answerers:
             self._by_number[number] = self._new(model, self[number].end)
 
     def names(self) -> set[str]:
-        """Every class name that is held here. Any thread may ask."""
-        held = (answerer.names() for answerer in list(self._by_number.values()))
+        """Every class name that is held here."""
+        held = (answerer.names() for answerer in self._by_number.values())
         return set(self._former).union(*held)
 
     def erase(self, names: set[str]) -> None:
-        for answerer in self._by_number.values():
+        for answerer in self._by_number.values() if names else ():
             answerer.erase(names)
         self._former = {old: new for old, new in self._former.items() if not {old, new} & names}
 

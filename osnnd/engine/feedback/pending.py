@@ -31,13 +31,15 @@ from osnnd.engine.feedback.ring import (
 )
 from osnnd.engine.feedback.verdicts import MISNAMED, RIGHT, Verdicts, outcomes_of
 from osnnd.engine.input.block import Part
+from osnnd.engine.stateful import Edit
 from osnnd.limits import MAX_BLOCK_ROWS
 from osnnd.model import Model
+from osnnd.model.fingerprints import FingerprintedNames
 from osnnd.wire.fields import Id, LateTruth, Truth
 
 
 class PendingResults:
-    """The latest results, which wait for their truth or its correction."""
+    """The latest results, which wait for their truth or its correction. It is `Stateful`."""
 
     def __init__(self, settings: Feedback) -> None:
         self.answerers = Answerers()
@@ -126,12 +128,18 @@ class PendingResults:
             "expired": int(self._ring.ledger[EXPIRED]),
         }
 
+    def on_edit(self, model: Model, edit: Edit, erased: FingerprintedNames) -> dict[str, Any]:
+        self.answerers.rename(edit.renamed)
+        self.answerers.serve(model)
+        names = self.answerers.names() - model.code_of.keys() if erased.fingerprints else ()
+        self.answerers.erase({name for name in names if name in erased})
+        return {}
+
     def snapshot(self) -> dict[str, Any]:
         records = self._ring.run(self._oldest, self.next_number)
         return {"oldest": self._oldest, "records": records, **self.answerers.snapshot()}
 
-    def changes(self) -> dict[str, Any]:
-        """What has happened since `mark_saved`; empty if nothing has."""
+    def changes(self, now: float) -> dict[str, Any]:
         first, changes = max(self._saved_to, self._oldest), self.answerers.changes()
         if self._judged_since:
             numbers = np.concatenate(self._judged_since)
@@ -143,12 +151,11 @@ class PendingResults:
             changes |= {"oldest": self._oldest, "first": first, "records": records}
         return changes
 
-    def mark_saved(self) -> None:
+    def mark_saved(self, whole: bool) -> None:
         self._saved_to, self._judged_since = self.next_number, []
         self.answerers.mark_saved()
 
-    def restore(self, saved: list[dict[str, Any]]) -> None:
-        """Take a snapshot and its later changes, before anything is added."""
+    def restore(self, saved: list[dict[str, Any]], now: float) -> None:
         end = saved[-1].get("first", saved[-1]["oldest"]) + len(saved[-1]["records"])
         oldest = max(saved[-1]["oldest"], end - self._settings.max_pending)
         records = np.zeros(end - oldest, RECORD)

@@ -1,6 +1,5 @@
 """The groups as a snapshot and the changes after it, found by comparing with what was saved."""
 
-from dataclasses import astuple
 from typing import Any
 
 import msgpack
@@ -42,7 +41,7 @@ class GroupChanges:
             "vectors": pool.vectors[new],
             "members": [pool.members[slot] for slot in new.tolist()],
             "groups": [
-                [number, *astuple(group)]
+                [number, *group.stored()]
                 for number, group in self._groups.by_number.items()
                 if _version(group) != self._versions.get(number)
             ],

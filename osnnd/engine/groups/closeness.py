@@ -35,6 +35,8 @@ class Width(NamedTuple):
 
 
 class Close(NamedTuple):
+    """The vectors that are close to one newcomer."""
+
     slots: list[int]  # nearest first
     of_reach: list[float]  # each one's distance, over the lesser reach of the two
     distances: Floats  # by slot, to every kept vector

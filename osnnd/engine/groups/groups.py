@@ -7,7 +7,7 @@ close vectors that have none found one. Groups never merge or split, so an id ke
 
 import math
 from collections.abc import Container, Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any
 
@@ -31,11 +31,16 @@ _LEAST_KEPT = 2  # times `min_size`: a group is thinned to this before any group
 
 @dataclass
 class Group:
+    """What is known of a group apart from its members."""
+
     id: str
     first_seen: float
     last_seen: float
     size: int = 0  # all that ever joined, kept or not
     nearby: dict[str, int] = field(default_factory=dict)  # by id: vectors that were close to both
+
+    def stored(self) -> list[Any]:
+        return [self.id, self.first_seen, self.last_seen, self.size, dict(self.nearby)]
 
     def note_nearby(self, other: "Group") -> None:
         if other.id not in self.nearby and len(self.nearby) >= _MOST_NEARBY:
@@ -44,6 +49,8 @@ class Group:
 
 
 class Groups:
+    """The pool of unknown vectors, and the groups among them by their numbers."""
+
     def __init__(self, settings: schema.Groups, model: Model, run: str) -> None:
         self._settings = settings
         self._run = run
@@ -58,7 +65,7 @@ class Groups:
         self._measure_anew()
 
     @property
-    def at_work(self) -> bool:
+    def is_on(self) -> bool:
         return bool(self._closeness and self._settings.keep_seconds)
 
     @property
@@ -134,7 +141,7 @@ class Groups:
         slots = self.pool.slots()
         return {
             "input": [self.model.header.dim, self.model.header.embedder],
-            "groups": [[number, *astuple(group)] for number, group in self.by_number.items()],
+            "groups": [[number, *group.stored()] for number, group in self.by_number.items()],
             "members": np.frombuffer(msgpack.packb(list(self.pool.members.values())), np.uint8),
             "vectors": self.pool.vectors[slots],
             "facts": self.pool.facts[slots],

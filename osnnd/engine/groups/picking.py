@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,19 +9,10 @@ import numpy as np
 from osnnd.core.types import Floats, Ints
 from osnnd.engine.groups.groups import Groups
 from osnnd.engine.groups.recent_vectors import MOST_ROWS, RecentVectors
+from osnnd.engine.stateful import Picked
 from osnnd.errors import Refused, listing
 from osnnd.wire.commands import Enroll
 from osnnd.wire.fields import Named, as_text
-
-
-@dataclass(frozen=True, eq=False)
-class Picked:
-    """A copy, which another thread may use."""
-
-    vectors: Floats
-    names: list[Named]
-    serials: list[int]  # of those that are in the pool
-    groups: list[str]
 
 
 class _Row(NamedTuple):

@@ -45,6 +45,8 @@ class Member(NamedTuple):
 
 
 class Pool:
+    """A fixed number of slots, bounded in vectors and in the bytes of their `meta`."""
+
     def __init__(self, dim: int, most_vectors: int) -> None:
         self.capacity = min(most_vectors, _MOST_VECTOR_BYTES // (_BYTES_A_FEATURE * dim))
         # Zeroed memory costs nothing until it is used.

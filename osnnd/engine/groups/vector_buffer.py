@@ -1,7 +1,6 @@
 """All the vectors that outlive their results, and what becomes of them when the model changes."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from itertools import compress
 from typing import Any
 
@@ -9,49 +8,57 @@ import numpy as np
 
 from osnnd.config import schema
 from osnnd.core.search.neighbours import Neighbours
+from osnnd.core.types import Floats
+from osnnd.engine.groups.checkpoint import GroupChanges, with_changes
 from osnnd.engine.groups.groups import Groups
 from osnnd.engine.groups.listing import listing
-from osnnd.engine.groups.picking import Picked, pick, slots_of
+from osnnd.engine.groups.picking import pick, slots_of
 from osnnd.engine.groups.pool import Member
 from osnnd.engine.groups.recent_vectors import RecentVectors
 from osnnd.engine.groups.sightings import sightings
 from osnnd.engine.input.block import Part
+from osnnd.engine.stateful import Edit, Picked
+from osnnd.errors import Refused
+from osnnd.limits import MAX_BLOCK_ROWS
 from osnnd.model import Model
 from osnnd.model.edits.classes import is_blank
 from osnnd.model.edits.erasure import Erasure
+from osnnd.model.fingerprints import FingerprintedNames
 from osnnd.wire.commands import Enroll
 from osnnd.wire.events import Event, Results
 
 _SAMPLING_SHOWN_SECONDS = 10.0
-
-
-@dataclass(frozen=True)
-class Aftermath:
-    """What an edit means for the kept vectors."""
-
-    renamed: Mapping[str, str] = field(default_factory=dict)
-    enrolled: Picked | None = None
-    erased: Erasure | None = None
-    report: dict[str, Any] = field(default_factory=dict)
-    """What came of it, for the reply. It is filled in when the model is installed."""
+_REVIEW_WORK = 1e8  # multiplications a step: a few milliseconds
 
 
 class VectorBuffer:
+    """The latest vectors, and the unknown ones with their groups. It is `Stateful`."""
+
     def __init__(self, settings: schema.Groups, model: Model, run: str) -> None:
         self.groups = Groups(settings, model, run)
         self.recent = RecentVectors(settings.keep_seconds)
-        self.unsorted: list[tuple[Results, Part, Neighbours]] = []
-        """Results with unknown vectors, which wait for `sort`."""
-        self.sorted = 0
+        self.ungrouped: list[tuple[Results, Part, Neighbours]] = []
+        """Results with unknown vectors, which wait for `group`."""
+        self.grouped = 0
         self.skipped = 0
+        self.needs_review = False
         self._skipped_at = -np.inf
+        self._changes = GroupChanges(self.groups, settings.keep_seconds)
+        self._erasures = 0  # it differs after each erasure
 
-    def sort(self, has_time: Callable[[], bool], now: float) -> list[Event]:
+    def add_recent(self, part: Part, now: float) -> None:
+        self.recent.add(part, now)
+
+    def add_unknowns(self, results: Results, part: Part, found: Neighbours) -> None:
+        if self.groups.is_on:
+            self.ungrouped.append((results, part, found))
+
+    def group(self, has_time: Callable[[], bool], now: float) -> list[Event]:
         """Group the waiting unknown vectors, and skip those that there is no time for.
 
         Their results get the groups' ids. Returns the news of groups that were founded.
         """
-        waiting, self.unsorted = self.unsorted, []
+        waiting, self.ungrouped = self.ungrouped, []
         left = sum(results.labels.count(None) for results, _, _ in waiting)
         news: list[Event] = []
         if waiting and has_time():
@@ -64,10 +71,17 @@ class VectorBuffer:
                 for (column, row), group_id in zip(places[rows], ids, strict=True):
                     column[row] = group_id
                 news += founded
-                self.sorted, left = self.sorted + len(ids), left - len(ids)
+                self.grouped, left = self.grouped + len(ids), left - len(ids)
         if left:
             self.skipped, self._skipped_at = self.skipped + left, now
         return news
+
+    def review(self, search: Callable[[Model, Floats], Neighbours]) -> None:
+        model, pool, stale = self.groups.model, self.groups.pool, self.groups.stale()
+        affordable = _REVIEW_WORK / max(1, model.gallery.work_a_query)
+        if len(slots := stale[: int(np.clip(affordable, 16, MAX_BLOCK_ROWS))]):
+            pool.judge(slots, model, search(model, pool.vectors[slots]))
+        self.needs_review = len(slots) < len(stale)
 
     def expire(self, now: float) -> None:
         self.groups.expire(now)
@@ -79,33 +93,50 @@ class VectorBuffer:
     def drop(self, group_id: str) -> None:
         self.groups.release(slots_of(group_id, self.groups.members()))
 
-    def follow(self, model: Model, aftermath: Aftermath) -> None:
-        """Call it after `sort`, when the model has changed or a class has been erased."""
+    def on_edit(self, model: Model, edit: Edit, erased: FingerprintedNames) -> dict[str, Any]:
+        """Call it after `group`."""
         groups, pool = self.groups, self.groups.pool
-        if picked := aftermath.enrolled:
+        self._erasures, self.needs_review = erased.checksum, True
+        if picked := edit.enrolled:
             groups.dissolve(picked.groups)
             slots = pool.slots()
             groups.release(slots[np.isin(pool.facts["serial"][slots], picked.serials)])
-        if aftermath.erased:
-            aftermath.report.update(self._erase(aftermath.erased))
-        if model is groups.model:
-            return
-        if model.takes_input_of(groups.model):
-            groups.follow(model, aftermath.renamed)
-            return
-        if not is_blank(groups.model):
-            self.recent.clear()
-        groups.start_over(model)
+        reply = self._erase(edit.erased) if edit.erased else {}
+        if not model.takes_input_of(groups.model):
+            if not is_blank(groups.model):
+                self.recent.clear()
+            groups.start_over(model)
+        elif model is not groups.model:
+            groups.follow(model, edit.renamed)
+        return reply
+
+    def snapshot(self) -> dict[str, Any]:
+        return self.groups.snapshot() | {"erasures": self._erasures}
+
+    def changes(self, now: float) -> dict[str, Any] | None:
+        return self._changes.changes(now)
+
+    def mark_saved(self, whole: bool) -> None:
+        self._changes.mark_saved(whole)
+
+    def restore(self, saved: list[dict[str, Any]], now: float) -> None:
+        if saved[0].get("erasures", self._erasures) != self._erasures:
+            raise Refused(
+                "storage",
+                "The groups were saved before the last erasure and may hold that class, so they "
+                "were dropped.",
+            )
+        self.groups.restore(with_changes(saved[0], saved[1:]), now)
 
     def listing(self) -> list[dict[str, Any]]:
         return listing(self.groups)
 
     def report(self, now: float) -> dict[str, Any]:
         return {
-            "on": self.groups.at_work,
+            "on": self.groups.is_on,
             "count": len(self.groups.by_number),
             "kept": len(self.groups.pool),
-            "sorted": self.sorted,
+            "sorted": self.grouped,
             "skipped": self.skipped,
             "sampling": bool(now - self._skipped_at < _SAMPLING_SHOWN_SECONDS),
         }

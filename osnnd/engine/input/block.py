@@ -1,20 +1,23 @@
-"""Rows from many messages, gathered to be searched at once under one lineup of models."""
+"""Rows from many messages, gathered to be searched at once by the same models."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, chain, compress, groupby
 from operator import attrgetter, itemgetter
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.core.types import Floats, Mask
 from osnnd.engine.served_models import ServedModels
+from osnnd.model import Model
 from osnnd.wire.events import BadInput, Event, each_rows_source
 from osnnd.wire.fields import Id, LateTruth, Truth
 from osnnd.wire.messages import Rows
+
+_Search: TypeAlias = tuple[Model, Floats]
 
 
 @dataclass(eq=False)
@@ -95,13 +98,15 @@ class Part:
 
 @dataclass(eq=False)
 class Block:
+    """Input that is answered together: rows for the models, and errors to report beside them."""
+
     served: ServedModels
     live: Part = field(default_factory=Part)
-    dropped: list[Event] = field(default_factory=list)  # from the backlog, as this was taken
+    dropped: list[Event] = field(default_factory=list)  # from the queue, as this was taken
     errors: list[BadInput] = field(default_factory=list)
     arrivals: list[tuple[float, int]] = field(default_factory=list)  # a time, and its live rows
-    rows: int = 0  # taken from the backlog; bad ones and feedback too
-    messages_before: int = 0  # so many had left the backlog once this was taken
+    rows: int = 0  # taken from the queue; bad ones and feedback too
+    messages_before: int = 0  # so many had left the queue once this was taken
 
     @cached_property
     def shadow_only(self) -> Part:
@@ -110,6 +115,14 @@ class Block:
     @property
     def for_shadow(self) -> Part:
         return self.live if self.served.shadow_mirrors else self.shadow_only
+
+    def searches(self) -> tuple[_Search | None, _Search | None]:
+        """The model and the vectors to search for: first the active one's, then the shadow's."""
+        active, shadow = self.served.active, self.served.shadow
+        return (
+            (active, self.live.x) if self.live else None,
+            (shadow, self.for_shadow.x) if shadow and self.for_shadow else None,
+        )
 
 
 @np.errstate(invalid="ignore")  # a signalling NaN is refused later, like any NaN

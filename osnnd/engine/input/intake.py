@@ -8,7 +8,7 @@ from typing import Any
 from osnnd.config.schema import Input
 from osnnd.engine.counts import Counts
 from osnnd.engine.input.block import Block
-from osnnd.engine.input.queue import Backlog, Waiting
+from osnnd.engine.input.queue import MessageQueue, Waiting
 from osnnd.engine.input.sources import Sources
 from osnnd.engine.served_models import ServedModels
 from osnnd.errors import Refused
@@ -18,8 +18,10 @@ from osnnd.wire.messages import Fault, Feedback, Message, Rejected, Vectors
 
 
 class Intake:
+    """Counts every row that it is given, and hands it on in a block or reports it dropped."""
+
     def __init__(self, settings: Input, counts: Counts, run: str) -> None:
-        self.backlog = Backlog(settings.queue_bytes, settings.queue_seconds)
+        self.queue = MessageQueue(settings.queue_bytes, settings.queue_seconds)
         self.sources = Sources()
         self._sheds = settings.socket == "sub"  # otherwise the senders wait
         self._wanted = frozenset(settings.sources)
@@ -29,7 +31,7 @@ class Intake:
     @property
     def room(self) -> float:
         """How many more bytes may be read."""
-        return math.inf if self._sheds else self.backlog.room
+        return math.inf if self._sheds else self.queue.room
 
     def admit(self, message: Message, now: float) -> list[Event]:
         """Returns what was dropped to make room."""
@@ -45,14 +47,14 @@ class Intake:
         elif isinstance(message, Vectors):
             self._counts.received += message.left
         if message.left:
-            self.backlog.add(message, now)
-        return self._shed(now) if self.backlog.room < 0 else []
+            self.queue.add(message, now)
+        return self._shed(now) if self.queue.room < 0 else []
 
     def next_block(self, served: ServedModels, most_rows: int, now: float) -> Block:
         """Take what is waiting, oldest first."""
         block = Block(served, dropped=self._shed(now))
-        while self.backlog and block.rows < most_rows:
-            waiting = self.backlog.first()
+        while self.queue and block.rows < most_rows:
+            waiting = self.queue.first()
             message = waiting.message
             rows = min(message.left, most_rows - block.rows)
             block.rows += rows
@@ -70,19 +72,18 @@ class Intake:
                 block.errors.append(BadInput(message.source, row_id, reason.code, reason.message))
             waiting.started = True
             if not message.left:
-                self.backlog.remove_first()
+                self.queue.remove_first()
             if served.is_blank and block.live:  # the next message may have another dimension
                 break
-        block.messages_before = self.backlog.left
+        block.messages_before = self.queue.left
         return block
 
-    def stop_shedding_for_age(self) -> None:
-        """At a stop nothing new will come, so what was received is worth finishing."""
-        self.backlog.max_seconds = math.inf
+    def stop_dropping_for_age(self) -> None:
+        self.queue.max_seconds = math.inf
 
     def _shed(self, now: float) -> list[Event]:
         dropped: list[Event] = []
-        for message in self.backlog.shed(now) if self._sheds else ():
+        for message in self.queue.shed(now) if self._sheds else ():
             if isinstance(message, Vectors):
                 self._counts.dropped += message.left
                 dropped.append(Dropped(message.source, message.left, partial(_ids, message)))
@@ -91,12 +92,12 @@ class Intake:
         return dropped
 
     def _take(self, message: Vectors, count: int, block: Block, since: float) -> list[Fault]:
-        taker = block.served.taker(message.embedder)
-        if isinstance(taker, Refused):
-            return message.skip(count, taker)
-        any_dim = block.served.is_blank and taker is block.served.active
-        rows = message.take(count, message.x.next_dim() if any_dim else taker.header.dim)
-        if rows.ids and taker is block.served.active:
+        model = block.served.model_for(message.embedder)
+        if isinstance(model, Refused):
+            return message.skip(count, model)
+        any_dim = block.served.is_blank and model is block.served.active
+        rows = message.take(count, message.x.next_dim() if any_dim else model.header.dim)
+        if rows.ids and model is block.served.active:
             block.live.add(message.source, rows, self._complete(rows.ids))
             block.arrivals.append((since, len(rows.ids)))
         elif rows.ids:

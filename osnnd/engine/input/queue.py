@@ -11,7 +11,7 @@ _OVERHEAD_BYTES = 1_024  # the Python objects around a decoded message
 
 @dataclass(slots=True)
 class Waiting:
-    """A message in the backlog."""
+    """A message in the queue."""
 
     message: Message
     since: float
@@ -20,7 +20,7 @@ class Waiting:
     refused: bool = False  # it has been counted as refused whole
 
 
-class Backlog:
+class MessageQueue:
     """A queue that sheds its oldest vectors under overload, and truths only as a last resort."""
 
     def __init__(self, max_bytes: int, max_seconds: float) -> None:

@@ -36,6 +36,8 @@ class _Source:
 
 
 class Sources:
+    """A bounded table of sources, in which an idle one gives its place to a new one."""
+
     def __init__(self) -> None:
         self._by_name: OrderedDict[str, _Source] = OrderedDict()  # longest idle first
 

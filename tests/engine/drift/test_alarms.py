@@ -167,7 +167,7 @@ def test_a_steady_stream_raises_no_alarm_and_every_truth_is_counted(frames):
     for _ in range(10):
         world.stream(5_000 // frames, unknown_share=0.2, accuracy=0.8, frames=frames)
 
-    totals = world.engine.monitor.totals.of_model(world_model().id)
+    totals = world.engine.totals(world_model().id, 0)
     assert world.alarms() == []
     assert totals["known_truths"] + totals["unknown_truths"] == 50_000
 

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from osnnd.engine import ServedModels
 from osnnd.model import edits
 from osnnd.model.edits import erasure
 from tests.engine.rig import Rig
@@ -96,7 +95,7 @@ def test_matching_agrees_with_a_plain_dictionary(steps, block_rows):
     unmatched = sum(step in "tb" for *_, step in steps) - matched
     assert feedback(status) == (pending, matched, unmatched, len(results) - len(rights) - pending)
     assert status["feedback"]["corrected"] == corrected
-    totals = rig.engine.monitor.totals.of_model(small_model().id)
+    totals = rig.engine.totals(small_model().id, 0)
     for figures in (status["drift"], totals):
         assert figures["aks"] == (sum(rights) / len(rights) if rights else None)
         assert figures["known_truths"] == len(rights)
@@ -127,7 +126,7 @@ def test_truth_after_a_swap_goes_to_the_model_that_answered():
         None,
         None,
     )
-    totals = rig.engine.monitor.totals.of_model(first.id)
+    totals = rig.engine.totals(first.id, 0)
     assert (totals["aus"], totals["unknown_truths"], totals["classified"]) == (1, 1, 1)
 
 
@@ -139,7 +138,7 @@ def test_only_so_many_models_are_remembered():
         status = rig.drain()
 
     assert feedback(status) == (200, 0, 0, 10)
-    assert rig.engine.monitor.recent.explain("cam", 10, rig.now)["threshold"] == 0.01
+    assert rig.engine.explain("cam", 10, rig.now)["threshold"] == 0.01
 
 
 def test_a_shadow_gets_late_truth_too():
@@ -168,14 +167,14 @@ def test_explain_names_both_neighbours_even_after_a_swap():
     rig.drain()
     rig.install(small_model("cat dog"))
 
-    explained = rig.engine.monitor.recent.explain("cam", "5", rig.now)
+    explained = rig.engine.explain("cam", "5", rig.now)
 
     assert (explained["model"], explained["label"]) == (small_model().id, "ant")
     assert explained["neighbours"] == [
         {"class": "ant", "row": 1, "distance": 1},
         {"class": "bee", "row": 5, "distance": np.sqrt(65)},
     ]
-    assert rig.engine.monitor.recent.explain("other", 5, rig.now) is None
+    assert rig.engine.explain("other", 5, rig.now) is None
 
 
 def accuracy(figures):
@@ -204,7 +203,7 @@ def test_a_corrected_truth_leaves_no_trace_of_the_mistake():
         status["drift"]["sources"]["cam"],
         status["shadow"],
         *status["shadow"]["same_rows"].values(),
-        rig.engine.monitor.totals.of_model(small_model().id),
+        rig.engine.totals(small_model().id, 0),
     ):
         assert accuracy(figures) == (1, 4, None, 0)
 
@@ -272,7 +271,7 @@ def test_an_erased_name_is_blanked_but_its_late_truth_is_judged_rightly():
     rig.feedback([1], "anna")
     rig.send(x=FAR, truth="anna")
 
-    status, recent = rig.drain(), rig.engine.monitor.recent
+    status, recent = rig.drain(), rig.engine.stateful_parts()["pending"]
     assert (accuracy(status["drift"]), status["unseen_truths"]) == ((1, 2, 1, 1), {})
     assert recent.explain("cam", 2, rig.now)["label"] == ""
     for name in ("'ant'", "'anna'"):
@@ -282,8 +281,7 @@ def test_an_erased_name_is_blanked_but_its_late_truth_is_judged_rightly():
 def test_a_shadow_is_compared_with_the_active_model_on_the_same_rows():
     rig = answered(ANT, 50)
     rig.feedback(range(40), "bee")
-    served = ServedModels(small_model(), small_model("bee cat"))
-    rig.engine.install(served, "shadow", rig.era, rig.now)
+    rig.install(small_model(), shadow=small_model("bee cat"))
     rig.feedback(range(40, 50), "bee")
     rig.send(ids=[0] * 4, x=[CENTRES["bee"]] * 3 + [ANT], truths=["bee", "bee", "cat", "ant"])
 

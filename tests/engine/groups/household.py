@@ -60,7 +60,7 @@ class Household:
 
     def erasure(self):
         """It changes the kept vectors, so call it last."""
-        name, pool = self.known[0], self.rig.engine.kept.groups.pool
+        name, pool = self.known[0], self.rig.buffer.groups.pool
 
         def counts():
             frames = sum(self.y[member.id] == name for member in pool.members.values())
@@ -83,5 +83,5 @@ def streamed(model, x, rows):
 
 def led_groups(rig, y):
     """The commonest class and the rows of each group, largest first."""
-    groups = ([m["id"] for m in group["members"]] for group in rig.engine.kept.listing())
+    groups = ([m["id"] for m in group["members"]] for group in rig.buffer.listing())
     return [(Counter(y[rows].tolist()).most_common(1)[0][0], rows) for rows in groups]

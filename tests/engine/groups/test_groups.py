@@ -40,19 +40,19 @@ def alert_groups(rig):
 
 
 def listed(rig):
-    return {g["group"]: [m["id"] for m in g["members"]] for g in rig.engine.kept.listing()}
+    return {g["group"]: [m["id"] for m in g["members"]] for g in rig.buffer.listing()}
 
 
 def marks(rig):
-    return [(g["nearest"], g["probably_known"]) for g in rig.engine.kept.listing()]
+    return [(g["nearest"], g["probably_known"]) for g in rig.buffer.listing()]
 
 
 def picked(rig, **keys):
-    return rig.engine.kept.pick(Enroll(**{"class": "new"}, **keys))
+    return rig.buffer.pick(Enroll(**{"class": "new"}, **keys))
 
 
 def review(rig):
-    groups = rig.engine.kept.groups
+    groups = rig.buffer.groups
     slots = groups.stale()
     groups.pool.judge(slots, groups.model, groups.model.search(groups.pool.vectors[slots]))
 
@@ -66,7 +66,7 @@ def test_a_group_is_announced_once_and_later_members_carry_its_id():
     rig.wait(60)
     visit(rig, EAST, range(4, 8), source="gate")
 
-    (news,), (group,) = announced(rig), rig.engine.kept.listing()
+    (news,), (group,) = announced(rig), rig.buffer.listing()
     assert (news["size"], [member["id"] for member in news["members"]]) == (5, [0, 1, 2, 3, 4])
     first, *_, last = msgpack.unpackb(pack_with_echoes(news))["members"]
     assert first == {"source": "cam", "id": 0, "ts": 7, "meta": {"photo": b"\0"}}
@@ -110,11 +110,11 @@ def test_groups_that_touch_are_nearby():
     rig = Rig()
     visit(rig, EAST, range(5))
     visit(rig, EAST + 2.2, range(5))
-    assert [group["nearby"] for group in rig.engine.kept.listing()] == [[], []]
+    assert [group["nearby"] for group in rig.buffer.listing()] == [[], []]
 
     visit(rig, EAST + 1.1, ["between"])
 
-    first, second = rig.engine.kept.listing()
+    first, second = rig.buffer.listing()
     assert (first["nearby"], second["nearby"]) == ([second["group"]], [first["group"]])
 
 
@@ -148,7 +148,7 @@ def test_small_steps_do_not_lead_a_group_from_one_thing_to_the_next(classes):
 def test_groups_expire_or_are_dropped_and_their_ids_never_return():
     rig = Rig(groups=schema.Groups(keep_seconds=100))
     visit(rig, EAST, range(5))
-    rig.engine.kept.drop(announced(rig)[0]["group"])
+    rig.buffer.drop(announced(rig)[0]["group"])
     visit(rig, EAST, range(5))
     rig.wait(60)
     visit(rig, EAST, ["late"])
@@ -160,14 +160,14 @@ def test_groups_expire_or_are_dropped_and_their_ids_never_return():
 
     assert len({news["group"] for news in announced(rig)}) == 3
     with pytest.raises(Refused, match="no group"):
-        rig.engine.kept.drop(announced(rig)[0]["group"])
+        rig.buffer.drop(announced(rig)[0]["group"])
 
 
 def test_nothing_is_kept_when_groups_are_off():
     rig = Rig(groups=schema.Groups(keep_seconds=0))
     visit(rig, EAST, range(6))
 
-    assert (announced(rig), len(rig.engine.kept.groups.pool)) == ([], 0)
+    assert (announced(rig), len(rig.buffer.groups.pool)) == ([], 0)
     with pytest.raises(Refused, match="No vector is kept"):
         picked(rig, members=[Named(None, "5")])
 
@@ -215,11 +215,11 @@ def test_kept_meta_is_bounded_in_bytes():
 def test_groups_come_back_from_a_snapshot():
     rig, later = Rig(), Rig(small_model("ant bee cat dog"))
     visit(rig, EAST, range(5), meta=b"\0\0")
-    write_snapshot(rig.engine.kept.groups.snapshot(), file := io.BytesIO())
+    write_snapshot(rig.buffer.groups.snapshot(), file := io.BytesIO())
 
-    later.engine.kept.groups.restore(read_snapshot(io.BytesIO(file.getvalue()), "It"), later.now)
+    later.buffer.groups.restore(read_snapshot(io.BytesIO(file.getvalue()), "It"), later.now)
 
-    assert later.engine.kept.listing() == rig.engine.kept.listing()
+    assert later.buffer.listing() == rig.buffer.listing()
     visit(later, EAST, ["back"])
     assert (alert_groups(later), announced(later)) == ([announced(rig)[0]["group"]], [])
 
@@ -304,8 +304,8 @@ def test_groups_follow_enrolment_renaming_erasure_and_another_dimension():
     held, model = weakref.ref(model.rows), None
     gc.collect()
     assert held() is None
-    assert rig.engine.kept.groups.pool.vectors.max() <= 0  # only the west is left
-    assert not len(rig.engine.kept.recent)
+    assert rig.buffer.groups.pool.vectors.max() <= 0  # only the west is left
+    assert not len(rig.buffer.recent)
 
     rig.install(small_model(dim=3))
     assert rig.drain()["groups"]["kept"] == 0

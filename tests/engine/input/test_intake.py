@@ -171,7 +171,7 @@ def test_truths_alone_cannot_fill_the_memory():
 
 def test_pull_stops_reading_instead_of_dropping():
     rig, sent = Rig(input={"socket": "pull", "queue_bytes": 100_000}), 0
-    while rig.engine.intake.room > 0:
+    while rig.engine.room > 0:
         rig.send(x=[0, 0])
         sent += 1
     rig.now += 3_600
@@ -244,7 +244,7 @@ def test_gathering_lone_vectors_into_bursts_changes_nothing(arrivals):
     for frames in messages:
         one_by_one.send_frames(frames)
     for message in decode_all(messages, 1 << 24):
-        gathered.engine.intake.admit(message, gathered.now)
+        gathered.engine.admit(message, gathered.now)
 
     def outcome(rig):
         status = rig.drain()

@@ -1,25 +1,29 @@
 """The control socket: requests in, one reply out for each."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import zmq
 
 from osnnd.config.places import make_default_control
 from osnnd.config.schema import Config
+from osnnd.daemon.transports.base import Reply
 from osnnd.daemon.transports.zeromq.sockets import DONTWAIT, Sockets
 from osnnd.errors import Refused
 from osnnd.wire.codec.control import decode_request, encode_reply
 from osnnd.wire.commands import Request
 
-Reply: TypeAlias = Callable[[dict[str, Any] | Refused], None]
-
 _REQUESTS_A_TURN = 16  # so that a flood of requests cannot stop the classifying
 
 
-class ControlPort:
-    def __init__(self, sockets: Sockets, config: Config) -> None:
+class ControlSocket:
+    """A ROUTER socket, which REQ and DEALER sockets can both talk to."""
+
+    def __init__(
+        self, sockets: Sockets, config: Config, dispatch: Callable[[Request, Reply], None]
+    ) -> None:
+        self._dispatch = dispatch
         options: dict[int, int] = {
             zmq.RCVHWM: 4,
             zmq.SNDHWM: 256,
@@ -30,8 +34,8 @@ class ControlPort:
         endpoint = config.control.bind or make_default_control()
         (self.bound,), _ = sockets.listen(self.socket, [endpoint])
 
-    def requests(self) -> Iterator[tuple[Request, Reply]]:
-        """Requests that have arrived. Those that cannot be read are refused here."""
+    def serve(self) -> None:
+        """Dispatch the requests that have arrived. Those that cannot be read are refused here."""
         for _ in range(_REQUESTS_A_TURN):
             try:
                 frames = self.socket.recv_multipart(DONTWAIT, copy=False)
@@ -47,7 +51,7 @@ class ControlPort:
             except Refused as refusal:
                 reply(refusal)
             else:
-                yield request, reply
+                self._dispatch(request, reply)
 
     def _send(self, envelope: list[bytes], outcome: dict[str, Any] | Refused) -> None:
         self.socket.send_multipart([*envelope, encode_reply(outcome)], DONTWAIT, copy=False)

@@ -9,16 +9,22 @@ import zmq
 from osnnd.config.schema import Config
 from osnnd.daemon.transports.zeromq.outgoing import Outgoing, grouped, require_files_for
 from osnnd.daemon.transports.zeromq.sockets import DONTWAIT, Socket, Sockets
+from osnnd.wire.codec.coalescing import decode_all
+from osnnd.wire.messages import Message
 from osnnd.wire.topics import DEFAULT_SOURCE
 
+_READ_SECONDS = 0.02  # commands are polled between reads, so this bounds how long one waits
 _RECEIVE_MARK = 64  # ZeroMQ counts its queue in messages of any size, so ours does the queueing
 _LONE_READS = 7
 _MOST_FRAMES = 3  # enough to see that there are too many
 
 
-class Inlet:
+class InputSockets:
+    """The bound socket, and those that connect to publishers."""
+
     def __init__(self, sockets: Sockets, config: Config) -> None:
         self._config = config
+        self._drain = Drain()
         require_files_for(config.input.connect, sockets.file_limit)
         self._links = [
             Outgoing(self._make(sockets), group) for group in grouped(config.input.connect)
@@ -26,6 +32,16 @@ class Inlet:
         listener = self._make(sockets)
         self.bound, _ = sockets.listen(listener, config.input.bind)
         self.sockets = [listener, *(link.socket for link in self._links)]
+
+    def read(self, ready: list[Socket], room: float, busy: bool) -> Iterator[Message]:
+        if busy:  # reads are then far apart, and ZeroMQ's queue could overflow
+            self._drain.take_all_next_time()
+        limit = self._config.limits.message_bytes
+        for socket in ready:
+            arrivals = self._drain.messages(socket, _READ_SECONDS / len(ready), room)
+            for message in decode_all(arrivals, limit):
+                room -= message.size
+                yield message
 
     def mend_links(self) -> None:
         """Call about once a second."""

@@ -3,29 +3,30 @@
 import math
 import time
 from collections import deque
-from collections.abc import Iterable
 
 import zmq
 import zmq.backend
 
-from osnnd.config.schema import Output
+from osnnd.config import schema
 from osnnd.daemon import systemd
 from osnnd.daemon.logs import log
+from osnnd.daemon.transports.base import STALLED_SECONDS, Output
 from osnnd.daemon.transports.zeromq import open_files
 from osnnd.daemon.transports.zeromq.sockets import DONTWAIT, POLLIN, SNDMORE, Sockets
 from osnnd.throttle import Throttle
 from osnnd.wire.codec.outbound import Encoder, Frames
-from osnnd.wire.events import Event, Heartbeat
+from osnnd.wire.events import Event
 
-STALLED_SECONDS = 10.0  # at a stop under "wait", how long a stalled subscriber is waited for
-_LINGER_SECONDS = 3.0  # otherwise, how long subscribers have to take what is queued for them
+_LINGER_SECONDS = 3.0  # at a stop under "drop", for subscribers to take what is queued for them
 _MAX_PREFIX_BYTES = 4_096
 _send = zmq.backend.Socket.send  # twice as fast as the wrapper, whose options we do not use
 _EVENTS = int(zmq.EVENTS)
 
 
-class Outlet:
-    def __init__(self, sockets: Sockets, settings: Output, run: str) -> None:
+class OutputSocket(Output):
+    """An XPUB socket, which tells what is subscribed to, so that nothing else is encoded."""
+
+    def __init__(self, sockets: Sockets, settings: schema.Output, run: str) -> None:
         options: dict[int, int] = {
             zmq.SNDHWM: settings.queue,
             zmq.XPUB_NODROP: settings.when_full == "wait",
@@ -37,24 +38,18 @@ class Outlet:
         self._most_held = open_files.spare(sockets.file_limit) // 2
         self._encoder = Encoder(run)
         self._unsent: deque[Frames] = deque()
+        self.handlers = {self.socket: self.read_subscriptions}
 
     @property
     def unsent(self) -> int:
-        """Messages held back by a full subscriber. While there are any, take no more input."""
         return len(self._unsent)
 
-    @property
-    def alerts_are_wanted(self) -> bool:
-        return self._encoder.alerts_are_wanted
+    def wants(self, topic: str) -> bool:
+        return topic != "unknown" or self._encoder.alerts_are_wanted
 
-    def publish(self, events: Iterable[Event]) -> None:
+    def send(self, events: list[Event]) -> None:
         self._unsent.extend(self._encoder.encode(events, time.time()))
         self.flush()
-
-    def beat(self, model: str) -> None:
-        """Whoever gets a heartbeat may take its earlier subscriptions to be in force."""
-        self.publish([Heartbeat(model)])
-        self.read_subscriptions()
 
     def flush(self) -> None:
         socket, unsent = self.socket, self._unsent

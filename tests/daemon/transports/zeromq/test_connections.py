@@ -65,7 +65,7 @@ def test_the_most_connect_endpoints_are_served(folder, context, monkeypatch, sha
             camera.recv()
             camera.send(b"seen")
 
-            watched = [(socket, zmq.POLLIN) for socket in ports.inlet.sockets]
+            watched = [(socket, zmq.POLLIN) for socket in ports.input.sockets]
             assert [s.recv() for s, _ in zmq.zmq_poll(watched, PATIENCE * 1000)] == [b"seen"]
 
 
@@ -87,8 +87,8 @@ def test_one_link_of_several_is_mended_after_an_oversize_frame(folder, context, 
 
         assert cameras[1].recv() == b"\0"
         while not cameras[1].poll(10):
-            ports.inlet.mend_links()
-            ports.inlet.sockets[1].poll(0)
+            ports.input.mend_links()
+            ports.input.sockets[1].poll(0)
         assert (cameras[1].recv(), cameras[0].poll(0)) == (b"\1", 0)
 
 
@@ -99,10 +99,10 @@ def test_thousands_of_subscriptions_all_arrive(folder, context):
         assert [mock.recv()[1:].decode() for _ in names] == names
 
     with open_ports(folder, input={"sources": names}) as ports, context.socket(zmq.XPUB) as sender:
-        sender.connect(ports.inlet.bound[0])
+        sender.connect(ports.input.bound[0])
         heard = set()
         while len(heard) < len(names):
-            ports.inlet.sockets[0].poll(0)
+            ports.input.sockets[0].poll(0)
             if sender.poll(10 * (not heard)) or heard:
                 heard.add(sender.recv()[1:].decode())
         assert heard == set(names)
@@ -110,7 +110,7 @@ def test_thousands_of_subscriptions_all_arrive(folder, context):
 
 def test_a_publisher_that_closes_loses_nothing_to_a_daemon_that_is_behind(folder):
     with open_ports(folder, **LOSSLESS) as ports, ThreadPoolExecutor(1) as pool:
-        publisher = Publisher(ports.inlet.bound[0], socket="pull", timeout=PATIENCE)
+        publisher = Publisher(ports.input.bound[0], socket="pull", timeout=PATIENCE)
         for number in range(900):
             publisher.send([0, 0], number)
 
@@ -118,14 +118,14 @@ def test_a_publisher_that_closes_loses_nothing_to_a_daemon_that_is_behind(folder
 
         with pytest.raises(TimeoutError):
             closed.result(0.2)
-        ports.inlet.sockets[0].rcvtimeo = PATIENCE * 1000
-        assert len([ports.inlet.sockets[0].recv_multipart() for _ in range(900)]) == 900
+        ports.input.sockets[0].rcvtimeo = PATIENCE * 1000
+        assert len([ports.input.sockets[0].recv_multipart() for _ in range(900)]) == 900
         closed.result()
 
 
 def test_a_publisher_says_so_when_its_last_messages_are_not_taken(folder):
     with open_ports(folder, **LOSSLESS) as ports:
-        publisher = Publisher(ports.inlet.bound[0], socket="pull", timeout=PATIENCE)
+        publisher = Publisher(ports.input.bound[0], socket="pull", timeout=PATIENCE)
         for number in range(900):
             publisher.send([0, 0], number)
         publisher.timeout = 0.1
@@ -139,11 +139,11 @@ def test_a_slow_subscriber_gets_every_result_of_a_daemon_that_stops(folder, cont
     with ThreadPoolExecutor(1) as pool, context.socket(zmq.SUB) as slow:
         ports = open_ports(folder, **LOSSLESS).__enter__()
         slow.rcvhwm = 10
-        slow.connect(ports.outlet.bound[0])
+        slow.connect(ports.output.bound[0])
         slow.subscribe("model/")
-        ports.outlet.socket.poll()
-        ports.outlet.read_subscriptions()
-        ports.outlet.publish([Heartbeat("m" * 200)] * 4_000)
+        ports.output.socket.poll()
+        ports.output.read_subscriptions()
+        ports.output.send([Heartbeat("m" * 200)] * 4_000)
 
         closed = pool.submit(ports.close)
 

@@ -70,7 +70,7 @@ def on(endpoint, folder, **security):
 
 
 def admitted(uid, ports):
-    command = [sys.executable, "-c", VISITOR, str(uid), *ports.inlet.bound, *ports.outlet.bound]
+    command = [sys.executable, "-c", VISITOR, str(uid), *ports.input.bound, *ports.output.bound]
     return subprocess.check_output(command, text=True, timeout=PATIENCE).split()
 
 
@@ -101,13 +101,13 @@ def test_any_admits_everyone(folder, nobody):
 @as_root
 def test_a_stranger_that_does_not_wait_for_the_handshake_delivers_nothing(folder, nobody):
     with capture_logs() as logs, on(LOOPBACK, folder) as ports, zmq.Context() as context:
-        port = ports.inlet.bound[0].rpartition(":")[2]
+        port = ports.input.bound[0].rpartition(":")[2]
         subprocess.run([sys.executable, "-c", HASTY_VISITOR, str(nobody.pw_uid), port], check=True)
         with context.socket(zmq.PUSH) as own:
-            own.connect(ports.inlet.bound[0])
+            own.connect(ports.input.bound[0])
             own.send(b"own")
 
-            assert ports.inlet.sockets[0].recv() == b"own"
+            assert ports.input.sockets[0].recv() == b"own"
     assert len(logs) < 20
 
 

@@ -17,20 +17,20 @@ admission._SWEEP_SECONDS, peers._SILENT_MS, peers._UNANSWERED = 0, 0, 2
 
 def is_freed_within(seconds):
     until = time.monotonic() + seconds
-    while outlet.unsent and time.monotonic() < until:
-        outlet.socket.poll(10)
-        outlet.flush()
-    return not outlet.unsent
+    while socket.unsent and time.monotonic() < until:
+        socket.socket.poll(10)
+        socket.flush()
+    return not socket.unsent
 
 output = {"bind": "tcp://127.0.0.1:*", "when_full": "wait", "queue": 10}
 with open_ports(Path(sys.argv[1]), input={"socket": "pull"}, output=output) as ports:
-    outlet, stalled = ports.outlet, zmq.Context().socket(zmq.SUB)
+    socket, stalled = ports.output, zmq.Context().socket(zmq.SUB)
     stalled.rcvhwm, stalled.linger = 10, 0
-    stalled.connect(outlet.bound[0])
+    stalled.connect(socket.bound[0])
     stalled.subscribe("")
-    outlet.socket.poll()
-    outlet.read_subscriptions()
-    outlet.publish([Heartbeat("m" * 50_000)] * 1_000)
+    socket.socket.poll()
+    socket.read_subscriptions()
+    socket.send([Heartbeat("m" * 50_000)] * 1_000)
     print("alive:", is_freed_within(1.5))
     subprocess.run(["ip", "link", "set", "lo", "down"], check=True)
     print("vanished:", is_freed_within(60))

@@ -1,0 +1,120 @@
+"""The three kinds of handler, and what each is given.
+
+    answer    runs on the loop, for a plain `Request`
+    change    runs on the worker, for a `SlowRequest`: load or edit, check, warm up, store
+    prepare   runs on the loop just before `change`, to copy what only the loop may read
+
+A refusal at any step leaves everything as it was.
+"""
+
+import time
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field, replace
+from functools import singledispatch
+from typing import Any, Self
+
+from osnnd.backends import Backend
+from osnnd.config.schema import Config
+from osnnd.daemon.checkpointer import Checkpointer
+from osnnd.daemon.commands.waiting_feedback import WaitingFeedback
+from osnnd.daemon.pipeline import Pipeline
+from osnnd.daemon.transports.base import Reply
+from osnnd.engine import Edit, Engine, ServedModels
+from osnnd.model import Model
+from osnnd.store import Cause, State, Store
+from osnnd.wire.commands import Request
+
+
+@dataclass(frozen=True)
+class Daemon:
+    """What the handlers share. Only `config`, `store` and `backend` are for the worker too."""
+
+    config: Config
+    store: Store
+    backend: Backend
+    pipeline: Pipeline
+    checkpointer: Checkpointer
+    feedback: WaitingFeedback
+    facts: dict[str, Any]  # about the process, for `status`
+    queue_change: Callable[[Request, Reply], None]
+    open_backups: dict[str, Generator[bytes, None, None]] = field(default_factory=dict)
+    """It is the worker's alone."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """Models that are already stored, and the reply to give once they serve."""
+
+    served: ServedModels
+    reply: dict[str, Any]
+    edit: Edit = field(default_factory=Edit)
+    is_logged: bool = True
+
+    def saying(self, **keys: Any) -> Self:
+        return replace(self, reply=self.reply | keys)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One request on the worker, with the models that serve while it runs."""
+
+    daemon: Daemon
+    request: Request
+    served: ServedModels
+    prepared: Any
+
+    @property
+    def active(self) -> Model:
+        return self.served.active
+
+    @property
+    def store(self) -> Store:
+        return self.daemon.store
+
+    def unchanged(self) -> Change:
+        return self._swap(self.served)
+
+    def serve(
+        self,
+        model: Model,
+        state: State,
+        cause: Cause | None = None,
+        also_drop: frozenset[str] = frozenset(),
+    ) -> Change:
+        """Warm the model up, and store it as the active one."""
+        if model.id == self.active.id:  # as when a shadow of the active model is promoted
+            model = self.active
+        after = self.served.succeeded_by(model) if state.shadow else ServedModels(model)
+        self.daemon.backend.prepare(model)
+        self.commit(state if after.shadow else replace(state, shadow=None), model, cause, also_drop)
+        return self._swap(after)
+
+    def commit(
+        self,
+        state: State,
+        model: Model | None = None,
+        cause: Cause | None = None,
+        also_drop: frozenset[str] = frozenset(),
+    ) -> None:
+        self.request.check_deadline(now := time.time())
+        self.store.commit(state, model, cause or Cause(self.request.name), now, also_drop)
+
+    def _swap(self, after: ServedModels) -> Change:
+        model, previous = after.active.id, self.active.id
+        return Change(after, {"model": model, "previous": previous, "changed": model != previous})
+
+
+@singledispatch
+def answer(request: Request, daemon: Daemon, reply: Reply) -> dict[str, Any] | None:
+    """Returns the reply, or None if it has seen to it that `reply` is called later."""
+    raise NotImplementedError(request.name)
+
+
+@singledispatch
+def prepare(request: Request, engine: Engine) -> Any:
+    return None
+
+
+@singledispatch
+def change(request: Request, job: Job) -> Change:
+    raise NotImplementedError(request.name)

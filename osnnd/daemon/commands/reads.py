@@ -1,0 +1,88 @@
+"""The commands that look at the daemon, or give it truths, and leave its models alone."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from osnnd.daemon.commands.handlers import Change, Daemon, Job, answer, change
+from osnnd.daemon.transports.base import Reply
+from osnnd.errors import Refused
+from osnnd.wire.commands import Drift, Explain, Feedback, Groups, History, Send, Status
+from osnnd.wire.topics import DEFAULT_SOURCE
+
+
+@answer.register
+def status(request: Status, daemon: Daemon, reply: Reply) -> dict[str, Any]:
+    return {
+        **daemon.pipeline.engine.status(time.time()),
+        **daemon.facts,
+        "blocked": bool(daemon.pipeline.unsent),
+        "compute": daemon.backend.status(),
+        "unsaved_edits": daemon.pipeline.model_id in daemon.store.state.unsaved,
+    }
+
+
+@answer.register
+def history(request: History, daemon: Daemon, reply: Reply) -> dict[str, Any]:
+    engine, store, now = daemon.pipeline.engine, daemon.store, time.time()
+    return {
+        "model": daemon.pipeline.model_id,
+        "history": [entry | engine.totals(entry["model"], now) for entry in store.history],
+        "rollback_to": store.state.lineage[-2::-1],
+    }
+
+
+@answer.register
+def drift(request: Drift, daemon: Daemon, reply: Reply) -> dict[str, Any] | None:
+    def report() -> dict[str, Any]:
+        current, past = daemon.pipeline.engine.drift(time.time()), daemon.checkpointer.past
+        return {
+            "current": current,
+            "windows": [entry for entry in past if entry["kind"] == "report"],
+            "alarms": [entry for entry in past if entry["kind"] != "report"],
+            "swaps": daemon.store.history[::-1],
+        }
+
+    if not request.rebaseline:
+        return report()
+    # New baselines must be stored, which is the worker's job.
+    daemon.queue_change(request, lambda r: reply(r if isinstance(r, Refused) else r | report()))
+    return None
+
+
+@change.register
+def rebaseline(request: Drift, job: Job) -> Change:
+    job.commit(replace(job.store.state, epoch=job.store.state.epoch + 1))
+    return Change(job.served, {"model": job.active.id})
+
+
+@answer.register
+def explain(request: Explain, daemon: Daemon, reply: Reply) -> dict[str, Any]:
+    source = request.source or DEFAULT_SOURCE
+    if found := daemon.pipeline.engine.explain(source, request.id, time.time()):
+        return found
+    raise Refused(
+        "not_found",
+        f"No recent result of source {source[:256]!r} has the id {request.id!r}. "
+        "Check both; results are kept for as long as [feedback] says.",
+    )
+
+
+@answer.register
+def feedback(request: Feedback, daemon: Daemon, reply: Reply) -> None:
+    daemon.feedback.add(request, reply)
+
+
+@answer.register
+def groups(request: Groups, daemon: Daemon, reply: Reply) -> dict[str, Any]:
+    engine = daemon.pipeline.engine
+    if request.drop is not None:
+        engine.drop_group(request.drop)
+        daemon.checkpointer.request(scrub=True)
+    return engine.groups(time.time())
+
+
+@answer.register
+def send(request: Send, daemon: Daemon, reply: Reply) -> dict[str, Any]:
+    source, engine = request.source or DEFAULT_SOURCE, daemon.pipeline.engine
+    return {"first_id": engine.reserve_ids(source, request.count, request.to_shadow)}

@@ -1,0 +1,105 @@
+"""What the loop asks of a transport, and what a transport may use of the daemon."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+from osnnd.config.schema import Config
+from osnnd.daemon.latency import Latency
+from osnnd.daemon.wakeup import CallSoon
+from osnnd.errors import Refused
+from osnnd.wire.commands import Request
+from osnnd.wire.events import Event
+from osnnd.wire.messages import Message
+
+if TYPE_CHECKING:  # it loads numba, which `osnnd check` must not
+    from osnnd.engine import Measurements
+
+STALLED_SECONDS = 10.0
+"""At a stop, how long an output that must lose nothing waits for a reader that has stalled."""
+
+Pollable: TypeAlias = Any
+"""A file descriptor or a ZeroMQ socket."""
+
+Handlers: TypeAlias = Mapping[Pollable, Callable[[], None]]
+Reply: TypeAlias = Callable[[dict[str, Any] | Refused], None]
+
+
+class Input(Protocol):
+    """A source of vectors and truths. It is polled only while the daemon has room for more."""
+
+    sockets: list[Pollable]
+
+    def read(self, ready: list[Pollable], room: float, busy: bool) -> Iterator[Message]:
+        """What has already arrived, up to `room` bytes. If `busy`, the next read may be far off."""
+
+
+class Output:
+    """A taker of events. None of its methods may block."""
+
+    handlers: Handlers = MappingProxyType({})
+    """Run before any input is read, so that a new subscriber misses nothing."""
+
+    @property
+    def unsent(self) -> int:
+        """How much a slow reader holds back. While there is any, the daemon takes no input."""
+        return 0
+
+    def wants(self, topic: str) -> bool:
+        """Whether anyone may be listening to this kind of topic, such as "unknown"."""
+        return False
+
+    def send(self, events: list[Event]) -> None:
+        raise NotImplementedError
+
+    def flush(self) -> None:
+        """Try again to send what is held back."""
+
+
+class Watched(Protocol):
+    """What a transport may read of the pipeline, on the loop's thread."""
+
+    unsent: int
+    latency: Latency
+
+    @property
+    def model_id(self) -> str: ...
+
+    def measurements(self) -> "Measurements": ...
+
+
+@dataclass(frozen=True)
+class Host:
+    """The daemon, as a transport sees it. Only `call_soon` may be used from another thread."""
+
+    run: str
+    call_soon: CallSoon
+    dispatch: Callable[[Request, Reply], None]
+    pipeline: Watched
+
+
+class Transport:
+    """One way to reach the daemon. It is open from the moment that it is made."""
+
+    input: Input | None = None
+    output: Output | None = None
+    handlers: Handlers = MappingProxyType({})
+    """Run between blocks when their sockets are readable, even while input is blocked."""
+
+    def __init__(self, config: Config, host: Host) -> None:
+        raise NotImplementedError
+
+    @classmethod
+    def check(cls, config: Config) -> None:
+        """Refuse what opening would refuse, as far as that shows without binding or writing."""
+
+    def endpoints(self) -> dict[str, Any]:
+        """Where it listens, for `status` and the log."""
+        return {}
+
+    def each_second(self) -> None:
+        """It is called just after a heartbeat has been sent."""
+
+    def close(self) -> None:
+        """Release everything, once what was sent has been delivered as far as it can be."""

@@ -1,0 +1,68 @@
+"""The daemon's figures as Prometheus metrics."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
+from typing import Any
+
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+
+from osnnd.daemon.transports.base import Watched
+from osnnd.limits import MAX_WATCHED_SOURCES
+from osnnd.wire.codes import INPUT_ERRORS
+
+_COUNTERS = {
+    "received": "Vectors received.",
+    "classified": "Vectors answered.",
+    "unknown": "Vectors answered as unknown.",
+    "dropped": "Vectors dropped by the daemon under overload.",
+    "dropped_feedback": "Truths dropped by the daemon under overload.",
+    "missed": "Messages lost before the daemon, by the gaps in their seq.",
+}
+_ACCURACY = (
+    ("aks", "aks", "Accuracy on known samples, over the latest truths."),
+    ("aus", "aus", "Accuracy on unknown samples, over the latest truths."),
+    ("unknown_share", "unknown_share_estimate", "Estimated share of unknown vectors."),
+)
+_ALARMS = ("aks", "aus", "unknown_share", "ratio")
+
+
+def metrics(pipeline: Watched, expected_sources: list[str]) -> Iterator[Metric]:
+    """Series that may be 0 are there from the start, as Prometheus sees no rise in a new one."""
+    counts, accuracy, alarms, last_vector_at = pipeline.measurements()
+    for name, text in _COUNTERS.items():
+        yield CounterMetricFamily(f"osnnd_{name}", text, getattr(counts, name))
+    invalid = CounterMetricFamily("osnnd_invalid", "Refused messages and rows.", labels=["code"])
+    by_code = dict.fromkeys(INPUT_ERRORS, 0) | counts.invalid_by_code
+    for code, count in (by_code | {"overloaded": counts.dropped}).items():
+        invalid.add_metric([code], count)
+    yield invalid
+
+    latency = pipeline.latency
+    buckets = list(
+        zip([*map(str, latency.BOUNDS), "+Inf"], accumulate(latency.counts), strict=True)
+    )
+    text = "From a vector's arrival to its result."
+    yield HistogramMetricFamily("osnnd_latency_seconds", text, buckets, latency.seconds)
+    yield GaugeMetricFamily("osnnd_blocked", "1 while a subscriber stalls us.", pipeline.unsent > 0)
+    heard = {(source,): at for source, at in last_vector_at.items()}
+    yield _gauge("last_input_timestamp_seconds", "When a source last sent.", ["source"], heard)
+    yield _gauge("model_info", "The active model.", ["model"], {(pipeline.model_id,): 1})
+
+    for key, name, text in _ACCURACY:
+        yield GaugeMetricFamily(f"osnnd_{name}", text, accuracy[key])
+    states: dict[tuple[str, ...], float] = {(measure, ""): 0 for measure in _ALARMS}
+    states |= {("silence", source): 0 for source in expected_sources[:MAX_WATCHED_SOURCES]}
+    states |= {(a["measure"], a["source"] or ""): 1 for a in alarms[: 5 * MAX_WATCHED_SOURCES]}
+    yield _gauge("alarm", "1 during an alarm. No source means all.", ["measure", "source"], states)
+
+
+def _gauge(name: str, text: str, labels: Iterable[str], values: Mapping[Any, float]) -> Metric:
+    gauge = GaugeMetricFamily(f"osnnd_{name}", text, labels=list(labels))
+    for label_values, value in values.items():
+        gauge.add_metric(label_values, value)
+    return gauge
