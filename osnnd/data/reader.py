@@ -39,6 +39,7 @@ def read(path: Path, selection: Selection, step: Step = lambda _: None) -> Datas
             samples = _with_labels(samples, labels, selection, table.notes)
     samples = replace(samples, labels=_without_savetxt_padding(samples.labels))
     with errors_named(path):
+        _require_one_spelling(set(samples.labels))
         roles, samples = prune(roles, samples, selection.shape, table.notes)
         _check_dimension(samples.vectors.shape[1], selection)
         warnings = _warnings(roles, samples, selection)
@@ -62,6 +63,17 @@ def _check_dimension(dim: int, selection: Selection) -> None:
             f"It has {dim} features but the model takes {selection.shape.dim}. Use vectors "
             "from the model's extractor, or leave columns out with --ignore.",
         )
+
+
+def _require_one_spelling(classes: set[str]) -> None:
+    """Files that were saved in two encodings and then joined would split a class in two."""
+    for name in classes:
+        if not name.isascii() and (garbled := name.encode().decode("cp1252", "replace")) in classes:
+            raise Refused(
+                "bad_data",
+                f"The labels {name!r} and {garbled!r} are one name in two encodings. "
+                "Save all parts of the file as UTF-8.",
+            )
 
 
 def _with_labels(

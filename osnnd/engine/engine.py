@@ -1,4 +1,4 @@
-"""The one door to the stream's state."""
+"""The stream's state, behind the one class that the daemon uses."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -259,7 +259,9 @@ class Engine:
         names = [*expected, *sources.latest(MAX_WATCHED_SOURCES)][:MAX_WATCHED_SOURCES]
         heard = {name: at for name in names if (at := sources.last_vector_at(name))}
         monitor = self._monitor
-        return Measurements(self._counts, monitor.watch.figures(), monitor.alarms.active(), heard)
+        return Measurements(
+            self._counts, monitor.detectors.figures(), monitor.alarms.active(), heard
+        )
 
     def totals(self, model_id: str, now: float) -> dict[str, Any]:
         """How a model did over its whole service."""

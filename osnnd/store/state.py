@@ -18,7 +18,7 @@ class State:
     configured_path: str | None = None
     epoch: int = 0  # rises whenever the drift baselines must be learnt anew
     unsaved: frozenset[str] = frozenset()  # made by edits, and in no file of the user's
-    erased: bytes = b""  # marks by which erased classes are known again
+    erased: bytes = b""  # fingerprints by which erased classes are known again
 
     @property
     def active(self) -> str | None:

@@ -25,7 +25,7 @@ def monitor_for(model, **drift):
 def unexpecting_monitor(model):
     """For made-up truths, whose accuracy has nothing to do with what the fit expected."""
     monitor = monitor_for(model)
-    monitor.watch.rebaseline()
+    monitor.detectors.rebaseline()
     return monitor
 
 

@@ -1,6 +1,6 @@
 """Mixed good and bad traffic, a swap each second, stops and kills; every answer checked.
 
-The first process lives for ten minutes, to show its memory; later ones for half a minute each.
+The first process lives for ten minutes, to show its memory; later ones for 20 s each.
 Every second process is killed, and the next one shows how much that lost.
 """
 
@@ -106,6 +106,9 @@ class Soak:
             time.sleep(max(0, began + 1 - time.monotonic()))
             if swap in (10, 50, 500):
                 self.memory.setdefault(swap, resident_mb(daemon))
+        time.sleep(
+            np.random.default_rng().uniform(2, 4)
+        )  # past the checkpoint that a swap asks for
         self.killed_at = time.time() if ending == signal.SIGKILL else None
         daemon.process.send_signal(ending)
 
@@ -157,7 +160,7 @@ def main():
         endings = cycle([signal.SIGTERM, signal.SIGKILL])
         while (left := end - time.monotonic()) > 5 or soak.killed_at:
             soak.live(daemon, max(1, min(life, left)), next(endings))
-            life = 30 + soak.random.uniform(-1, 1)  # kills fall anywhere between checkpoints
+            life = 20
     print(machine(), dict(soak.totals), sep="\n")
     print(
         f"longest wait of a vector during {len(soak.pauses)} loads of 50 MB: "

@@ -8,8 +8,8 @@ import numpy as np
 from osnnd.config.schema import Config
 from osnnd.core.search.neighbours import Neighbours
 from osnnd.engine.drift.alarms import Alarms, Change
+from osnnd.engine.drift.detectors import Detectors
 from osnnd.engine.drift.totals import Totals
-from osnnd.engine.drift.watch import Watch
 from osnnd.engine.feedback.pending import PendingResults
 from osnnd.engine.feedback.ring import RECORD
 from osnnd.engine.feedback.verdicts import Verdicts
@@ -31,7 +31,7 @@ class Monitor:
     ) -> None:
         self.totals = Totals()
         self.alarms = Alarms(config.drift, now)
-        self.watch = Watch(config, model, pending.next_number)
+        self.detectors = Detectors(config, model, pending.next_number)
         self.unsaved = False
         """Set by a truth, a new baseline or an alarm. Whoever saves a snapshot clears it."""
         self._config = config
@@ -52,12 +52,12 @@ class Monitor:
         results = np.zeros(0, RECORD)
         if found and part:
             results = self._pending.records_for(self._model, found, now)
-            self.watch.observe(part, results, self._pending.next_number, now)
+            self.detectors.observe(part, results, self._pending.next_number, now)
             self.totals.count_results(self._model.id, len(part))
         for verdicts in self._pending.add(part, results, now):
             self.unsaved = True
             self.totals.count_truths(verdicts, self._erased)
-            self.watch.judge(verdicts)
+            self.detectors.judge(verdicts)
             if on_verdicts:
                 on_verdicts(verdicts)
         return self._follow_tests(now)
@@ -68,11 +68,11 @@ class Monitor:
         """Another model in the same epoch is an edit. A new epoch has new baselines."""
         self._new_baselines |= epoch != self._epoch
         if epoch == self._epoch and model is not self._model:
-            self.watch.follow_edit(model, renamed)
+            self.detectors.follow_edit(model, renamed)
         elif model is not self._model:
-            self.watch = Watch(self._config, model, self._pending.next_number)
+            self.detectors = Detectors(self._config, model, self._pending.next_number)
         elif epoch != self._epoch:
-            self.watch.rebaseline()
+            self.detectors.rebaseline()
         self._model, self._epoch = model, epoch
         return self._follow_tests(now)
 
@@ -87,35 +87,35 @@ class Monitor:
         return events + self._announce(self.alarms.end_overdue(now))
 
     def report(self) -> dict[str, Any]:
-        return {"model": self._model.id, **self.watch.report(), "alarms": self.alarms.active()}
+        return {"model": self._model.id, **self.detectors.report(), "alarms": self.alarms.active()}
 
     def snapshot(self) -> dict[str, Any]:
         """It shares nothing with the live state."""
         return {
             "era": self._epoch,
-            "first_number": self.watch.first_number,
-            "watch": self.watch.snapshot(),
+            "first_number": self.detectors.first_number,
+            "watch": self.detectors.snapshot(),
             "alarms": self.alarms.active(),
             "totals": self.totals.snapshot(),
         }
 
     def restore(self, snapshot: dict[str, Any] | None) -> None:
         """Call it before any input, once the pending results have been restored."""
-        first = self.watch.first_number = self._pending.next_number
+        first = self.detectors.first_number = self._pending.next_number
         if not snapshot:
             return
         self.alarms.restore(snapshot["alarms"])
         self.totals.restore(snapshot["totals"])
-        self.watch.changed, self._new_baselines = True, snapshot["era"] != self._epoch
+        self.detectors.changed, self._new_baselines = True, snapshot["era"] != self._epoch
         if not self._new_baselines:
-            self.watch.restore(snapshot["watch"])
-            self.watch.first_number = min(first, snapshot.get("first_number", first))
+            self.detectors.restore(snapshot["watch"])
+            self.detectors.first_number = min(first, snapshot.get("first_number", first))
 
     def _follow_tests(self, now: float) -> list[Event]:
-        if not self.watch.changed:
+        if not self.detectors.changed:
             return []
-        changes = self.alarms.follow_tests(self.watch.findings(), now, self._new_baselines)
-        self.watch.changed, self.unsaved, self._new_baselines = False, True, False
+        changes = self.alarms.follow_tests(self.detectors.findings(), now, self._new_baselines)
+        self.detectors.changed, self.unsaved, self._new_baselines = False, True, False
         return self._announce(changes)
 
     def _announce(self, changes: list[Change]) -> list[Event]:

@@ -1,7 +1,7 @@
 """Which kept vectors are close to a newcomer. The model gives the scale, so nothing is tuned.
 
 Two unknown vectors are close if they are clearly nearer to each other than either is to any
-training row. Far from all training rows that says little. So they must also lie about as near as
+training row (`to_model`). Far from all training rows that says little. So they must also lie about as near as
 two rows of one class do, or as each does to its own nearest kept vector.
 
 Steps from one close vector to the next can lead from one thing to another. So a group has a width
@@ -18,11 +18,13 @@ from osnnd.core.types import Floats, Ints, Mask
 from osnnd.model import Model
 from osnnd.model.space import class_spread, points_of
 
-_OF_REACH = 0.9
+_OF_TO_MODEL = 0.9
 _OF_SPREAD = 1.5
 _OF_GAP = 2.0
-_WIDTH_OF_REACH = 0.72
-_WIDTH_OF_LONE_REACH = 0.65  # the one class there is lies farther off than the nearest of several
+_WIDTH_OF_TO_MODEL = 0.72
+_WIDTH_OF_LONE_TO_MODEL = (
+    0.65  # the one class there is lies farther off than the nearest of several
+)
 _WIDTH_OF_SPREAD = 0.2  # times the logarithm of the number of training rows
 _TILE = 64  # slots whose points lie side by side, feature by feature
 
@@ -30,31 +32,31 @@ _TILE = 64  # slots whose points lie side by side, feature by feature
 class Width(NamedTuple):
     """The most that a vector's mean distance to the members of its group may be."""
 
-    of_reach: float
-    least: float  # whatever the reach
+    of_to_model: float
+    least: float  # however near the training rows are
 
 
 class Close(NamedTuple):
     """The vectors that are close to one newcomer."""
 
     slots: list[int]  # nearest first
-    of_reach: list[float]  # each one's distance, over the lesser reach of the two
+    of_to_model: list[float]  # each one's distance, over the lesser `to_model` of the two
     distances: Floats  # by slot, to every kept vector
     width: Width
 
     def within(self, share: float) -> list[int]:
-        """Those within this share of the reach, that would not make a group too wide."""
-        of_reach, least = self.width
+        """Those within this share of `to_model`, that would not make a group too wide."""
+        of_to_model, least = self.width
         return [
             slot
-            for slot, its in zip(self.slots, self.of_reach, strict=True)
-            if its <= share and (its <= of_reach or self.distances[slot] <= least)
+            for slot, its in zip(self.slots, self.of_to_model, strict=True)
+            if its <= share and (its <= of_to_model or self.distances[slot] <= least)
         ]
 
-    def fits(self, slot: int, number: int, numbers: Ints, reach: Floats) -> bool:
+    def fits(self, slot: int, number: int, numbers: Ints, to_model: Floats) -> bool:
         """Whether the newcomer in `slot` lies within the width of the group with this number."""
-        distance, their_reach = _group_means(self.distances, numbers, reach, number)
-        width = max(self.width.of_reach * min(reach[slot], their_reach), self.width.least)
+        distance, their_to_model = _group_means(self.distances, numbers, to_model, number)
+        width = max(self.width.of_to_model * min(to_model[slot], their_to_model), self.width.least)
         return bool(distance <= width)
 
 
@@ -79,10 +81,10 @@ class Closeness:
         self._model = model
         spread = class_spread(model)
         self._spread = spread or math.inf
-        # More rows bring the nearest one nearer, until the reach is less than a class is wide.
+        # More rows bring the nearest one nearer, until it is nearer than a class is wide.
         least = _WIDTH_OF_SPREAD * math.log(len(model.rows)) * spread
         self._width = Width(
-            _WIDTH_OF_LONE_REACH if model.rule.single_class else _WIDTH_OF_REACH, least
+            _WIDTH_OF_LONE_TO_MODEL if model.rule.single_class else _WIDTH_OF_TO_MODEL, least
         )
 
     @np.errstate(over="ignore", invalid="ignore")  # such a point is close to nothing
@@ -94,14 +96,14 @@ class Closeness:
     def wipe(self, slots: Ints) -> None:
         self._points[slots // _TILE, :, slots % _TILE] = 0
 
-    def close_to(self, slots: Ints, present: Mask, reach: Floats, most: int) -> list[Close]:
+    def close_to(self, slots: Ints, present: Mask, to_model: Floats, most: int) -> list[Close]:
         """For each newcomer in turn, the nearest close slots among those that were there before.
 
-        `present` and `reach` are by slot; reach is the distance to the nearest training row.
+        `present` and `to_model` are by slot. The second is the distance to the nearest training row.
         """
         manhattan = self._model.header.metric == "manhattan"
         distances = _distances(self._points, slots, len(present), manhattan, self._unit)
-        columns = _close(distances, slots, present, reach, self._gaps, self._spread, most)
+        columns = _close(distances, slots, present, to_model, self._gaps, self._spread, most)
         rows = zip(*(column.tolist() for column in columns), distances, strict=True)
         return [
             Close(found[:count], shares[:count], row[: len(present)], self._width)
@@ -110,15 +112,15 @@ class Closeness:
 
 
 @compiled
-def _group_means(distances: Any, numbers: Any, reach: Any, number: int) -> tuple[float, float]:
-    """The mean distance to a group's members, and their mean reach."""
-    count, distance, their_reach = 0, 0.0, 0.0
+def _group_means(distances: Any, numbers: Any, to_model: Any, number: int) -> tuple[float, float]:
+    """The mean distance to a group's members, and their mean distance to the model."""
+    count, distance, their_to_model = 0, 0.0, 0.0
     for slot in range(len(distances)):
         if numbers[slot] == number:
             count += 1
             distance += distances[slot]
-            their_reach += reach[slot]
-    return distance / count, their_reach / count
+            their_to_model += to_model[slot]
+    return distance / count, their_to_model / count
 
 
 @compiled
@@ -158,7 +160,7 @@ def _sum_tile(tile: Any, query: Any, manhattan: bool, sums: Any) -> None:
 
 @compiled
 def _close(
-    distances: Any, slots: Any, present: Any, reach: Any, gaps: Any, spread: float, most: int
+    distances: Any, slots: Any, present: Any, to_model: Any, gaps: Any, spread: float, most: int
 ) -> tuple[Ints, Floats, Ints]:
     found, counts = np.zeros((len(slots), most + 1), np.int64), np.zeros(len(slots), np.int64)
     shares = np.zeros(found.shape)
@@ -169,20 +171,20 @@ def _close(
             if row[other] < gap and present[other]:
                 gap = row[other]
         gaps[slot] = gap
-        limit = min(_OF_REACH * reach[slot], max(_OF_SPREAD * spread, _OF_GAP * gap))
+        limit = min(_OF_TO_MODEL * to_model[slot], max(_OF_SPREAD * spread, _OF_GAP * gap))
         for other in range(len(present)):
             distance = row[other]
             if not (distance <= limit and present[other]):
                 continue
             gaps[other] = min(gaps[other], distance)
             theirs = max(_OF_SPREAD * spread, _OF_GAP * gaps[other])
-            if distance <= min(_OF_REACH * reach[other], theirs):
+            if distance <= min(_OF_TO_MODEL * to_model[other], theirs):
                 place = count
                 while place and row[nearest[place - 1]] > distance:
                     nearest[place] = nearest[place - 1]
                     place -= 1
                 nearest[place], count = other, min(count + 1, most)
         for place, other in enumerate(nearest[:count]):
-            shares[i, place] = row[other] and row[other] / min(reach[slot], reach[other])
+            shares[i, place] = row[other] and row[other] / min(to_model[slot], to_model[other])
         counts[i], present[slot] = count, True
     return found, shares, counts

@@ -22,7 +22,7 @@ from osnnd.engine.groups.pool import LOOSE, Member, Pool
 from osnnd.model import Model
 from osnnd.wire.events import Event, GroupFormed, member_map
 
-# Some steps need vectors to be closer than close. These are shares of their reach.
+# Some steps need vectors to be very close. These are shares of their distance to the model.
 _TO_FOUND, _TO_BRING_ALONG, _TO_JOIN_ALONE = 0.84, 0.8, 0.75
 _MOST_NEARBY = 16
 _LOOSE_SHARE = 0.4  # of a full pool is left to vectors that may yet found a group
@@ -174,15 +174,15 @@ class Groups:
                 self._closeness.put(slots, self.pool.vectors[slots])
 
     def _place(self, slot: int, close: Close, now: float, news: list[Event]) -> str | None:
-        numbers, reach = self.pool.facts["group"], self.pool.facts["reach"]
+        numbers, to_model = self.pool.facts["group"], self.pool.facts["reach"]
         theirs = numbers[close.slots].tolist() if close.slots else []
         loose = list(compress(close.slots, [number == LOOSE for number in theirs]))
         near = [number for number in dict.fromkeys(theirs) if number != LOOSE]
         for other in near[1:]:
             self._note_nearby(near[0], other)
-        if number := next((n for n in near if close.fits(slot, n, numbers, reach)), LOOSE):
+        if number := next((n for n in near if close.fits(slot, n, numbers, to_model)), LOOSE):
             joining, agreeing = [slot], theirs.count(number)
-            if agreeing < 2 and close.of_reach[theirs.index(number)] > _TO_JOIN_ALONE:
+            if agreeing < 2 and close.of_to_model[theirs.index(number)] > _TO_JOIN_ALONE:
                 return None
             if loose and len(near) == 1:  # no other group is near, so loose ones join too
                 along = close.within(math.inf if len(loose) < agreeing else _TO_BRING_ALONG)

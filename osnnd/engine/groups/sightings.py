@@ -15,7 +15,7 @@ from osnnd.model.fingerprints import row_fingerprints
 from osnnd.model.space import distance_table
 
 _SAMPLE_ROWS = 128
-_OF_REACH = 1.25  # another class may be a little nearer to a poor frame than its own is
+_OF_TO_MODEL = 1.25  # another class may be a little nearer to a poor frame than its own is
 _OF_APART = 0.85
 
 
@@ -36,7 +36,7 @@ def sightings(groups: Groups, erasure: Erasure) -> Ints:
         return slots
     distance = distance_table(model, vectors, rows).min(axis=1)
     nearest = (facts["nearest"] == code) & (code != NONE)
-    near = nearest | (distance <= _OF_REACH * facts["reach"])
+    near = nearest | (distance <= _OF_TO_MODEL * facts["reach"])
     rivals = model.rows[np.flatnonzero(~its)[evenly(int((~its).sum()), _SAMPLE_ROWS)]]
     apart = max(np.median(distance_table(model, _sample(rows), rivals)), np.median(distance))
     apart = np.maximum(apart, np.median(distance_table(model, vectors, rivals), axis=1))

@@ -30,6 +30,7 @@ def test_a_late_label_is_decoded_and_any_encoding_but_utf8_is_noted(
         ("x,y\n1,a\n".encode("utf-16-le"), None, "neither text.*--encoding"),
         ("x,y\n1,森\n".encode("shift_jis"), None, "not UTF-8 or Windows-1252.*--encoding"),
         ("x,y\n1,é\n".encode("cp1252"), "utf-8", "not utf-8 text"),
+        ("x,y\n1,Zoë\n".encode() + "2,Zoë\n".encode("cp1252"), None, "one name in two encodings"),
     ],
 )
 def test_text_that_would_be_garbled_is_refused(load, content, given, said):

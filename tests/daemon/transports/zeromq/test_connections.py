@@ -140,7 +140,7 @@ def test_a_slow_subscriber_gets_every_result_of_a_daemon_that_stops(folder, cont
         ports = open_ports(folder, **LOSSLESS).__enter__()
         slow.rcvhwm = 10
         slow.connect(ports.output.bound[0])
-        slow.subscribe("model/")
+        slow.subscribe("heartbeat/")
         ports.output.socket.poll()
         ports.output.read_subscriptions()
         ports.output.send([Heartbeat("m" * 200)] * 4_000)

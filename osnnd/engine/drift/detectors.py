@@ -30,7 +30,7 @@ _UNDER_EXPECTED = 0.25
 _PRECEDENCE = ("expected", "floor", "baseline")  # an alarm shows the last of its tests that object
 
 
-class Watch:
+class Detectors:
     """Follows a model from the time that it is loaded, through any live edits."""
 
     def __init__(self, config: Config, model: Model, first_number: int) -> None:

@@ -7,11 +7,11 @@ from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 
 import pytest
+from osnnd.daemon.metrics import Latency, Metrics
 from structlog.testing import capture_logs
 
 from osnnd.config.schema import Config
-from osnnd.daemon import metrics_server
-from osnnd.daemon.metrics import Latency, Metrics
+from osnnd.daemon.transports.prometheus import server
 from osnnd.wire.codes import INPUT_ERRORS
 from tests.engine.rig import Rig
 from tests.support import PATIENCE, ROOT
@@ -51,14 +51,14 @@ def test_a_scrape_can_ask_for_one_name(metrics, name):
 
 
 def test_an_idle_connection_is_closed(metrics, monkeypatch):
-    monkeypatch.setattr(metrics_server, "_IDLE_SECONDS", 0.05)
+    monkeypatch.setattr(server, "_IDLE_SECONDS", 0.05)
 
     with connected(metrics) as idle:
         assert idle.recv(1) == b""
 
 
 def test_many_idle_connections_make_way_for_a_scrape(metrics, monkeypatch):
-    monkeypatch.setattr(metrics_server, "_IDLE_SECONDS", 10 * PATIENCE)
+    monkeypatch.setattr(server, "_IDLE_SECONDS", 10 * PATIENCE)
     with ExitStack() as stack:
         idle = [stack.enter_context(connected(metrics)) for _ in range(33)]
 
