@@ -1,8 +1,8 @@
 """Which kept vectors are close to a newcomer. The model gives the scale, so nothing is tuned.
 
 Two unknown vectors are close if they are clearly nearer to each other than either is to any
-training row (`to_model`). Far from all training rows that says little. So they must also lie about as near as
-two rows of one class do, or as each does to its own nearest kept vector.
+training row (`to_model`). Far from all training rows that says little. So they must also lie
+about as near as two rows of one class do, or as each does to its own nearest kept vector.
 
 Steps from one close vector to the next can lead from one thing to another. So a group has a width
 as well: a newcomer must be near to its members on average.
@@ -99,7 +99,7 @@ class Closeness:
     def close_to(self, slots: Ints, present: Mask, to_model: Floats, most: int) -> list[Close]:
         """For each newcomer in turn, the nearest close slots among those that were there before.
 
-        `present` and `to_model` are by slot. The second is the distance to the nearest training row.
+        `present` and `to_model` are by slot. The latter is the distance to the nearest row.
         """
         manhattan = self._model.header.metric == "manhattan"
         distances = _distances(self._points, slots, len(present), manhattan, self._unit)
