@@ -5,34 +5,43 @@ import socket
 import struct
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
+from types import SimpleNamespace
 
 import pytest
-from osnnd.daemon.metrics import Latency, Metrics
 from structlog.testing import capture_logs
 
 from osnnd.config.schema import Config
-from osnnd.daemon.transports.prometheus import server
+from osnnd.daemon.latency import Latency
+from osnnd.daemon.transports.base import Host
+from osnnd.daemon.transports.prometheus import PrometheusTransport, server
 from osnnd.wire.codes import INPUT_ERRORS
 from tests.engine.rig import Rig
 from tests.support import PATIENCE, ROOT
 
 
 @pytest.fixture
-def metrics():
+def pipeline():
+    measurements = Rig().engine.measurements
+    return SimpleNamespace(unsent=0, latency=Latency(), model_id="m", measurements=measurements)
+
+
+@pytest.fixture
+def metrics(pipeline):
+    """The address of a page whose loop answers at once."""
     config = Config.model_validate({"metrics": {"listen": "127.0.0.1:0"}})
-    made = Metrics(config, Rig().engine, Latency(), bool, lambda: made.answer_scrapes())
-    with closing(made):
-        yield made
+    host = Host("run", lambda call: call(), None, pipeline)
+    with closing(PrometheusTransport(config, host)) as transport:
+        yield transport.endpoints()["metrics"]
 
 
 def series(metrics, query=""):
-    with closing(HTTPConnection(metrics.address, timeout=PATIENCE)) as connection:
+    with closing(HTTPConnection(metrics, timeout=PATIENCE)) as connection:
         connection.request("GET", f"/metrics{query}")
         return re.findall(r"(?m)^([^#]\S*) ", connection.getresponse().read().decode())
 
 
 def connected(metrics):
-    return socket.create_connection(metrics.address.split(":"), PATIENCE)
+    return socket.create_connection(metrics.split(":"), PATIENCE)
 
 
 def test_each_error_code_of_the_manual_has_its_series_from_the_start(metrics):
@@ -66,11 +75,11 @@ def test_many_idle_connections_make_way_for_a_scrape(metrics, monkeypatch):
         assert series(metrics)
 
 
-def test_a_reset_is_quiet_and_a_failure_is_logged(metrics, capfd):
+def test_a_reset_is_quiet_and_a_failure_is_logged(metrics, pipeline, capfd):
     with capture_logs() as logs:
         with connected(metrics) as check:
             check.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-        metrics.answer_scrapes = None
+        pipeline.measurements = None
         with pytest.raises(ConnectionError):
             series(metrics)
 
