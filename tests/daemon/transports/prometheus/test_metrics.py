@@ -4,6 +4,7 @@ import re
 import socket
 import struct
 from contextlib import ExitStack, closing
+from functools import partial
 from http.client import HTTPConnection
 from types import SimpleNamespace
 
@@ -21,7 +22,7 @@ from tests.support import PATIENCE, ROOT
 
 @pytest.fixture
 def pipeline():
-    measurements = Rig().engine.measurements
+    measurements = partial(Rig().engine.measurements, 0.0)
     return SimpleNamespace(unsent=0, latency=Latency(), model_id="m", measurements=measurements)
 
 
