@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -19,8 +19,8 @@ Data = Annotated[
     Path,
     typer.Argument(
         metavar="DATA",
-        help="A table (CSV, Parquet, JSON Lines, ARFF, xlsx), libsvm, .npz or .npy; "
-        "- is standard input.",
+        help="A table (CSV, Parquet, JSON, ARFF, xlsx), libsvm, .npz, .npy, or a folder with a "
+        "file or a folder for each class; - is standard input.",
     ),
 ]
 
@@ -59,7 +59,16 @@ class Reading:
     ] = None
     labels: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="The labels, if DATA has none: one a line, or .npy."),
+        typer.Option(metavar="FILE", help="The labels, if DATA has none: one a line, or a table."),
+    ] = None
+    label_header: Annotated[
+        bool | None,
+        typer.Option(
+            "--label-header/--no-label-header", help="Whether the --labels file has a header."
+        ),
+    ] = None
+    vectors: Annotated[
+        str | None, typer.Option(metavar="COL", help="The column or array that holds the vectors.")
     ] = None
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="COL", help="A column to leave out. Repeatable.")
@@ -72,6 +81,9 @@ class Reading:
     ] = None
     skip_incomplete: Annotated[
         bool, typer.Option("--skip-incomplete", help="Drop rows with a missing or infinite cell.")
+    ] = False
+    keep_zeros: Annotated[
+        bool, typer.Option("--keep-zeros", help="Take a vector of zeros as a sample.")
     ] = False
     header: Annotated[
         bool | None,
@@ -94,6 +106,12 @@ class Reading:
     index_base: Annotated[
         int | None, typer.Option(min=0, max=1, metavar="0|1", help="The first libsvm index.")
     ] = None
+    dtype: Annotated[
+        Literal["float32", "float64", "float16", "int8", "uint8"] | None,
+        typer.Option(
+            metavar="TYPE", help="The type of number, such as float32, in cells of bytes."
+        ),
+    ] = None
 
     def read(
         self,
@@ -103,6 +121,7 @@ class Reading:
         needs_labels: bool = True,
         extra_columns: Sequence[str] = (),
         only_class: str | None = None,
+        enrolling: bool = False,
     ) -> "Dataset":
         """Read with a progress bar, and tell the user what was guessed."""
         from osnnd.data import FormatOptions, Selection, read
@@ -117,6 +136,9 @@ class Reading:
             skip_incomplete=self.skip_incomplete,
             forced=self.forced or (),
             only_class=only_class,
+            vector_column=self.vectors,
+            enrolling=enrolling,
+            keep_zeros=self.keep_zeros,
             format=FormatOptions(
                 self.delimiter,
                 self.decimal,
@@ -124,6 +146,8 @@ class Reading:
                 self.header,
                 self.sheet,
                 self.index_base,
+                self.dtype,
+                self.label_header,
             ),
         )
         with progress() as step:

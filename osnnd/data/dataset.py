@@ -1,6 +1,6 @@
 """What a reader is asked for, and what it returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -19,6 +19,7 @@ class Shape:
     dim: int
     features: Sequence[str] | None = None
     index_base: int | None = None
+    classes: Collection[str] = ()  # so that a label `1.0` can be read as its class `1`
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class FormatOptions:
     header: bool | None = None
     sheet: str | None = None
     index_base: int | None = None
+    dtype: str | None = None  # of vectors that are stored as bytes
+    label_header: bool | None = None  # whether the file of labels has a header
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,19 @@ class Selection:
     skip_incomplete: bool = False
     forced: Sequence[str] = ()  # columns that are features, whatever they look like
     only_class: str | None = None  # if the rows have labels, those of other classes are left out
+    vector_column: str | None = None
+    wants_labels: bool = False  # read them if a column is named as the label
+    enrolling: bool = False
+    keep_zeros: bool = False
     format: FormatOptions = field(default_factory=FormatOptions)
 
     @property
+    def fitting(self) -> bool:
+        return self.needs_labels and self.shape is None
+
+    @property
     def reads_labels(self) -> bool:
-        return self.needs_labels or self.only_class is not None
+        return self.needs_labels or self.wants_labels or self.only_class is not None
 
     @property
     def reads_label_column(self) -> bool:

@@ -4,7 +4,8 @@ from osnnd.errors import Refused
 from osnnd.limits import MAX_DIMENSION
 
 MAX_BYTES = 8 << 30  # of a file, of what it unpacks to, and of the array made from it
-MAX_DOCUMENT_BYTES = 512 << 20  # for forms that must be parsed whole: xlsx, one JSON array
+MAX_DOCUMENT_BYTES = 512 << 20  # for forms that must be parsed whole: xlsx, a JSON document
+MAX_FILES = 1_000_000  # in a folder
 MAX_LINE_BYTES = 16 << 20
 MAX_COLUMNS = MAX_DIMENSION + 1_000  # leaves room for labels, ids and the like
 

@@ -119,16 +119,27 @@ def _unpacked(file: IO[bytes], stack: ExitStack, step: Step) -> IO[bytes]:
     return _copy(stack.enter_context(content), stack, watch)
 
 
-def _lone_file(archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
-    """The one file in a zip archive, or None if the archive is itself a format: npz or xlsx."""
-    files = [
+def files_in(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """Without folders, and without what macOS adds."""
+    return [
         member
         for member in archive.infolist()
-        if not member.is_dir() and not member.filename.startswith("__MACOSX/")
+        if not (member.is_dir() or re.search(r"^__MACOSX/|(^|/)\.DS_Store$", member.filename))
     ]
+
+
+def _lone_file(archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
+    """The one file in a zip archive, or None if the archive is itself a format: npz or xlsx."""
+    files = files_in(archive)
     names = [member.filename for member in files]
     if "xl/workbook.xml" in names or all(name.endswith(".npy") for name in names):
         return None
+    if any(name.endswith("/data.pkl") for name in names):
+        raise Refused(
+            "bad_data",
+            "It is a PyTorch pickle, which is never loaded because it can run code. "
+            "Save tensor.numpy() with numpy.savez instead.",
+        )
     if len(files) > 1:
         raise Refused(
             "bad_data",

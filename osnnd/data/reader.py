@@ -1,20 +1,25 @@
 """Find a file's format by its content, read it, and check that its vectors suit the model."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from osnnd.data.dataset import Dataset, Selection, Step
+from osnnd.data.dataset import Dataset, Progress, Selection, Step
+from osnnd.data.folder import read_folder
 from osnnd.data.formats import FORMATS
 from osnnd.data.formats.base import Source
-from osnnd.data.label_file import read_labels
+from osnnd.data.labels import read_labels
 from osnnd.data.opening import errors_named, opened
-from osnnd.data.table.cells import normal_labels, to_text
+from osnnd.data.table.cells import as_classes, normal_labels, to_text
 from osnnd.data.table.loading import Samples, load_samples
 from osnnd.data.table.pruning import prune
 from osnnd.data.table.roles import Roles, assign_roles
+from osnnd.data.table.summary import summary
+from osnnd.data.table.table import Table
 from osnnd.data.table.warnings import feature_warnings, label_warnings
 from osnnd.errors import Refused, listing
 from osnnd.names import normal_name
@@ -23,37 +28,51 @@ _SAVETXT_NUMBER = re.compile(r"-?[0-9]\.[0-9]{18}e\+[0-9]{2}")
 
 
 def read(path: Path, selection: Selection, step: Step = lambda _: None) -> Dataset:
-    """Read a feature file; `-` is standard input. What cannot be read rightly is `Refused`."""
-    with opened(path, step) as file:
-        progress = step("Reading")
-        source = Source(file, selection, progress)
-        table = next(format for format in FORMATS if format.matches(source)).read(source)
+    """Read a file or a folder; `-` is standard input. What cannot be read rightly is `Refused`."""
+    with _table(path, selection, step) as (table, progress):
         roles = assign_roles(table, selection)
         may_hold_id = selection.shape and len(roles.features) == selection.shape.dim + 1
         if not (roles.has_list_column or may_hold_id):
             _check_dimension(len(roles.features), selection)
         samples = load_samples(table, roles, selection, progress)
+    label_source = str(roles.label) if roles.label else None
     if selection.label_file and selection.reads_labels:
         with opened(selection.label_file, step) as file:
-            labels = normal_labels(read_labels(file, samples.row_count, selection, table.notes))
-            samples = _with_labels(samples, labels, selection, table.notes)
-    samples = replace(samples, labels=_without_savetxt_padding(samples.labels))
+            source = Source(file, selection, None, table.notes)
+            labels, label_source = read_labels(source, samples, roles.keys, table.is_ordered)
+            samples = _with_labels(samples, normal_labels(labels), selection, table.notes)
+    classes = selection.shape.classes if selection.shape else ()
+    samples = replace(samples, labels=as_classes(_without_savetxt_padding(samples.labels), classes))
     with errors_named(path):
         _require_one_spelling(set(samples.labels))
-        roles, samples = prune(roles, samples, selection.shape, table.notes)
-        _check_dimension(samples.vectors.shape[1], selection)
-        warnings = _warnings(roles, samples, selection)
+        roles, samples = prune(roles, samples, selection.shape)
+        _check_dimension(dim := samples.vectors.shape[1], selection)
+        notes = [*table.notes, *_warnings(roles, samples, selection)]
+        if selection.fitting or roles.is_guess or roles.left_out:
+            notes.insert(0, summary(roles, label_source, dim, selection.format.dtype))
         if selection.only_class is not None:
-            samples = _of_class(samples, normal_name(selection.only_class), table.notes)
+            samples = _of_class(samples, normal_name(selection.only_class), notes)
     return Dataset(
         vectors=samples.vectors,
         labels=samples.labels,
         rows=samples.rows,
-        extras=samples.extras,
+        extras={wanted: samples.texts[column] for wanted, column in roles.extras.items()},
         features=roles.names,
         index_base=table.index_base,
-        notes=[*table.notes, *warnings],
+        notes=list(dict.fromkeys(notes)),
     )
+
+
+@contextmanager
+def _table(path: Path, selection: Selection, step: Step) -> Iterator[tuple[Table, Progress | None]]:
+    if path.is_dir():
+        table = read_folder(path, selection, read, step("Reading"))
+        with errors_named(path):
+            yield table, None
+        return
+    with opened(path, step) as file:
+        source = Source(file, selection, step("Reading"))
+        yield next(f for f in FORMATS if f.matches(source)).read(source), source.progress
 
 
 def _check_dimension(dim: int, selection: Selection) -> None:
@@ -79,7 +98,6 @@ def _require_one_spelling(classes: set[str]) -> None:
 def _with_labels(
     samples: Samples, labels: list[str], selection: Selection, notes: list[str]
 ) -> Samples:
-    labels = [labels[row] for row in samples.rows]
     samples = replace(samples, labels=labels)
     if "" not in labels or not selection.needs_labels:
         return samples
@@ -120,8 +138,7 @@ def _without_savetxt_padding(labels: list[str]) -> list[str]:
 
 
 def _warnings(roles: Roles, samples: Samples, selection: Selection) -> list[str]:
-    fitting = selection.needs_labels and selection.shape is None
-    warnings = list(label_warnings(roles.label, samples.labels, fitting))
+    warnings = list(label_warnings(roles.label, samples.labels, selection.fitting))
     if not (roles.has_list_column or roles.matched_by_name):
         warnings += feature_warnings(roles, samples.vectors)
     return warnings

@@ -1,6 +1,7 @@
 import pytest
 
 from osnnd.data import FormatOptions, Selection, read
+from osnnd.data.formats import json_values
 from osnnd.data.text import lines
 
 FORM_KEYS = set(FormatOptions.__dataclass_fields__)
@@ -31,3 +32,4 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(lines, "_FIRST_CHARACTERS", 301)
     monkeypatch.setattr(lines, "_CHUNK_CHARACTERS", 509)
     monkeypatch.setattr(lines, "_FIRST_LINES", 12)
+    monkeypatch.setattr(json_values, "_BATCH_CHARACTERS", 2_000)

@@ -1,8 +1,10 @@
 """Whatever a file holds, it is read or refused, and nothing crashes."""
 
+import base64
 import csv
 import gzip
 import io
+import json
 import zipfile
 from contextlib import suppress
 from functools import cache
@@ -19,13 +21,9 @@ from osnnd.errors import Refused
 from osnnd.files import csv_line
 from osnnd.names import normal_name
 from tests.damage import MARKS, WORDS, damaged, fewer_examples
+from tests.data.gallery import saved
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-
-
-def saved(write):
-    write(buffer := io.BytesIO())
-    return buffer.getvalue()
 
 
 def with_a_damaged_member(archive):
@@ -56,6 +54,24 @@ FRAME = pd.DataFrame({"p": [1.5, 2, 3], "q": [4, 5, 6], "label": ["a", "b c", "Ã
 LISTED = pd.DataFrame({"x": [[1.5, 2], [3, 4]], "label": ["a", "b"]})
 LONG = "".join(f"{row**7 % 9_999_991},{row % 7}.5,{row % 4},{row % 3}\n" for row in range(60))
 ARFF = b"@relation r\n@attribute x real\n@attribute y {a,'b'}\n@data\n1,a\n{0 2,1 b}"
+NESTED = [
+    b'{"a": [[1.5, 2], [3, 4]], "b": {"1.jpg": [5, 6]}}',
+    b'{"names": ["a", "b"], "encodings": [{"0": 1, "1": 2}, [3, 4]]}',
+]
+PRINTED = [
+    b'y,x\na,"[array([1.5, 2.])]"\nb,[3, 4]\n',
+    b"y,x\na,%b\n" % base64.b64encode(np.linspace(-1, 1, 8, dtype="f4")),
+]
+KEYS = st.sampled_from(["a", "b", "0", "1", "label", "key", "embedding", "columns", "data", ""])
+ANY_JSON = st.lists(
+    st.recursive(
+        st.sampled_from([None, 1, 0.5, "a", [0.5, 2], [], True]),
+        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
+        max_leaves=12,
+    ).map(json.dumps),
+    min_size=1,
+    max_size=3,
+).map(lambda values: "\n".join(values).encode())
 FILES = {
     "csv": lambda: damaged(FRAME.to_csv().encode()) | damaged(LISTED.to_csv().encode()),
     "csv in chunks": lambda: damaged(LONG.encode()),
@@ -64,6 +80,9 @@ FILES = {
         damaged(LISTED.to_json(orient="records", lines=True).encode())
         | damaged(FRAME.to_json(orient="records").encode())
     ),
+    "nested json": lambda: st.one_of(*map(damaged, NESTED)) | ANY_JSON,
+    "named lines": lambda: damaged(b"2 2\na 0.5 1\nb 2 3\n") | damaged(b"a [ 1 2 ]\nb [ 3 4 ]\n"),
+    "printed cells": lambda: st.one_of(*map(damaged, PRINTED)),
     "libsvm": lambda: damaged(b"1 1:2.5 2:1\n2 2:1 # c\n-1 qid:3 1:1\n"),
     "arff": lambda: damaged(ARFF),
     "gzip": lambda: damaged(gzip.compress(FRAME.to_csv().encode("utf-16"), mtime=0)),
@@ -106,18 +125,18 @@ def test_a_feature_file(load, small_chunks, kind, data, use):
 
 
 @fewer_examples
-@given(content=st.one_of(*map(damaged, LABELS)))
+@given(content=st.one_of(*map(damaged, LABELS)) | ANY_JSON | grids())
 def test_a_file_of_labels(load, tmp_path, content):
     (tmp_path / "labels").write_bytes(content)
 
     with suppress(Refused):
-        first, second = load("1,2\n3,4\n", label_file=tmp_path / "labels").labels
+        first, second = load("1,2,p.jpg\n3,4,q.jpg\n", label_file=tmp_path / "labels").labels
 
         assert "" not in (normal_name(first), normal_name(second))
 
 
 @fewer_examples
-@given(content=st.one_of(*map(damaged, TRUTHS)))
+@given(content=st.one_of(*map(damaged, TRUTHS)) | ANY_JSON)
 def test_a_file_of_truths(path, content):
     path.write_bytes(content)
 

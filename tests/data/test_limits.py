@@ -20,7 +20,9 @@ def test_a_file_past_the_limit_is_refused_unread(path, load):
 
 
 @pytest.mark.parametrize(
-    ("start", "said"), [(b'[{"x": 1},', "As one JSON array"), (b"\xff\xd8", "neither text")]
+    ("start", "said"),
+    ids=["json", "binary"],
+    argvalues=[(b"[" + b'{"x": 1},' * 500, "As one JSON document"), (b"\xff\xd8", "neither text")],
 )
 def test_a_huge_json_array_or_binary_file_is_refused_unread(path, load, start, said):
     with path.open("wb") as file:

@@ -22,14 +22,24 @@ PENGUINS = {"label": "species", "skip_incomplete": True}
         ("dna.scale.t", {}, (1186, 180, 3), "count from 1"),
         ("glass.arff", {}, (214, 9, 6), "'Type'.*'vehic wind non-float'"),
         ("winequality-red.csv", {}, (1599, 11, 6), "Took column 'quality'"),
-        ("iris_df.csv", {}, (150, 4, 3), "column 1,.*--keep species_id.*--keep measurement_id"),
+        (
+            "iris_df.csv",
+            {},
+            (150, 4, 3),
+            "column 1 .*'species_id' .an id.*'measurement_id' .an id.*--keep",
+        ),
         ("iris_df.csv", {"forced": ["measurement_id"]}, (150, 5, 3), "species_name"),
-        ("fgl.csv", {}, (214, 9, 6), "Left out column 1,"),
+        ("fgl.csv", {}, (214, 9, 6), "left out column 1 "),
         ("seeds_dataset.txt", {}, (210, 7, 3), "Took column 8 "),
-        ("breast-cancer-wisconsin.data", {"skip_incomplete": True}, (683, 9, 2), "16 .*--keep 1"),
+        (
+            "breast-cancer-wisconsin.data",
+            {"skip_incomplete": True},
+            (683, 9, 2),
+            "column 1 .an id.*--keep.*16 of 699",
+        ),
         ("penguins.csv", PENGUINS, (342, 5, 3), "'island'.*'sex'.*--ignore year"),
         ("penguins_seaborn.csv", PENGUINS, (342, 4, 3), "lines 5, 341"),
-        ("leaf_train.csv", {}, (150, 192, 80), "--keep id.*36 of 80"),
+        ("leaf_train.csv", {}, (150, 192, 80), "'id' .an id.*--keep.*36 of 80"),
     ],
 )
 def test_a_real_file_gives_its_reading(name, options, size, said):

@@ -84,9 +84,13 @@ def enroll(
             from osnnd.data import Shape
 
             status = control.status()
-            shape = status["dim"] and Shape(status["dim"], status["features"], status["index_base"])
+            shape = None
+            if status["dim"]:
+                shape = Shape(status["dim"], status["features"], status["index_base"], {name})
             only = None if all_rows else name
-            x = reading.read(data, shape, needs_labels=False, only_class=only).vectors
+            x = reading.read(
+                data, shape, needs_labels=False, only_class=only, enrolling=True
+            ).vectors
         reply = control.enroll(
             name,
             x=x,

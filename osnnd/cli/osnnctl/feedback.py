@@ -33,7 +33,7 @@ def feedback(
         typer.Option(
             "--file",
             metavar="FILE",
-            help="Read truths from a CSV or JSON Lines file with the columns id, truth and, "
+            help="Read truths from a table or JSON file with the columns id, truth and, "
             "optionally, source.",
         ),
     ] = None,

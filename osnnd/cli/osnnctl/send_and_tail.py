@@ -58,7 +58,10 @@ def send(
     _check_input(endpoints, source)
     for_shadow = bool(shadow) and embedder == shadow["embedder"] not in (None, status["embedder"])
     model = shadow if for_shadow else status
-    shape = model["dim"] and Shape(model["dim"], model["features"], model.get("index_base"))
+    shape = None
+    if model["dim"]:
+        classes = set(status["classes"])
+        shape = Shape(model["dim"], model["features"], model.get("index_base"), classes)
     dataset = reading.read(data, shape, needs_labels=truth)
     if first_id is None:
         with target.connect() as control:

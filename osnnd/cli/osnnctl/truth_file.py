@@ -1,6 +1,7 @@
-"""Truths in a file, for `osnnctl feedback --file`: a table with a header, or JSON Lines."""
+"""Truths in a file, for `osnnctl feedback --file`: any table with a header, or JSON."""
 
-from collections.abc import Collection, Container
+import re
+from collections.abc import Collection
 from pathlib import Path
 
 import msgpack
@@ -11,14 +12,16 @@ from osnnd.wire.codec.fields import read_id, read_text, read_truth
 from osnnd.wire.fields import LateTruth
 
 _TRUTH_NAMES = ("truth", "class", "label")
+_WHOLE_FLOAT = re.compile(r"[0-9]+\.0")
 _REMEDY = "Use a table with the header id,truth or source,id,truth, or JSON Lines with those keys."
 
 
 def read_truths(
-    path: Path, source: str, classes: Container[str]
+    path: Path, source: str, classes: Collection[str]
 ) -> tuple[list[LateTruth], list[str]]:
     """The truths, and notes for the user. All truths are checked before any is sent."""
     from osnnd.data.records import read_records  # here, since it loads numpy and pyarrow
+    from osnnd.data.table.cells import as_classes
 
     truths, notes, blank = [], list[str](), 0
     for position, row, is_typed in read_records(path, _names_truths, _REMEDY, notes):
@@ -41,7 +44,14 @@ def read_truths(
             raise Refused("bad_data", f"{path}, {position}: {cause}. {_REMEDY}") from error
     if blank:
         notes.append(f"Skipped {blank:,} row(s) with no truth.")
-    return truths, notes
+    names = list({late.truth for late in truths if isinstance(late.truth, str)})
+    spelled = dict[str | bool, str](zip(names, as_classes(names, set(classes)), strict=True))
+    # pandas writes whole numbers as 1.0 once their column has a gap.
+    has_float_ids = all(_WHOLE_FLOAT.fullmatch(str(late.id)) for late in truths)
+    return [
+        LateTruth(source, str(row_id)[:-2] if has_float_ids else row_id, spelled.get(truth, truth))
+        for source, row_id, truth in truths
+    ], notes
 
 
 def _names_truths(names: Collection[str]) -> bool:

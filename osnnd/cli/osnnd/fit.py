@@ -178,5 +178,5 @@ def _read_unknowns(
     alike = replace(reading, labels=None)
     with suppress(Refused):
         return alike.read(path, shape, needs_labels=False, extra_columns=extra_columns).vectors
-    bare = replace(alike, label=None, ignore=None, forced=None)
+    bare = replace(alike, label=None, vectors=None, ignore=None, forced=None)
     return bare.read(path, shape, needs_labels=False).vectors

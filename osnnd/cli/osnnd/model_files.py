@@ -121,7 +121,8 @@ def _classify(
     from osnnd.model import load
 
     loaded = load(model)
-    shape = Shape(loaded.header.dim, loaded.header.features, loaded.header.index_base)
+    header = loaded.header
+    shape = Shape(header.dim, header.features, header.index_base, set(header.classes))
     dataset = reading.read(data, shape, needs_labels=needs_labels, extra_columns=extra_columns)
     with progress() as step:
         found = loaded.search(dataset.vectors, step("Classifying"), usable_cores())

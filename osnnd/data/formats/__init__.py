@@ -3,8 +3,9 @@
 from osnnd.data.formats import (
     arff,
     delimited,
-    json_lines,
+    json_values,
     libsvm,
+    named_lines,
     npy,
     npz,
     parquet,
@@ -15,4 +16,15 @@ from osnnd.data.formats.base import Format
 
 # The first format that matches reads the file. So binary formats come before those of text, and
 # `delimited`, which takes any text, comes last.
-FORMATS: list[Format] = [npy, parquet, xlsx, npz, unsupported, json_lines, arff, libsvm, delimited]
+FORMATS: list[Format] = [
+    npy,
+    parquet,
+    xlsx,
+    npz,
+    unsupported,
+    json_values,
+    arff,
+    libsvm,
+    named_lines,
+    delimited,
+]

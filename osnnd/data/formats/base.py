@@ -7,6 +7,7 @@ from typing import IO, Protocol
 from osnnd.data.dataset import Progress, Selection
 from osnnd.data.opening import start_of
 from osnnd.data.table.table import Table
+from osnnd.data.text.decoding import decode
 from osnnd.data.text.lines import Text
 
 
@@ -22,12 +23,12 @@ class Source:
     @cached_property
     def start(self) -> bytes:
         """The first bytes, which hold the signature of a binary format."""
-        return start_of(self.file)
+        return start_of(self.file, 4096)
 
     @cached_property
     def text(self) -> Text:
         """The content as lines. A file that is not text is refused."""
-        return Text(self.file, self.selection.format.encoding, self.notes)
+        return Text(decode(self.file, self.selection.format.encoding, self.notes))
 
 
 class Format(Protocol):

@@ -15,9 +15,15 @@ from pyarrow import csv
 
 from osnnd.data.formats.base import Source
 from osnnd.data.table.columns import text_columns
+from osnnd.data.table.numbers import Notation, is_number
 from osnnd.data.table.table import Block, BlockLoader, ColumnRequest, Table, text_block
-from osnnd.data.text.delimiters import find_delimiter, split_rows, without_doubled_tabs
-from osnnd.data.text.layout import Row, cells_at_width, find_layout, is_comment
+from osnnd.data.text.delimiters import (
+    find_delimiter,
+    split_rows,
+    with_lists_quoted,
+    without_doubled_tabs,
+)
+from osnnd.data.text.layout import RepeatedHeaders, Row, cells_at_width, find_layout, is_comment
 from osnnd.data.text.lines import Chunk
 
 _COMMON_MISSING_MARKS = ["", "?", "NA", "N/A", "null", "NULL"]
@@ -28,12 +34,13 @@ def matches(source: Source) -> bool:
 
 
 def read(source: Source) -> Table:
-    text, selection, notes = source.text, source.selection, source.notes
+    selection, notes = source.selection, source.notes
+    text = source.text = with_lists_quoted(source.text)
     lines = text.first.lines()
     delimiter = selection.format.delimiter or find_delimiter(lines)
     rows = list(split_rows(lines, 1, delimiter))
     layout = find_layout(rows, selection, notes)
-    parser = _Parser(delimiter, layout.names)
+    parser = _Parser(delimiter, layout.names, RepeatedHeaders(rows[: layout.start], notes))
     cells, row_numbers = parser.pad_rows(rows[layout.start :])
 
     def loaders(request: ColumnRequest) -> Iterator[BlockLoader]:
@@ -48,7 +55,10 @@ def read(source: Source) -> Table:
 class _Parser:
     """Splits chunks into rows of the table's width."""
 
-    def __init__(self, delimiter: str, names: Sequence[str | None]) -> None:
+    def __init__(
+        self, delimiter: str, names: Sequence[str | None], headers: RepeatedHeaders
+    ) -> None:
+        self._headers = headers
         self._delimiter = delimiter
         self._width = len(names)
         self._ends_unnamed = names[-1] == ""
@@ -62,7 +72,7 @@ class _Parser:
     def pad_rows(self, rows: Iterable[Row]) -> tuple[list[list[str]], list[int]]:
         """The cells of each row at the table's width, and the rows' lines."""
         padded, lines = [], []
-        for line, cells in rows:
+        for line, cells in self._headers.without(rows):
             if len(cells) != self._width:
                 if is_comment(cells):
                     continue
@@ -106,7 +116,25 @@ class _Parser:
             return None  # it may have a row of delimiters alone
         if b'"' in chunk.data and any(_has_odd_quote(cells[c.key]) for c in request.others):
             return None
+        if _may_have_header(cells, request):
+            return None
         return Block(cells, lines, chunk.share_done)
+
+
+def _may_have_header(cells: Any, request: ColumnRequest) -> bool:
+    """A header of numbers, such as pandas' 0, 1, 2, parses as a sample."""
+    for column in (*request.others, *request.numbers[:3]):
+        name, values = column.name or "", cells[column.key]
+        if pa.types.is_string(values.type):
+            found = pc.equal(pc.utf8_trim_whitespace(values), name)
+        elif is_number(name):
+            (number,), _ = Notation(request.decimal).parse(pa.array([name]))
+            found = pc.equal(values, number)
+        else:
+            return False
+        if column.name is None or not pc.any(found).as_py():
+            return False
+    return True
 
 
 def _has_missing(cells: Any) -> bool:

@@ -69,7 +69,10 @@ def read(source: Source) -> Table:
         _check_range(part, base, dim)
     count = sum(len(part.lines) for part in parts)
     check_size("Its vectors would take", 8 * count * dim)
-    listed, label = Column(2, "features", (), holds_lists=True), Column(1, "label", ())
+    listed, label = (
+        Column(2, "features", (), holds_lists=True, description="the index:value pairs"),
+        Column(1, "label", (), description="the first word of each line"),
+    )
 
     def block(part: _Sparse, start: int, end: int, share_done: float) -> Block:
         pairs = slice(*np.searchsorted(part.rows, [start, end]))

@@ -1,8 +1,9 @@
-"""numpy's .npy: one array of vectors, without labels."""
+"""numpy's .npy: one array of vectors, or of records that each hold one."""
 
 from numpy.lib.format import MAGIC_PREFIX
 
-from osnnd.data.formats.arrays import array_table, load_array
+from osnnd.data.formats.array_set import Stored, array_set_table
+from osnnd.data.formats.arrays import array_table, as_rows, load_array
 from osnnd.data.formats.base import Source
 from osnnd.data.opening import size_of
 from osnnd.data.table.table import Table
@@ -15,8 +16,10 @@ def matches(source: Source) -> bool:
 
 def read(source: Source) -> Table:
     file, selection = source.file, source.selection
+    array = load_array(file, "X", size_of(file))
+    if fields := array.dtype.names:
+        stored = {name: Stored(array[name].shape, array[name].dtype) for name in fields}
+        return array_set_table(stored, array.__getitem__, selection)
     if selection.needs_labels and not selection.label_file:
         raise Refused("bad_data", "An .npy file holds no labels. Give them with --labels FILE.")
-    vectors = load_array(file, "X", size_of(file))
-    is_one_vector = vectors.ndim == 1 and not selection.needs_labels
-    return array_table("X", vectors[None] if is_one_vector else vectors, {}, None)
+    return array_table("X", as_rows(array, "X", not selection.needs_labels), {}, None)

@@ -11,9 +11,10 @@ from osnnd.data.limits import MAX_DOCUMENT_BYTES, check_size
 from osnnd.data.opening import ZIP_SIGNATURES
 from osnnd.data.table.cells import all_to_text
 from osnnd.data.table.columns import text_columns
-from osnnd.data.table.numbers import is_list, is_number
+from osnnd.data.table.lists import is_list
+from osnnd.data.table.numbers import is_number
 from osnnd.data.table.table import BlockLoader, ColumnRequest, Table, text_block
-from osnnd.data.text.layout import Row, find_layout
+from osnnd.data.text.layout import RepeatedHeaders, Row, find_layout
 from osnnd.errors import Refused, listing, missing_extra, suggestion
 
 _MAX_CELLS = 50_000_000
@@ -27,13 +28,15 @@ def matches(source: Source) -> bool:
 
 def read(source: Source) -> Table:
     file, selection, notes = source.file, source.selection, source.notes
-    _check_extent(file)
-    sheets = _sheets(file)
+    sheets = read_sheets(file)
     name = _choose(sheets, selection.format.sheet)
     if len(sheets) > 1 and not selection.format.sheet:
         notes.append(f"Read sheet {name!r}; --sheet chooses another.")
     layout = find_layout(sheets[name], selection, notes)
-    row_numbers, cells = zip(*sheets[name][layout.start :], strict=True)
+    rows = RepeatedHeaders(sheets[name][: layout.start], notes).without(
+        sheets[name][layout.start :]
+    )
+    row_numbers, cells = [row.line for row in rows], [row.cells for row in rows]
 
     def loaders(request: ColumnRequest) -> Iterator[BlockLoader]:
         yield partial(text_block, cells, row_numbers, request, 1.0)
@@ -68,12 +71,13 @@ def _column_number(letters: bytes) -> int:
     return number
 
 
-def _sheets(file: IO[bytes]) -> dict[str, list[Row]]:
+def read_sheets(file: IO[bytes]) -> dict[str, list[Row]]:
     """Each sheet's rows that are not blank, as text."""
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError as error:
         raise missing_extra("Reading xlsx", "excel") from error
+    _check_extent(file)
     file.seek(0)
     try:
         book = CalamineWorkbook.from_filelike(file)

@@ -8,10 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from osnnd.data.dataset import Selection
 from osnnd.data.limits import check_width
-from osnnd.data.table.cells import is_list_type, is_numeric_type, texts_of
+from osnnd.data.table.cells import is_binary_type, is_list_type, is_numeric_type, texts_of
 from osnnd.data.table.columns import Column
-from osnnd.data.table.numbers import Notation, find_notation, is_number, split_lists
+from osnnd.data.table.feature_columns import FEWEST_EMBEDDED
+from osnnd.data.table.lists import SEVERAL, split_lists
+from osnnd.data.table.numbers import Notation, find_notation, is_missing, is_number
+from osnnd.data.table.packed import unpack
 from osnnd.data.table.roles import Roles
 from osnnd.data.table.table import Block, BlockLoader, ColumnRequest, Table
 from osnnd.errors import Refused
@@ -32,16 +36,20 @@ class ConvertedBlock:
 
     block: Block
     matrix: NDArray[Any]
-    complete: NDArray[np.bool_]  # whether each row's numbers are all finite
+    complete: NDArray[np.bool_]  # whether each row's numbers are all finite, and not a placeholder
 
 
 class Converter:
     """Loads and converts the blocks of one table, all in the same notation."""
 
-    def __init__(self, table: Table, roles: Roles, decimal: str | None) -> None:
+    def __init__(self, table: Table, roles: Roles, selection: Selection) -> None:
+        decimal = selection.format.decimal
         self._table = table
         self._roles = roles
         self._dim: int | None = None
+        self._dtype = _packed_type(roles.features[0], selection) if roles.has_list_column else None
+        makes_rows = selection.fitting or selection.enrolling
+        self._drops_zeros: bool | None = None if makes_rows and not selection.keep_zeros else False
         numbers = [] if roles.has_list_column else roles.features
         # A typed number says nothing about how the file writes numbers as text.
         sample = (cell for column in numbers if not column.holds_numbers for cell in column.values)
@@ -50,7 +58,7 @@ class Converter:
             table.notes.append(
                 "Read commas as decimal marks; --decimal point makes them thousands."
             )
-        others = [*roles.extras.values(), *roles.blank, *filter(None, [roles.label])]
+        others = list(dict.fromkeys([*roles.text_columns, *roles.constant]))
         others += roles.features if roles.has_list_column else []
         self.request = ColumnRequest(numbers, others, self._notation.decimal)
 
@@ -59,9 +67,9 @@ class Converter:
         if not len(block.row_numbers):
             return None
         try:
-            self._check_padding(block)
+            self._check_constant(block)
             if self._roles.has_list_column:
-                matrix = _from_lists(block, self._roles.features[0], self._dim)
+                matrix = _from_lists(block, self._roles.features[0], self._dim, self._dtype)
                 self._dim = self._dim or matrix.shape[1]
             else:
                 matrix = _from_columns(block, self._roles.features, self._notation)
@@ -69,14 +77,23 @@ class Converter:
             where = self._table.name_row(block, bad.row)
             raise Refused("bad_data", f"{where}, {bad.column}: {bad.fault}") from None
         check_width(matrix.shape[1], MAX_DIMENSION)
-        return ConvertedBlock(block, matrix, np.isfinite(matrix).all(axis=1) & bool(matrix.size))
+        complete = np.isfinite(matrix).all(axis=1) & bool(matrix.size)
+        if self._drops_zeros is None:
+            self._drops_zeros = _are_dense(matrix)
+        if self._drops_zeros:
+            complete &= matrix.any(axis=1)
+        return ConvertedBlock(block, matrix, complete)
 
-    def _check_padding(self, block: Block) -> None:
-        for column in self._roles.blank:
+    def _check_constant(self, block: Block) -> None:
+        for column in self._roles.constant:
+            usual = column.sample[0] if column.sample else ""
             for row, cell in enumerate(texts_of(block.cells[column.key])):
-                if cell:
-                    fault = f"{cell[:40]!r} is in a column that is otherwise empty."
-                    raise _BadCell(row, column, f"{fault} Leave the column out with --ignore.")
+                if cell != usual:
+                    fault = (
+                        f"{cell[:40]!r} is in a column that is otherwise {usual or 'empty'}. "
+                        "Leave the column out with --ignore, or name the label with --label."
+                    )
+                    raise _BadCell(row, column, fault)
 
 
 def _from_columns(block: Block, features: list[Column], notation: Notation) -> NDArray[Any]:
@@ -99,9 +116,11 @@ def _from_columns(block: Block, features: list[Column], notation: Notation) -> N
     return by_column.T
 
 
-def _from_lists(block: Block, column: Column, dim: int | None) -> NDArray[Any]:
+def _from_lists(block: Block, column: Column, dim: int | None, dtype: str | None) -> NDArray[Any]:
     """`dim` is the length of earlier lists. If no list has one yet, the matrix has no columns."""
     lists = block.cells[column.key]
+    if dtype:
+        lists = _unpacked(lists, column, dtype)
     # As text, [[1, 2]] loses the batch dimension that an extractor left on it.
     if not is_list_type(lists.type) or is_list_type(lists.type.value_type):
         lists = split_lists(_as_text(lists))
@@ -113,6 +132,8 @@ def _from_lists(block: Block, column: Column, dim: int | None) -> NDArray[Any]:
         if items[int(bad[0])].as_py() == "...":
             fault = "The list was cut short with '...' when saved. Save vector.tolist() instead."
             raise _BadCell(row, column, fault)
+        if items[int(bad[0])].as_py() == SEVERAL:
+            raise _BadCell(row, column, "The cell holds several vectors. Save one a row.")
         raise _BadCell(row, column, _not_a_number(items, int(bad[0])))
     dim = dim or (int(np.bincount(lengths[rows]).argmax()) if len(rows) else 0)
     if len(uneven := rows[lengths[rows] != dim]):
@@ -127,6 +148,41 @@ def _from_lists(block: Block, column: Column, dim: int | None) -> NDArray[Any]:
     matrix = np.full((len(lists), dim), np.nan, numbers.dtype)
     matrix[rows] = numbers.reshape(len(rows), dim)
     return matrix
+
+
+def _packed_type(column: Column, selection: Selection) -> str | None:
+    if not column.blobs:
+        return None
+    if selection.format.dtype or len(column.dtypes) == 1:
+        return selection.format.dtype or column.dtypes[0]
+    raise Refused(
+        "bad_data", f"The bytes in {column} do not show their type of number. Name it with --dtype."
+    )
+
+
+def _unpacked(cells: Any, column: Column, dtype: str) -> Any:
+    blobs = cells.to_pylist()
+    if not is_binary_type(cells.type):
+        blobs = [b"" if is_missing(cell) else unpack(cell) or b"?" * 3 for cell in texts_of(cells)]
+    sizes = np.array([len(blob or b"") for blob in blobs])
+    size = len(column.blobs[0])
+    if (
+        len(bad := np.flatnonzero((sizes != size) & (sizes != 0)))
+        or size % np.dtype(dtype).itemsize
+    ):
+        fault = f"It is not {size:,} bytes of {dtype}. Mend the row, or give --dtype."
+        raise _BadCell(int(bad[0]) if len(bad) else 0, column, fault)
+    numbers = np.frombuffer(b"".join(filter(None, blobs)), dtype)
+    offsets = np.concatenate([[0], np.cumsum(sizes // numbers.itemsize)])
+    return pa.LargeListArray.from_arrays(offsets, numbers)
+
+
+def _are_dense(matrix: NDArray[Any]) -> bool:
+    """Whether the rows are embeddings, among which a row of zeros can only be a placeholder."""
+    rows = matrix[matrix.any(axis=1)][:1_000]
+    is_filled = (4 * np.count_nonzero(rows, axis=1) >= matrix.shape[1]).all()
+    has_fractions = not len(rows) or (np.nan_to_num(rows) % 1 != 0).any()
+    return bool(matrix.shape[1] >= FEWEST_EMBEDDED and is_filled and has_fractions)
 
 
 def _numbers(cells: Any, notation: Notation) -> tuple[NDArray[Any], NDArray[np.intp]]:

@@ -31,23 +31,20 @@ class Samples:
     vectors: NDArray[Any]
     rows: NDArray[np.intp]  # the number from 0 of each row that was taken
     labels: list[str]
-    extras: dict[str, list[str]]
+    texts: dict[Column, list[str]]  # the extra columns and the keys
     row_count: int  # with those that were dropped
 
     def where(self, taken: NDArray[np.bool_]) -> "Samples":
         labels = list(compress(self.labels, taken))
-        extras = {name: list(compress(cells, taken)) for name, cells in self.extras.items()}
-        return Samples(self.vectors[taken], self.rows[taken], labels, extras, self.row_count)
+        texts = {column: list(compress(cells, taken)) for column, cells in self.texts.items()}
+        return Samples(self.vectors[taken], self.rows[taken], labels, texts, self.row_count)
 
 
 def load_samples(
     table: Table, roles: Roles, selection: Selection, progress: Progress | None
 ) -> Samples:
-    converter, incomplete = (
-        Converter(table, roles, selection.format.decimal),
-        IncompleteRows(table, roles),
-    )
-    texts: dict[Column, list[str]] = {c: [] for c in (roles.label, *roles.extras.values()) if c}
+    converter, incomplete = Converter(table, roles, selection), IncompleteRows(table, roles)
+    texts: dict[Column, list[str]] = {column: [] for column in roles.text_columns}
     masks = [np.empty(0, bool)]
     with ThreadPoolExecutor(_WORKERS) as pool:
         array = GrowingArray(pool)
@@ -71,8 +68,8 @@ def load_samples(
         raise Refused("bad_data", "It has no rows. Save one sample a row.")
     incomplete.refuse_or_note(selection.skip_incomplete, len(mask))
     labels = texts[roles.label] if roles.label else []
-    extras = {name: texts[column] for name, column in roles.extras.items()}
-    return Samples(array.rows(), np.flatnonzero(mask), labels, extras, len(mask))
+    others = {column: texts[column] for column in (*roles.extras.values(), *roles.keys)}
+    return Samples(array.rows(), np.flatnonzero(mask), labels, others, len(mask))
 
 
 def _in_order(

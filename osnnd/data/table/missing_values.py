@@ -52,6 +52,12 @@ class IncompleteRows:
         if part.complete[row]:
             return Refused("bad_data", f"{row_name} has no label in {self._roles.label}.")
         missing = np.flatnonzero(~np.isfinite(part.matrix[row]))
+        if part.matrix.shape[1] and not len(missing):
+            return Refused(
+                "bad_data",
+                f"{row_name}: The vector is all zeros, as scripts save it when they find nothing "
+                "to embed; --keep-zeros makes it a sample.",
+            )
         if not self._roles.has_list_column:
             column = self._roles.features[missing[0]]
             cell = part.block.cells[column.key][row].as_py()

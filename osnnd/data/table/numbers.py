@@ -1,4 +1,4 @@
-"""How numbers, lists of numbers and missing values are written as text."""
+"""How numbers and missing values are written as text."""
 
 import re
 from collections.abc import Iterable
@@ -30,9 +30,6 @@ _NUMBER = re.compile(
     rf"|{_THOUSANDS}(?:[.,{_SPACERS}][0-9]{{3}})+(?:[.,][0-9]+)?"
 )
 _ONE_GROUP = re.compile(rf"{_THOUSANDS}[.,][0-9]{{3}}")  # a fraction, or thousands?
-_BRACKETED = re.compile(r"(?:array\(|tensor\()?[\[({]+\s*(?:np\.\w+\()?[+-]?\.?[0-9].*[\])}]", re.S)
-_BARE_LIST = re.compile(r"(?:[0-9\s,;.+e-]++|nan|inf)++", re.IGNORECASE)
-_LIST_SEPARATOR = re.compile(r"[\s,;]+")
 
 
 def is_missing(cell: str) -> bool:
@@ -51,41 +48,7 @@ def is_fraction(cell: str) -> bool:
         return False
 
 
-def is_list(cell: str) -> bool:
-    """Judged by its start and its characters; each number is checked when it is parsed."""
-    items = _LIST_SEPARATOR.split(cell, maxsplit=4)[:4]
-    if len(items) < 2:
-        return False
-    if _BRACKETED.fullmatch(cell):
-        return True
-    # Without brackets, a few whole numbers are more likely a date or a code.
-    enough = len(items) == 4 or cell.count(",") == 2 or all("." in item for item in items)
-    is_bare = enough and _BARE_LIST.fullmatch(cell) and all(map(is_number, items))
-    return bool(is_bare) and not is_number(cell)
-
-
-def split_lists(cells: Any) -> Any:
-    """Lists as JSON, Python, numpy, torch or PostgreSQL print them, as Arrow lists of text."""
-    cells = pc.utf8_trim_whitespace(cells)
-    cells = pc.if_else(_are_missing(cells), None, cells)
-    if _any_has(cells, "("):
-        cells = pc.replace_substring_regex(cells, r"np\.\w+\(([^)]*)\)", r"\1")
-        cells = pc.replace_substring_regex(cells, r"^(?:array|tensor)\(|,\s*\w+=.*$", "")
-    for quote in "'\"":
-        if _any_has(cells, quote):
-            cells = pc.replace_substring(cells, quote, "")
-    cells = pc.utf8_trim(cells, "[](){} \t\r\n")
-    # With both marks the commas may be decimal, so the semicolons stay and are refused.
-    separator = "," if _any_has(cells, ",") else ";"
-    cells = pc.replace_substring(pc.if_else(pc.equal(cells, ""), None, cells), separator, " ")
-    return pc.utf8_split_whitespace(cells)
-
-
-def _any_has(cells: Any, text: str) -> bool:
-    return bool(pc.any(pc.match_substring(cells, text)).as_py())
-
-
-def _are_missing(cells: Any) -> Any:
+def are_missing(cells: Any) -> Any:
     return pc.is_in(pc.utf8_lower(cells), pa.array(MISSING_MARKS, cells.type))
 
 
@@ -104,7 +67,7 @@ class Notation:
             except pa.ArrowInvalid:
                 pass
         cells = pc.utf8_trim_whitespace(cells.fill_null(""))
-        missing = np.asarray(_are_missing(cells))
+        missing = np.asarray(are_missing(cells))
         cells = pc.replace_substring(pc.utf8_lower(cells), _MINUS, "-")
         for word, digit in BOOLEANS.items():
             cells = pc.if_else(pc.equal(cells, word), digit, cells)

@@ -9,16 +9,14 @@ from numpy.typing import NDArray
 from osnnd.data.dataset import Shape
 from osnnd.data.table.id_columns import FEWEST_ROWS, id_positions, label_copies
 from osnnd.data.table.loading import Samples
-from osnnd.data.table.roles import Roles, left_out_note
+from osnnd.data.table.roles import AN_ID, Roles
 from osnnd.errors import Refused
 
 _BLOCK_CELLS = 1 << 20
 _HUGE_RATIO = 1_000  # times any other value: the one sign of an id that a few rows can give
 
 
-def prune(
-    roles: Roles, samples: Samples, shape: Shape | None, notes: list[str]
-) -> tuple[Roles, Samples]:
+def prune(roles: Roles, samples: Samples, shape: Shape | None) -> tuple[Roles, Samples]:
     if roles.has_list_column or roles.matched_by_name:
         return roles, samples
     columns, vectors = roles.features, samples.vectors
@@ -43,9 +41,9 @@ def prune(
             )
     if not ids:
         return roles, samples
-    notes += [left_out_note(columns[position], "an id") for position in ids]
+    left_out = roles.left_out | {columns[position]: AN_ID for position in ids}
     rest = np.delete(np.arange(len(columns)), ids)
-    roles = replace(roles, features=[columns[position] for position in rest.tolist()])
+    roles = replace(roles, features=[columns[i] for i in rest.tolist()], left_out=left_out)
     return roles, replace(samples, vectors=_select_columns(vectors, rest))
 
 

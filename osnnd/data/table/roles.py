@@ -1,37 +1,38 @@
 """Decide what each column of a table means: a feature, the label, or neither."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from osnnd.data.dataset import Selection, Shape
-from osnnd.data.table.cells import normal_labels
+from osnnd.data.dataset import Selection
+from osnnd.data.table import label_column
 from osnnd.data.table.column_finder import ColumnFinder
-from osnnd.data.table.columns import LABEL_NAMES, Column, Kind
+from osnnd.data.table.columns import Column, Kind
+from osnnd.data.table.feature_columns import beside_embedding, features_by_name, vector_column
+from osnnd.data.table.headings import names_identity
 from osnnd.data.table.id_columns import is_named_fold_or_date, is_named_id
 from osnnd.data.table.table import Table
-from osnnd.errors import Refused, listing
+from osnnd.errors import Refused
 
+AN_ID = "an id"
 _INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1|rownames|row\.names")
-_IDENTITY_NAME = re.compile(r"name|person|who|subject|identity|speaker|intent", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Roles:
     """Which columns of a table are read, and as what."""
 
-    features: list[Column]  # a column each, or one column of lists
+    features: list[Column]  # a column each, or one column of vectors
     label: Column | None  # None unless it is read, and in the table
     extras: dict[str, Column]
-    blank: list[Column]  # left out as padding, so they must stay blank
+    has_list_column: bool = False
+    left_out: dict[Column, str] = field(default_factory=dict)  # with the reason, if there is one
+    constant: Sequence[Column] = ()  # left out because their first rows are alike, as all must be
+    keys: Sequence[Column] = ()  # by which a file of labels may name the rows
+    is_guess: bool = False  # whether the label was chosen without the user
     matched_by_name: bool = False
     forced: Sequence[Column] = ()  # features because --keep names them
     spare: Column | None = None  # taken for a label only because the model takes a column fewer
-
-    @property
-    def has_list_column(self) -> bool:
-        return self.features[0].kind is Kind.LIST
 
     @property
     def names(self) -> tuple[str, ...] | None:
@@ -39,75 +40,108 @@ class Roles:
         names = tuple(column.name for column in self.features if column.name)
         return names if len(set(names)) == len(self.features) and not self.has_list_column else None
 
+    @property
+    def text_columns(self) -> list[Column]:
+        """The columns whose cells are loaded as text."""
+        return list(dict.fromkeys(filter(None, [self.label, *self.extras.values(), *self.keys])))
+
 
 def assign_roles(table: Table, selection: Selection) -> Roles:
-    """Choose the label and the features. Each guess is added to the table's notes."""
     finder = ColumnFinder(table.columns)
     extras = {wanted: finder.find(wanted) for wanted in selection.extra_columns}
-    needs_label = selection.needs_labels and not selection.label_file
     if table.has_fixed_roles:
-        if selection.ignore:
-            raise Refused("bad_data", "It has no columns for --ignore to leave out. Drop the flag.")
-        vectors = [column for column in table.columns if column.holds_lists]
-        return Roles(vectors, table.label if selection.reads_label_column else None, extras, [])
+        return _fixed_roles(table, selection, extras)
 
     label = finder.find(selection.label) if selection.label and not selection.label_file else None
+    vector = finder.find(selection.vector_column) if selection.vector_column else None
     ignored = [finder.find(wanted) for wanted in selection.ignore]
     if label in ignored:
         raise Refused("bad_data", f"Both --label and --ignore name {label}. Drop one of them.")
-    forced = _forced_features(finder, selection, [label, *ignored, *extras.values()])
-    free = _without(table.columns, [label, *ignored])
-    blank = [c for c in _without(free, extras.values()) if c.kind is Kind.BLANK and not c.name]
-    free = _without(free, blank)
-    index = _without(_index_columns(free), forced)
+    if vector and vector in (label, *ignored):
+        raise Refused("bad_data", f"Both --vectors and another option name {vector}. Drop one.")
+    forced = _forced_features(finder, selection, [label, vector, *ignored, *extras.values()])
+    free = _without(table.columns, [label, vector, *ignored])
+    padding = [c for c in _without(free, extras.values()) if c.kind is Kind.BLANK and not c.name]
+    free = _without(free, padding)
+    index = _without(_index_columns(free, selection), forced)
     free = _without(free, index)
 
-    named = _features_by_name(free, selection.shape)
+    named = None if vector else features_by_name(free, selection.shape)
     free = _without(free, [*extras.values(), *(named or [])])
+    if not (vector or named):
+        vector = vector_column(free, selection.shape)
+    chosen = named or ([vector] if vector else None)
+    lists = [column for column in free if column.kind is Kind.LIST]
+    free = _without(free, lists)
     ids = _without([column for column in free if is_named_id(column)], forced)
     folds = _without([c for c in free if is_named_fold_or_date(c) and c not in ids], forced)
+
     guessed = spare = None
-    if label is None and needs_label:  # an id may be a class's, but a fold is a last resort
-        choices = _without(free, forced)
-        guessed = _guess_label(_without(choices, folds) or choices)
+    constant = []
+    if label is None and selection.needs_labels and not selection.label_file:
+        choices = _without(free, forced)  # an id may be a class's, but a fold is a last resort
+        guessed = label_column.guess_label(_without(choices, folds) or choices, index, bool(chosen))
+        if not label_column.named_label([guessed]):
+            constant = [c for c in choices if c.kind is Kind.TEXT and label_column.is_constant(c)]
     elif label is None:
-        if named is None:
-            guessed = _unwanted_label(_without(free, [*ids, *folds]), forced, selection)
-            is_plain = guessed and guessed.kind is Kind.NUMBER and not _has_label_name(guessed)
-            spare = guessed if is_plain else None
+        if not chosen:
+            choices = _without(free, [*ids, *folds])
+            guessed = label_column.unwanted_label(choices, forced, selection.shape)
+            if guessed and guessed.kind is Kind.NUMBER and not label_column.named_label([guessed]):
+                spare = guessed
         if not guessed and selection.reads_label_column:
-            guessed = _likely_label(_without(free, forced), ids, selection.only_class)
+            choices = _without([*free, *index], forced)
+            guessed = label_column.likely_label(choices, ids, selection.only_class)
+            if selection.wants_labels and guessed and not names_identity(guessed.name):
+                guessed = label_column.named_label([guessed])
     label = label or guessed
-    ids, folds = _without(ids, [label]), _without(folds, [label])
-    free = _without(free, [label, *ids, *folds])
-    features = named or _features_by_kind(free)
 
-    notes = table.notes
-    if guessed:
-        unused = "" if selection.reads_label_column else ", which is not used"
-        notes.append(f"Took {guessed} as the label{unused}; --label chooses another.")
-    if index := _without(index, extras.values()):
-        notes.append(f"Left out {listing(map(str, index))}, as a row index.")
-    if named or features[0].kind is Kind.LIST:
-        free += [*ids, *folds]
-    else:
-        notes += [left_out_note(column, "an id") for column in ids]
-        notes += [left_out_note(column, "a fold, a batch or a date") for column in folds]
-    rest = _without(free, features)
-    if rest := [column for column in rest if needs_label or not _has_label_name(column)]:
-        why = "the model does not use" if named else "cannot be part of the vector"
-        notes.append(f"Left out what {why}: {listing(map(_with_example, rest))}.")
-    label = label if selection.reads_label_column else None
-    roles = Roles(features, label, extras, blank, named is not None, forced, spare)
-    if selection.shape and selection.shape.features and not named and not roles.has_list_column:
-        notes.append("It has no header, so its columns are taken to be in the model's order.")
-    if not selection.shape and features[0].name and not roles.names and not roles.has_list_column:
-        notes.append("Its column names are not all different, so the model will match by position.")
-    return roles
+    left_out = dict.fromkeys(index, "a row index") | dict.fromkeys([*lists, *free], "")
+    if not chosen:
+        numbers = [c for c in _without(free, [label, *ids, *folds]) if c.kind is Kind.NUMBER]
+        beside = _without(beside_embedding(numbers), forced)
+        fits_model = selection.shape and len(numbers) == selection.shape.dim
+        chosen = numbers if fits_model else _without(numbers, beside)
+        padding += [c for c in _without(free, [label]) if c.kind is Kind.BLANK]
+        left_out |= dict.fromkeys(ids, AN_ID) | dict.fromkeys(folds, "a fold, a batch or a date")
+    if not chosen:
+        raise Refused(
+            "bad_data",
+            "It has no columns of numbers besides the label, ids and folds. Save the features as "
+            "plain numbers, name the delimiter with --delimiter, or take a column with --keep.",
+        )
+    read_label = label if selection.reads_label_column else None
+    left_out |= {label: "the label"} if guessed and label and not read_label else {}
+    unused = _without(list(left_out), [read_label, *chosen, *extras.values()])
+    return Roles(
+        features=chosen,
+        label=read_label,
+        extras=extras,
+        has_list_column=vector is not None,
+        left_out={column: left_out[column] for column in unused},
+        constant=_without([*padding, *constant], [label]),
+        keys=_keys(_without(table.columns, [*chosen, *padding]), selection),
+        is_guess=bool(guessed and read_label),
+        matched_by_name=named is not None,
+        forced=forced,
+        spare=spare,
+    )
 
 
-def left_out_note(column: Column, what: str) -> str:
-    return f"Left out {column}, as {what}; --keep {column.argument} makes it a feature."
+def _fixed_roles(table: Table, selection: Selection, extras: dict[str, Column]) -> Roles:
+    if selection.ignore:
+        raise Refused("bad_data", "It has no columns for --ignore to leave out. Drop the flag.")
+    vectors = [column for column in table.columns if column.holds_lists]
+    label = table.label if selection.reads_label_column else None
+    keys = _keys(_without(table.columns, vectors), selection)
+    return Roles(vectors, label, extras, has_list_column=True, keys=keys)
+
+
+def _keys(columns: Sequence[Column], selection: Selection) -> list[Column]:
+    if not (selection.label_file and selection.reads_labels):
+        return []
+    named = [c for c in columns if c.kind is Kind.NUMBER and (c.is_key or is_named_id(c))]
+    return [c for c in columns if c.kind is Kind.TEXT and not c.blobs] + named
 
 
 def _forced_features(
@@ -122,140 +156,22 @@ def _forced_features(
     return forced
 
 
-def _with_example(column: Column) -> str:
-    is_text = column.kind is Kind.TEXT
-    return f"{column} (such as {column.values[0][:20]!r})" if is_text else str(column)
-
-
 def _without(columns: Sequence[Column], others: Iterable[Column | None]) -> list[Column]:
     gone = set(others)
     return [column for column in columns if column not in gone]
 
 
-def _index_columns(columns: Sequence[Column]) -> list[Column]:
+def _index_columns(columns: Sequence[Column], selection: Selection) -> list[Column]:
     """The row indices that pandas and R add. Repeated words are more likely the label."""
+    features = (selection.shape and selection.shape.features) or ()
     return [
         column
         for column in columns
         if column.name is not None
-        and _INDEX_NAME.fullmatch(column.name)
+        and (
+            _INDEX_NAME.fullmatch(column.name) or (column.is_index and column.name not in features)
+        )
         and (column.name or column is columns[0])
         and column.kind is not Kind.LIST
         and (column.kind is not Kind.TEXT or len(set(column.sample)) == len(column.sample))
     ]
-
-
-def _features_by_name(columns: Sequence[Column], shape: Shape | None) -> list[Column] | None:
-    """The model's features in its order, if both it and the table have names for them."""
-    if not (shape and shape.features and any(column.name for column in columns)):
-        return None
-    finder = ColumnFinder(columns)
-    found = [finder.named(name) for name in shape.features]
-    if not any(found) and any(column.kind is Kind.LIST for column in columns):
-        return None
-    # A column that stands in for two names belongs to the one spelled as it is.
-    uses = Counter(found)
-    missing = [
-        repr(name)
-        for name, column in zip(shape.features, found, strict=True)
-        if column is None or (uses[column] > 1 and column.name != name)
-    ]
-    if missing:
-        raise Refused(
-            "bad_dimension",
-            f"It lacks {len(missing)} of the model's {shape.dim} feature columns: "
-            f"{listing(missing)}. Add or rename them.",
-        )
-    return [column for column in found if column]
-
-
-def _features_by_kind(columns: Sequence[Column]) -> list[Column]:
-    lists = [column for column in columns if column.kind is Kind.LIST]
-    if len(lists) > 1:
-        raise Refused(
-            "bad_data",
-            f"Several columns hold lists: {listing(map(str, lists))}. "
-            "Leave out all but the vectors with --ignore.",
-        )
-    features = lists or [column for column in columns if column.kind is not Kind.TEXT]
-    if not features:
-        raise Refused(
-            "bad_data",
-            "It has no columns of numbers besides the label, ids and folds. Save the features as "
-            "plain numbers, name the delimiter with --delimiter, or take a column with --keep.",
-        )
-    return features
-
-
-def _has_label_name(column: Column) -> bool:
-    return (column.name or "").lower() in LABEL_NAMES and column.kind is not Kind.LIST
-
-
-def _named_label(columns: Sequence[Column]) -> Column | None:
-    named = filter(_has_label_name, columns)
-    return min(named, key=lambda c: LABEL_NAMES.index((c.name or "").lower()), default=None)
-
-
-def _guess_label(columns: Sequence[Column]) -> Column:
-    text = [column for column in columns if column.kind is Kind.TEXT]
-    if named := _named_label(columns):
-        if text and named.holds_fractions:  # x, y and z
-            raise Refused(
-                "bad_data",
-                f"The name of {named} says label, but it holds fractions, and there is text in "
-                f"{listing(map(str, text))}. Name the label with --label.",
-            )
-        return named
-    if len(text) > 1:
-        raise Refused(
-            "bad_data",
-            f"Several columns hold text: {listing(map(str, text))}. Name the label with --label.",
-        )
-    numbers = [column for column in columns if column.kind is Kind.NUMBER]
-    categorical = [column for column in numbers if column.is_categorical]
-    if not (choices := text or (categorical if len(categorical) == 1 else numbers)):
-        raise Refused("bad_data", "It has no label column. Add one, or give --labels FILE.")
-    return choices[-1]
-
-
-def _likely_label(
-    columns: Sequence[Column], ids: Sequence[Column], expected: str | None
-) -> Column | None:
-    """The column that says whose each row is, in a table that need not have one."""
-    if (named := _named_label(columns)) and not named.holds_fractions:
-        return named
-    text = [column for column in columns if column.kind is Kind.TEXT]
-    choices = [
-        *(column for column in text if expected in normal_labels(column.values)),
-        *(column for column in text if _IDENTITY_NAME.fullmatch(column.name or "")),
-        *(column for column in text if not _describes_each_row(column)),
-        *(column for column in ids if 1 < len(set(column.values)) < len(column.values)),
-    ]
-    return next(iter(choices), None)
-
-
-def _describes_each_row(column: Column) -> bool:
-    """Whether each row has its own value, as with file names, times and sentences."""
-    values = column.values
-    unlike_names = (re.search(r"[\d/\\?]|\.\w", value) or value.count(" ") > 2 for value in values)
-    return len(set(values)) == len(values) and 2 * sum(map(bool, unlike_names)) > len(values)
-
-
-def _unwanted_label(
-    columns: Sequence[Column], forced: Sequence[Column], selection: Selection
-) -> Column | None:
-    """A label that is not needed, but that must not be taken for a feature."""
-    if any(column.kind is Kind.LIST for column in columns):
-        return None
-    numbers = [column for column in columns if column.kind is not Kind.TEXT]
-    spare = len(numbers) - selection.shape.dim if selection.shape else 0
-    named = _named_label(_without(columns, forced))
-    if named and not (spare == 0 and named.holds_fractions):
-        return named
-    # Of two too many, the other may prove to be an id once its values are read.
-    if spare not in (1, 2) or len(numbers) < len(columns) or numbers[-1] in forced:
-        return None
-    if numbers[-1].kind is Kind.BLANK:
-        return numbers[-1]
-    label = _guess_label(_without(numbers, forced))
-    return None if label.holds_fractions else label

@@ -45,12 +45,17 @@ class Table:
     has_fixed_roles: bool = False  # a vector and `label`, with nothing to guess
     prefers_decimal_comma: bool = False
     index_base: int | None = None
+    is_ordered: bool = True  # false for the files of a folder
+    origin: Column | None = None  # where it is loaded, a message names a row by it too
 
     def __post_init__(self) -> None:
         check_width(len(self.columns))
 
     def name_row(self, block: Block, row: int) -> str:
-        return self.row_template.format(block.row_numbers[row]).capitalize()
+        name = self.row_template.format(block.row_numbers[row]).capitalize()
+        if self.origin and self.origin.key in block.cells.schema.names:
+            name += f" of {block.cells[self.origin.key][row].as_py()!r}"
+        return name
 
 
 def text_block(

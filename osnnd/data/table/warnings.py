@@ -1,8 +1,8 @@
 """Warn of a reading that is valid but probably not what the user meant."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,8 @@ def label_warnings(column: Column | None, labels: Sequence[str], fitting: bool) 
     lone = sum(count == 1 for count in counts.values())
     if labels and counts[labels[-1]] == 1 and _SUMMARY_NAME.fullmatch(labels[-1]):
         yield f"Warning: the last row is labelled {labels[-1]!r}. Delete it if it is a summary."
+    if fitting:
+        yield from _twin_warnings(counts)
     if not fitting or len(labels) < FEWEST_ROWS:
         return
     if lone > 0.9 * len(labels):
@@ -62,6 +64,16 @@ def label_warnings(column: Column | None, labels: Sequence[str], fitting: bool) 
     declared = normal_labels(list(column.classes)) if column else []
     if unused := [repr(name) for name in declared if name not in counts]:
         yield f"No row has these declared classes, so the model lacks them: {listing(unused)}."
+
+
+def _twin_warnings(classes: Iterable[str]) -> Iterator[str]:
+    """Single letters are left alone, since `a` and `A` are two classes of characters."""
+    spellings = defaultdict(list)
+    for name in classes:
+        plain = " ".join(name.removesuffix(".0").split())
+        spellings[plain.casefold() if len(plain) > 1 else plain].append(name)
+    if twins := [" and ".join(map(repr, names)) for names in spellings.values() if names[1:]]:
+        yield f"Warning: these classes may be one, spelled in two ways: {listing(twins, 3)}."
 
 
 def _may_be_id(sample: NDArray[Any], position: int) -> bool:

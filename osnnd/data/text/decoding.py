@@ -14,15 +14,8 @@ logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 def decode(file: IO[bytes], encoding: str | None, notes: list[str]) -> str:
     """The whole file. `encoding` is the user's choice. Any answer but UTF-8 is added to `notes`."""
-    start = start_of(file, 4096)
     # A byte order mark wins, since a plain "utf-16" does not say which order is meant.
-    declared = EncodingDetector(start).sniffed_encoding or encoding
-    if not declared and start.count(0) > 2:  # so that a large binary file is refused unread
-        raise Refused(
-            "bad_data",
-            "It is neither text nor a known format. Save it as CSV, Parquet or .npz, "
-            "or name its --encoding.",
-        )
+    declared = EncodingDetector(start_of(file)).sniffed_encoding or encoding
     found = UnicodeDammit(
         file.read(),
         known_definite_encodings=[declared] if declared else [],

@@ -7,8 +7,10 @@ from itertools import islice
 from types import ModuleType
 
 from osnnd.data.limits import MAX_LINE_BYTES
-from osnnd.data.table.numbers import is_list, is_number
+from osnnd.data.table.lists import is_list
+from osnnd.data.table.numbers import is_number
 from osnnd.data.text.layout import Row, usual_width
+from osnnd.data.text.lines import Text
 from osnnd.errors import Refused
 
 SPACES = " "
@@ -16,6 +18,9 @@ DELIMITERS = ("\t", ";", "|", ",", SPACES)  # the rarer in ordinary text, the ea
 _TRIAL_ROWS = 150
 _TRIAL_CHARACTERS = 100_000
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_INSIDE = r'[^\[\]()"]++'
+_BRACKETS = rf"[\[(](?:{_INSIDE}|[\[(](?:{_INSIDE}|[\[(]{_INSIDE}[\])])*+[\])])*+[\])]"
+_QUOTED_OR_BRACKETED = re.compile(rf'"[^"]*+"|(?<![^\s,;|])(?:array|tensor)?{_BRACKETS}')
 
 
 def _private_csv() -> ModuleType:
@@ -57,6 +62,20 @@ def split_rows(lines: Sequence[str], first_line: int, delimiter: str) -> Iterato
         ) from error
 
 
+def with_lists_quoted(text: Text) -> Text:
+    """Brackets hold a cell together as quotes do, since `f"{name},{vector}"` writes no quotes."""
+
+    def is_bare(found: re.Match[str]) -> bool:
+        return found[0][0] != '"' and is_list(found[0])
+
+    sample = text.first.data[:_TRIAL_CHARACTERS].decode(errors="ignore")
+    if not any(map(is_bare, _QUOTED_OR_BRACKETED.finditer(sample))):
+        return text
+    return Text(
+        _QUOTED_OR_BRACKETED.sub(lambda c: f'"{c[0]}"' if is_bare(c) else c[0], text.content)
+    )
+
+
 def find_delimiter(lines: Sequence[str]) -> str:
     if hint := _EXCEL_HINT.fullmatch(lines[0]):
         return hint[1]
@@ -85,8 +104,9 @@ def _score(lines: Sequence[str], delimiter: str) -> tuple[float, int]:
         rows = [Row(line, without_doubled_tabs(cells, width)) for line, cells in rows]
     width = usual_width(rows)
     cells = [cell.strip() for row in rows if len(row.cells) == width for cell in row.cells]
-    lists_count = delimiter != SPACES  # else a space in a label would make the row's rest a list
-    numbers = "".join(cell for cell in cells if is_number(cell) or (lists_count and is_list(cell)))
+    # A space in a label would make the rest of the row a list, though not one in brackets.
+    lists = [cell for cell in cells if (delimiter != SPACES or cell[:1] == "[") and is_list(cell)]
+    numbers = "".join([*filter(is_number, cells), *lists])
     digits = sum(map(numbers.count, "0123456789"))
     # Undivided, "1,2" is a number and "1 2 3 4" a list, but any division explains them better.
     return digits * (1.0 if width > 1 else 1e-6), width

@@ -1,17 +1,21 @@
 """Find the table in a grid of text: its title rows, its header and its width."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from osnnd.data.dataset import Selection
 from osnnd.data.limits import check_width
-from osnnd.data.table.columns import LABEL_NAMES, Column, Kind, text_columns
-from osnnd.data.table.numbers import is_list, is_missing, is_number
+from osnnd.data.table.columns import Column, Kind, text_columns
+from osnnd.data.table.headings import LABEL_NAMES
+from osnnd.data.table.lists import is_list
+from osnnd.data.table.numbers import is_missing, is_number
+from osnnd.data.table.packed import is_packed
 from osnnd.errors import Refused
 
 MOST_TITLES = 100
+_REPEATED = "Passed over the header where it comes again among the rows."
 
 
 class Row(NamedTuple):
@@ -27,6 +31,25 @@ class Layout:
 
     names: Sequence[str | None]
     start: int  # how many of the rows come before the data
+
+
+class RepeatedHeaders:
+    """The rows above the data, which come again wherever two files were joined."""
+
+    def __init__(self, above: Sequence[Row], notes: list[str]) -> None:
+        self._above = {tuple(map(str.strip, row.cells)) for row in above}
+        self._starts = {cells[0] for cells in self._above}
+        self._notes = notes
+
+    def without(self, rows: Iterable[Row]) -> list[Row]:
+        kept = []
+        for row in rows:
+            cells = tuple(map(str.strip, row.cells)) if row.cells[0].strip() in self._starts else ()
+            if cells not in self._above:
+                kept.append(row)
+            elif _REPEATED not in self._notes:
+                self._notes.append(_REPEATED)
+        return kept
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -98,7 +121,7 @@ def is_comment(cells: list[str]) -> bool:
 
 def _is_data(cell: str) -> bool:
     cell = cell.strip()
-    return is_number(cell) or is_list(cell) or cell.lower() in ("true", "false")
+    return is_number(cell) or is_list(cell) or cell.lower() in ("true", "false") or is_packed(cell)
 
 
 def _is_sample(cells: list[str], numeric: list[int], width: int) -> bool:
@@ -159,6 +182,7 @@ def _numbers_are_names(rows: Sequence[Row], numeric: list[int], selection: Selec
     if selection.shape and selection.shape.features and set(first) >= set(selection.shape.features):
         return True
     below = [row.cells for row in rows[1:] if len(row.cells) == len(first)]
+    below = [cells for cells in below if cells != first]  # a header may come again
     words = {i: cell for i, cell in enumerate(first) if not is_number(cell) and not is_list(cell)}
     if not below or any(cell and row[i] == cell for i, cell in words.items() for row in below):
         return False

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, pairwise
-from typing import IO
+from functools import cached_property
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
 from osnnd.data.limits import MAX_LINE_BYTES
-from osnnd.data.text.decoding import decode
 from osnnd.errors import Refused
 
 _FIRST_CHARACTERS = 1 << 20  # the first chunk is the sample, which is parsed the slow way
@@ -38,12 +37,20 @@ class Chunk:
 class Text:
     """A text file in chunks. `first` can be looked at freely; `rest` can be iterated only once."""
 
-    def __init__(self, file: IO[bytes], encoding: str | None, notes: list[str]) -> None:
-        self.rest = _chunks(decode(file, encoding, notes))
-        self.first = next(self.rest, Chunk(b"", 1, 0, 1.0))
+    def __init__(self, content: str) -> None:
+        self.content = content
+        self._chunks = _chunks(content)
+
+    @cached_property
+    def first(self) -> Chunk:
+        return next(self._chunks, Chunk(b"", 1, 0, 1.0))
+
+    @property
+    def rest(self) -> Iterator[Chunk]:
+        return islice(self, 1, None)
 
     def __iter__(self) -> Iterator[Chunk]:
-        return chain([self.first], self.rest)
+        return chain([self.first], self._chunks)
 
 
 def _chunks(text: str) -> Iterator[Chunk]:
@@ -51,7 +58,7 @@ def _chunks(text: str) -> Iterator[Chunk]:
     cuts = [0, *range(_FIRST_CHARACTERS, len(text), _CHUNK_CHARACTERS), len(text)]
     for start, stop in pairwise(cuts):
         is_last = stop == len(text)
-        data = left_over + text[start:stop].encode(errors="backslashreplace")
+        data = left_over + _without_marks(text[start:stop]).encode(errors="backslashreplace")
         data = _without_bare_returns(data, is_last)
         end = len(data) if is_last else _end_of_rows(data)
         if len(data) - end > MAX_LINE_BYTES:
@@ -67,6 +74,11 @@ def _chunks(text: str) -> Iterator[Chunk]:
         if end:
             yield Chunk(data[:end], line, count, stop / len(text))
             line += count
+
+
+def _without_marks(text: str) -> str:
+    """Files that were joined leave a byte order mark where each began."""
+    return text.replace("\ufeff", "")
 
 
 def _count(data: bytes, byte: bytes, end: int) -> int:

@@ -44,7 +44,7 @@ def test_other_arrays_can_be_the_labels_or_be_kept(from_arrays):
 @pytest.mark.parametrize(
     ("arrays", "said"),
     [
-        ({"arr_0": np.eye(2)}, "no array 'X', only: arr_0"),
+        ({"arr_0": np.eye(2)}, "No array has a label for each vector: it holds arr_0"),
         ({"X": np.eye(2), "y": np.array(["a", None])}, "never unpickled"),
         ({"X": np.eye(2), "y": [1, 2, 3]}, "each of the 2 rows"),
         ({"X": np.ones(2), "y": [1, 2]}, "row for each sample"),
