@@ -11,7 +11,9 @@ MAX_WATCHED_SOURCES = 100  # sources with figures and alarms of their own
 MAX_FEEDBACK_ITEMS = 50_000  # in one control request
 MAX_BLOCK_ROWS = 1_024
 MAX_HISTORY = 200  # swaps that are listed, and models whose results can still get their truth
-MAX_NAMED_MEMBERS = 10_000  # ids in one enrolment
+MAX_NAMED_MEMBERS = 10_000  # ids in one request
+MAX_ROW_ID = 2**31 - 1
+MAX_LISTED_ROWS = 10_000  # in one reply
 MAX_EXPORT_BYTES = (4 << 30) - (32 << 20)  # This leaves room for a header in a msgpack bin.
 
 DEFAULT_MESSAGE_BYTES = 16 << 20

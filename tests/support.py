@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -18,6 +19,8 @@ import zmq
 
 from osnnd.errors import Unreachable
 from osnnd.model import FitOptions, fit, save
+from osnnd.model.row_table import RowTable
+from osnnd.model.segment import Segment
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -42,7 +45,12 @@ def large_model(rows, dim, seed=0):
     vectors = np.random.default_rng(seed).normal(size=(rows, dim)).astype(np.float32)
     small = small_model(dim=dim)
     header = small.header.model_copy(update={"rows": rows})
-    return type(small)(header, vectors, np.arange(rows, dtype=np.int32) % 3, None, 0)
+    return with_table(replace(small, header=header), vectors, np.arange(rows) % 3)
+
+
+def with_table(model, vectors, codes):
+    """With other rows, but with the header as it is."""
+    return replace(model, table=RowTable.of(Segment.of(vectors, codes, model.fitted_at)))
 
 
 def saved(model, folder):

@@ -35,7 +35,7 @@ class LocalBackend:
             _compile_into_the_cache()
         model.gallery.settle(compiled)
         model.answer(model.search(np.ones((1, model.header.dim))))
-        _ = model.id, model.code_of
+        _ = model.id, model.code_of, model.ids_of(np.zeros(0, int))
 
     def begin_serving(self) -> None:
         """From now on nothing is compiled in this process, where that would hold up the loop."""

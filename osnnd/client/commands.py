@@ -24,6 +24,7 @@ ClassName: TypeAlias = str | int
 Member: TypeAlias = Id | tuple[str | None, Id] | Mapping[str, Any]
 """An id; a source and an id; or a member as `groups` lists it."""
 
+RowIds: TypeAlias = int | str | Iterable[int | str]
 FeedbackItem: TypeAlias = Mapping[str, Any] | tuple[str, Id, Truth]
 
 ModelFile: TypeAlias = str | PathLike[str] | bytes
@@ -101,16 +102,23 @@ class Commands(ABC, Generic[ReplyT, IntT]):
         group: str | Iterable[str] = (),
         members: Iterable[Member] = (),
         exclude: Iterable[Member] = (),
+        ids: Sequence[Id | None] | None = None,
+        metas: Sequence[Any] | None = None,
         force: bool = False,
         dry_run: bool = False,
     ) -> ReplyT:
-        """Add the rows of `x` to a class, or else groups and recent vectors."""
+        """Add the rows of `x` to a class, or else groups and recent vectors.
+
+        `ids` and `metas` have an item for each row, and are kept with it.
+        """
         keys = {
             "class": name,
             "group": group if isinstance(group, str) else list(group),
             "members": _named(members),
             "exclude": _named(exclude),
             **({} if x is None else _rows(x)),
+            **({} if ids is None else {"ids": list(ids)}),
+            "metas": None if metas is None else list(metas),
         }
         return self.request("enroll", **keys, force=force, dry_run=dry_run)
 
@@ -129,6 +137,20 @@ class Commands(ABC, Generic[ReplyT, IntT]):
     def erase(self, name: ClassName) -> ReplyT:
         """Remove a class for good."""
         return self.request("erase", **{"class": name})
+
+    def rows(self, name: ClassName, *, offset: int = 0, limit: int | None = None) -> ReplyT:
+        """The rows of a class, oldest first. The reply's `total` counts all of them."""
+        return self.request("rows", **{"class": name}, offset=offset, limit=limit)
+
+    def remove(self, row_ids: RowIds, *, for_good: bool = False) -> ReplyT:
+        return self.request("remove", row_ids=_listed(row_ids), for_good=for_good)
+
+    def move(self, row_ids: RowIds, name: ClassName) -> ReplyT:
+        return self.request("move", row_ids=_listed(row_ids), **{"class": name})
+
+    def audit(self, *, limit: int | None = None) -> ReplyT:
+        """The rows that look misfiled, and the pairs of classes that look like one, worst first."""
+        return self.request("audit", limit=limit)
 
     def export(self, path: str | PathLike[str]) -> ReplyT:
         """Write the active model. Its edits count as saved only once the file is on disk.
@@ -197,6 +219,14 @@ def _is_backup_or_empty(path: Path) -> bool:
     with reading(path) as file:
         file.seek(max(0, path.stat().st_size - len(BACKUP_COMMENT)))
         return file.read() in (BACKUP_COMMENT, b"")
+
+
+def _listed(row_ids: RowIds) -> list[int | str]:
+    return (
+        list(row_ids)
+        if isinstance(row_ids, Iterable) and not isinstance(row_ids, str)
+        else [row_ids]
+    )
 
 
 def _named(members: Iterable[Member]) -> list[dict[str, Any]]:

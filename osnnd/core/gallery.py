@@ -2,21 +2,21 @@
 
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from osnnd.core.rows import chunks, require_directions, require_finite
-from osnnd.core.search.blas_index import BlasIndex
-from osnnd.core.search.neighbours import Exclusion, Index, IndexKind, Neighbours
-from osnnd.core.search.single_class import SingleClassIndex
+from osnnd.core.gallery_part import GalleryPart
+from osnnd.core.joined import Gaps, joined
+from osnnd.core.search.merge import MergedIndex
+from osnnd.core.search.neighbours import Exclusion, Index, Neighbours
 from osnnd.core.threads import in_threads
 from osnnd.core.transforms import Normalising
-from osnnd.core.types import Floats, Ints, Metric, Progress
+from osnnd.core.types import NONE, Floats, Ints, Metric, Progress
 
 # Work is counted in multiplications, of which the BLAS search does about 2e10 a second.
 _ROW_WORK = 32  # for each row, beside its features
@@ -37,28 +37,41 @@ class Gallery:
     """
 
     def __init__(self, rows: Floats, codes: Ints, metric: Metric) -> None:
-        require_finite(rows)
-        self.rows = rows
+        self._take([GalleryPart(rows, metric)], codes, codes)
+
+    @classmethod
+    def of_parts(cls, parts: Sequence[GalleryPart], classes: Ints, codes: Ints) -> Self:
+        """`classes` has a code for each row of the parts, or `NONE` to leave it out.
+
+        `codes` is the same without those rows.
+        """
+        gallery = cls.__new__(cls)
+        gallery._take(parts, classes, codes)
+        return gallery
+
+    def _take(self, parts: Sequence[GalleryPart], classes: Ints, codes: Ints) -> None:
+        self.parts, self._classes = parts, classes
+        self._gaps = Gaps(np.flatnonzero(classes == NONE))
+        self.rows = joined([part.rows for part in parts], self._gaps)
+        self.points = joined([part.points for part in parts], self._gaps)
         self.codes = codes
-        self.metric = metric
-        self.class_sizes = np.bincount(codes)
-        self.normalising = Normalising(metric)
-        self.points = self._stored_points()  # what distances are measured to
+        self.metric = parts[0].metric
+        self.normalising = Normalising(self.metric)
         self._index: Index | None = None
         self._settled = False
-        self._plan: Any = None  # the kernel's kind of sketch, once chosen
-        self._planned_rows = len(rows)
         self._work = 0.0
-        self.work_a_query = len(rows) * (int(rows.shape[1]) + _ROW_WORK)
+        self.work_a_query = len(codes) * (int(self.rows.shape[1]) + _ROW_WORK)
 
     def __getstate__(self) -> dict[str, Any]:
         """An index suits only the CPU that it was made on."""
-        return {**vars(self), "_index": None, "_plan": None, "_settled": False}
+        return {**vars(self), "_index": None, "_settled": False}
+
+    @cached_property
+    def class_sizes(self) -> Ints:
+        return np.bincount(self.codes)
 
     def reuse_plan_of(self, other: "Gallery") -> None:
-        """Skip the slow choice of a sketch, if the rows are mostly those of `other`."""
-        if abs(len(self.rows) - other._planned_rows) <= other._planned_rows / 4:
-            self._plan, self._planned_rows = other._plan, other._planned_rows
+        self.parts[0].reuse_plan_of(other.parts[0])
 
     def expect(self, queries: int) -> Index:
         """Get ready for so many more queries."""
@@ -67,7 +80,7 @@ class Gallery:
         self._work += max(queries, _FEWEST_QUERIES) * self.work_a_query
         if self._kernel_pays():
             return self.settle(compiled=True)
-        self._index = self._index or self._indexed(BlasIndex)
+        self._index = self._index or self._indexed(compiled=False)
         return self._index
 
     def expect_only(self, queries: int) -> None:
@@ -81,12 +94,8 @@ class Gallery:
     def settle(self, compiled: bool) -> Index:
         """Choose the search for good, so that no later query waits for an index."""
         if compiled and not self._settled:
-            with suppress(ImportError, OverflowError):  # numba is optional, and some scales extreme
-                from osnnd.core.search.kernel import KernelIndex
-
-                self._index = self._indexed(partial(KernelIndex, plan=self._plan))
-                self._plan = getattr(self._index, "plan", None)
-        self._index = self._index or self._indexed(BlasIndex)
+            self._index = self._indexed(compiled=True)
+        self._index = self._index or self._indexed(compiled=False)
         self._settled = True
         return self._index
 
@@ -118,19 +127,13 @@ class Gallery:
     def _points_of(self, queries: NDArray[Any]) -> Floats:
         return self.normalising.apply(queries.astype(np.float64, copy=False))
 
-    def _stored_points(self) -> Floats:
-        if self.metric != "cosine":
-            return self.rows
-        points = np.empty(self.rows.shape)
-        for part in chunks(self.rows):
-            points[part] = self.normalising.apply(self.rows[part])
-        require_directions(points)
-        return points
-
-    def _indexed(self, kind: IndexKind) -> Index:
-        if len(self.class_sizes) < 2:
-            return SingleClassIndex(kind, self.points, self.metric)
-        return kind(self.points, self.codes, self.metric)
+    def _indexed(self, compiled: bool) -> Index:
+        sizes = [len(part.rows) for part in self.parts]
+        classes = np.split(self._classes, np.cumsum(sizes[:-1], dtype=int))
+        indexes = [_index(*pair, compiled) for pair in zip(self.parts, classes, strict=True)]
+        if len(indexes) == 1 and not self._gaps:
+            return indexes[0]
+        return MergedIndex(indexes, sizes, self._gaps, self.points, self.codes, self.metric)
 
     def _kernel_pays(self) -> bool:
         loaded = "osnnd.core.search.kernel" in sys.modules
@@ -141,6 +144,13 @@ class Gallery:
         except ImportError:
             return True  # so that `expect` settles on what there is
         return self._work >= _WORTH_COMPILING or is_ready()
+
+
+def _index(part: GalleryPart, classes: Ints, compiled: bool) -> Index:
+    if compiled:
+        with suppress(ImportError, OverflowError):  # numba is optional, and some scales extreme
+            return part.index(classes, compiled=True)
+    return part.index(classes, compiled=False)
 
 
 def _blocks(count: int, most: int, threads: int) -> Iterator[slice]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from osnnd.core.joined import Rows
 from osnnd.core.types import Floats
 
 _CHUNK_CELLS = 1 << 18
@@ -29,7 +30,7 @@ def compact_copy(rows: NDArray[Any], copy: bool | None = None) -> Floats:
 def require_finite(rows: NDArray[Any]) -> None:
     for part in chunks(rows):
         with np.errstate(over="ignore"):
-            finite = np.isfinite(rows[part].astype(np.float64, copy=False))
+            finite = np.isfinite(rows[part].astype(np.float64) if rows.itemsize > 8 else rows[part])
         if not finite.all():
             row, column = np.argwhere(~finite)[0]
             raise ValueError(
@@ -38,7 +39,7 @@ def require_finite(rows: NDArray[Any]) -> None:
             )
 
 
-def chunks(rows: NDArray[Any]) -> list[slice]:
+def chunks(rows: Rows) -> list[slice]:
     step = max(1, _CHUNK_CELLS // rows.shape[1])
     return [slice(start, start + step) for start in range(0, len(rows), step)]
 

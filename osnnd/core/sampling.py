@@ -5,12 +5,17 @@ import numpy as np
 from osnnd.core.types import Floats, Ints
 
 _GOLDEN = (5**0.5 - 1) / 2
+_MOST_RANKED = 200_000
 
 
 def evenly(count: int, most: int) -> Ints:
     """At most `most` of `count` positions, in order, spread so as to match no period."""
     if count <= most:
         return np.arange(count)
+    if count > max(_MOST_RANKED, 2 * most):  # one from each stretch, at a cost that follows `most`
+        stretches = np.arange(most)
+        offsets = stretches * _GOLDEN % 1 * (count // max(1, most))
+        return np.asarray(stretches * count // max(1, most) + offsets.astype(int))
     return np.sort(np.argpartition(np.arange(count) * _GOLDEN % 1, most)[:most])
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from osnnd.core.joined import Rows
 from osnnd.core.rows import chunks
 from osnnd.core.sampling import evenly
 from osnnd.core.search.distance import unit_vectors
@@ -86,7 +87,7 @@ class Whitening(Transform):
     matrix: Floats
 
     @classmethod
-    def learn(cls, rows: Floats, codes: Ints, metric: Metric, among: Ints | None = None) -> Self:
+    def learn(cls, rows: Rows, codes: Ints, metric: Metric, among: Ints | None = None) -> Self:
         """From the covariance within classes, of all rows or of those numbered in `among`."""
         dim = rows.shape[1]
         if dim > MOST_WHITENED_FEATURES:

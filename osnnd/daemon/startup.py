@@ -15,6 +15,8 @@ from osnnd.engine import ServedModels
 from osnnd.errors import Refused, listing
 from osnnd.model import Model
 from osnnd.model.edits.erasure import require_nothing_erased
+from osnnd.model.file import read_contents
+from osnnd.model.indexing import LARGE_BYTES
 from osnnd.store import Cause, State, Store
 
 
@@ -76,17 +78,20 @@ class _Starter:
         if self._config.model is None and state.active and not untaught:
             message = "No model file is configured, so the stored active model serves."
             return self._resume(None, "stored", message)
+        unchanged = "The configured file is unchanged, so the stored active model serves."
+        if state.active and self._claims_to_be(state.configured):
+            with suppress(Refused):
+                return self._resume(None, "stored", unchanged)
         try:
             configured = configured_model(self._config)
             if configured.id != state.configured:
-                self._backend.prepare(configured)
+                _ = configured.gallery  # which refuses rows that the metric cannot use
         except Refused as refusal:
             if not state.active or by_hand:
                 raise
             return self._resume(None, "unreadable", f"{refusal} Serving the stored model.")
         if configured.id == state.configured and self._config.model:
-            message = "The configured file is unchanged, so the stored active model serves."
-            return self._resume(configured, "stored", message)
+            return self._resume(configured, "stored", unchanged)
         if state.has_unsaved_edits and configured.id != state.active:
             message = (
                 "The configured file has changed, but the stored model has live edits that were "
@@ -107,6 +112,13 @@ class _Starter:
             outcome = refusal.code if refusal.code in ("erased", "incompatible") else "not_stored"
             return self._resume(None, outcome, message)
 
+    def _claims_to_be(self, model_id: str | None) -> bool:
+        """Whether the configured file says that it is this model. A small one is read instead."""
+        with suppress(Refused, OSError):
+            if (path := self._config.model) and path.stat().st_size >= LARGE_BYTES:
+                return read_contents(path).id == model_id
+        return False
+
     def _stored_active(self) -> Model | None:
         with suppress(Refused):
             return self._store.load(self._store.state.lineage[-1])
@@ -117,10 +129,13 @@ class _Starter:
         state = replace(
             before.serving(model).saved(model.id), configured=model.id, configured_path=self._path
         )
-        served = self._with_shadow(model)
-        if not (served.shadow_mirrors or served.shadow_has_own_input) or model.id == state.shadow:
-            served = ServedModels(model)
-        self._commit(state, served, "restart" if before.active else "start")
+        with self._store.storing(model) as model:
+            self._backend.prepare(model)
+            served = self._with_shadow(model)
+            has_use = served.shadow_mirrors or served.shadow_has_own_input
+            if not has_use or model.id == state.shadow:
+                served = ServedModels(model)
+            self._commit(state, served, "restart" if before.active else "start")
         if self._config.model is None:
             return _Startup(
                 served, "empty", "It began with no model, for `osnnctl enroll` to teach."

@@ -177,7 +177,8 @@ class Engine:
         self, served: ServedModels, edit: Edit, cause: str, epoch: int, now: float
     ) -> tuple[dict[str, Any], list[Event]]:
         """Change models or baselines, between blocks. Returns keys for the reply, and events."""
-        previous, swapped = self._served, served.active is not self._served.active
+        previous, swapped = self._served, served.active.id != self._served.active.id
+        is_other = served.active is not previous.active  # perhaps only in its segments
         events = self.report(now) if swapped else self.catch_up(now)
         self._served = served
         if served.shadow is not previous.shadow:
@@ -189,7 +190,7 @@ class Engine:
         if edit.erased:
             self._erased = FingerprintedNames(remember(self._erased.fingerprints, edit.erased))
         events += self._monitor.follow(served.active, epoch, edit.renamed, now)
-        return self._tell_parts(edit) if swapped or edit.erased else {}, events
+        return self._tell_parts(edit) if is_other or edit.erased else {}, events
 
     @property
     def messages_admitted(self) -> int:

@@ -8,6 +8,7 @@ from osnnd.core.types import Floats
 from osnnd.model import Model
 from osnnd.model.edits.erasure import Erasure
 from osnnd.model.fingerprints import FingerprintedNames
+from osnnd.model.segment import Note
 from osnnd.wire.fields import Named
 
 
@@ -19,6 +20,7 @@ class Picked:
     names: list[Named]
     serials: list[int]  # of those that are in the pool
     groups: list[str]
+    notes: list[Note]
 
 
 @dataclass(frozen=True)

@@ -1,143 +1,251 @@
 """The model file. docs/reference/compatibility.md gives the layout.
 
-Nothing in a file is executed, and nothing is allocated until its size is known to match.
+A user's file holds its rows. In the state folder, the file of a large model names segments instead.
 """
 
 import hashlib
-import math
+import io
 import os
-import struct
-from io import RawIOBase
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Annotated, Any, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
-from pydantic import ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from osnnd.core.transforms import Scaling, Whitening, has_scaling
+from osnnd.core.types import NONE, Ints
 from osnnd.errors import Refused
 from osnnd.files import MODEL_MAGIC, PRIVATE, MemoryFile, reading, replacing
+from osnnd.model import container
+from osnnd.model.container import MAX_HEADER_BYTES, Reader, Typed
 from osnnd.model.header import Header
 from osnnd.model.model import Model
+from osnnd.model.row_table import RowTable
+from osnnd.model.segment import Origin, Segment
+from osnnd.model.segment_file import load_segment, path_of
 
-FORMAT_VERSION = 2  # it only adds header fields and values, so version 1 is read in the same way
-_PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, header bytes, time of fitting
-_CHECKSUM_BYTES = 32
-_MAX_HEADER_BYTES = 16 << 20
-_LATEST_TIME = 253_402_300_799  # the end of the year 9999
-_CHUNK_BYTES = 1 << 20  # short copies, so that other threads keep running
+SegmentLoader = Callable[[str], Segment]
+_Count = Annotated[int, Field(ge=0)]
+_FACTS = {"row_ids": "<i4", "added": "<i8", "origins": "u1", "note_ends": "<i8"}
 
 
-def save(model: Model, path: Path) -> None:
+class _Named(BaseModel):
+    """A segment, and the lengths of the arrays that give its rows their classes."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    name: str = Field(pattern=r"^[0-9a-f]{32}$")
+    codes: _Count
+    exceptions: _Count
+
+
+class Contents(BaseModel):
+    """What follows the header in version 2."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    id: str = Field(default="", pattern=r"^([0-9a-f]{16})?$")
+    id_version: int = Field(default=1, ge=1, le=2)
+    note_bytes: _Count = 0
+    segments: list[_Named] = []
+
+
+def save(model: Model, path: Path, by_segments: bool = False) -> None:
     """Write the file atomically, for its owner alone. A failing disk raises `OSError`."""
-    header = model.header.canonical()
-    if len(header) > _MAX_HEADER_BYTES:
-        raise Refused(
-            "too_large",
-            f"The class and feature names take over {_MAX_HEADER_BYTES:,} bytes. Shorten them.",
-        )
-    preamble = _PREAMBLE.pack(MODEL_MAGIC, FORMAT_VERSION, len(header), model.fitted_at)
-    checksum = hashlib.sha256()
     with replacing(path, PRIVATE) as file:
-        for part in (memoryview(preamble + header), *(array.data for array in model.arrays())):
-            checksum.update(part)
-            file.write(part)
-        file.write(checksum.digest())
+        _write(model, file, by_segments)
 
 
-def load(path: Path, max_bytes: int | None = None) -> Model:
-    with reading(path) as file:
-        return _Reader(file, os.fstat(file.fileno()).st_size, str(path)).model(max_bytes)
+def to_bytes(model: Model) -> memoryview:
+    _write(model, file := io.BytesIO(), by_segments=False)
+    return file.getbuffer()
+
+
+def load(path: Path, max_bytes: int | None = None, segments: SegmentLoader | None = None) -> Model:
+    """Any segments are read from beside the file, unless `segments` supplies them."""
+    with _opened(path) as reader:
+        _check_size(reader, max_bytes)
+        return _read(reader, segments or partial(_segment_beside, path))
 
 
 def load_bytes(data: bytes | memoryview, max_bytes: int | None = None) -> Model:
-    return _Reader(MemoryFile(data), len(data), "The data sent").model(max_bytes)
+    _check_size(reader := Reader(MemoryFile(data), len(data), "The data sent"), max_bytes)
+    return _read(reader, partial(_segment_beside, None))
 
 
-class _Reader:
-    """Reads one model, and checks each size against what is left of the file."""
+def read_contents(path: Path) -> Contents:
+    """Without reading any rows, and so without checking a file that holds them."""
+    with _opened(path) as reader:
+        version, header_bytes, _ = reader.preamble(MODEL_MAGIC)
+        reader.header_bytes(header_bytes)
+        contents = reader.record(Contents) if version > 1 else Contents()
+        if contents.segments:
+            reader.skip_to_the_end()
+            reader.finish()
+        return contents
 
-    def __init__(self, file: BinaryIO | RawIOBase, size: int, name: str) -> None:
-        self._file: Any = file
-        self._left = size
-        self._name = name
-        self._checksum = hashlib.sha256()
 
-    def model(self, max_bytes: int | None) -> Model:
-        if max_bytes is not None and self._left > max_bytes:
-            raise Refused(
-                "too_large",
-                f"{self._name} has {self._left:,} bytes, over the limit of {max_bytes:,}. "
-                "Raise limits.model_bytes or fit on fewer rows.",
+def _write(model: Model, file: BinaryIO, by_segments: bool) -> None:
+    if len(header := model.header.canonical()) > MAX_HEADER_BYTES:
+        raise Refused(
+            "too_large",
+            f"The class and feature names take over {MAX_HEADER_BYTES:,} bytes. Shorten them.",
+        )
+    contents = Contents(id=model.id, id_version=1 if model.version_1_id else 2)
+    if by_segments:
+        arrays = model.transform_arrays()
+        for segment, classes in model.table.by_segment():
+            usual, odd = _differences(segment.codes, classes)
+            arrays += [(usual, "<i4"), (odd, "<i4"), (classes[odd], "<i4")]
+            contents.segments.append(
+                _Named(name=segment.name, codes=len(usual), exceptions=len(odd))
             )
-        header, fitted_at = self._header()
-        rows = self._array(header.dtype, header.rows, header.dim)
-        codes = self._array("<i4", header.rows)
-        scaling, whitening, dim = None, None, header.dim
-        if has_scaling(header.scale, header.metric):
-            scaling = Scaling(self._array("<f8", dim), self._array("<f8", dim))
-        if header.whitened:
-            whitening = Whitening(self._array("<f8", dim), self._array("<f8", dim, dim))
-        groups = self._array("<i4", header.rows) if header.grouped else None
-        computed = self._checksum.digest()
-        if self._left != _CHECKSUM_BYTES or self._bytes(_CHECKSUM_BYTES) != computed:
-            raise self._damaged("its checksum does not match")
-        model = Model(header, rows, codes, scaling, fitted_at, whitening, groups)
-        if not _is_consistent(model):
-            raise self._damaged("its arrays do not describe a classifier")
-        return model
+    else:
+        rows = model.table.as_segment()
+        contents.note_bytes = len(rows.notes)
+        facts = [(getattr(rows, name), dtype) for name, dtype in _FACTS.items()]
+        arrays = [*_version_1_arrays(model), *facts, (rows.notes, "u1")]
+    start = container.preamble(MODEL_MAGIC, header, model.fitted_at)
+    container.write(
+        file, start + container.with_length(contents.model_dump_json().encode()), arrays
+    )
 
-    def _header(self) -> tuple[Header, int]:
-        start = self._bytes(min(self._left, _PREAMBLE.size))
-        if not MODEL_MAGIC.startswith(start[: len(MODEL_MAGIC)]):
-            raise Refused(
-                "bad_model", f"{self._name} is not an osnnd model. Make one with `osnnd fit`."
-            )
-        if len(start) < _PREAMBLE.size:
-            raise self._damaged("it is cut short" if start else "it is empty")
-        _, version, header_bytes, fitted_at = _PREAMBLE.unpack(start)
-        if version > FORMAT_VERSION:
-            raise Refused(
-                "newer_format",
-                f"{self._name} has model format version {version}, but this osnnd reads up to "
-                f"version {FORMAT_VERSION}. Upgrade osnnd.",
-            )
-        if version < 1 or header_bytes > _MAX_HEADER_BYTES or fitted_at > _LATEST_TIME:
-            raise self._damaged("its header is unreadable")
-        try:
-            return Header.model_validate_json(self._bytes(header_bytes)), fitted_at
-        except ValidationError as error:
-            raise self._damaged("its header is unreadable") from error
 
-    def _bytes(self, count: int) -> bytes:
-        return self._array("u1", count).tobytes()
+def _version_1_arrays(model: Model) -> list[Typed]:
+    arrays = [(model.rows, model.header.dtype), (model.codes, "<i4"), *model.transform_arrays()]
+    return arrays if model.groups is None else [*arrays, (model.groups, "<i4")]
 
-    def _array(self, dtype: str, *shape: int) -> NDArray[Any]:
-        size = math.prod(shape) * np.dtype(dtype).itemsize
-        if size > self._left:
-            raise self._damaged("it is cut short")
-        raw = np.empty(size, np.uint8)
-        for start in range(0, size, _CHUNK_BYTES):
-            chunk = raw[start : start + _CHUNK_BYTES].data
-            if self._file.readinto(chunk) != len(chunk):
-                raise self._damaged("it shrank while it was read")
-            self._checksum.update(chunk)
-        self._left -= size
-        return raw.view(dtype).reshape(shape)
 
-    def _damaged(self, sign: str) -> Refused:
-        return Refused(
-            "bad_model",
-            f"{self._name} is a damaged model: {sign}. Copy it again, or refit with `osnnd fit`.",
+def _differences(codes: Ints, classes: Ints) -> tuple[Ints, Ints]:
+    """The class that most rows with each of a segment's codes have, and the rows that differ."""
+    usual = np.zeros(codes.max(initial=NONE) + 1, np.int32)
+    usual[codes] = classes
+    odd = np.flatnonzero(usual.take(codes) != classes)
+    if 1_000 * len(odd) > len(codes):  # some code's last row may itself be the exception
+        is_outvoted = 2 * np.bincount(codes[odd], minlength=len(usual)) > np.bincount(codes)
+        voters = odd[is_outvoted[codes[odd]]]
+        usual[codes[voters]] = classes[voters]
+        odd = np.flatnonzero(usual.take(codes) != classes)
+    return usual, odd
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Reader]:
+    with reading(path) as file:
+        yield Reader(file, os.fstat(file.fileno()).st_size, str(path))
+
+
+def _check_size(reader: Reader, max_bytes: int | None) -> None:
+    if max_bytes is not None and reader.size > max_bytes:
+        raise Refused(
+            "too_large",
+            f"{reader.name} has {reader.size:,} bytes, over the limit of {max_bytes:,}. "
+            "Raise limits.model_bytes or fit on fewer rows.",
         )
 
 
-def _is_consistent(model: Model) -> bool:
+def _segment_beside(path: Path | None, name: str) -> Segment:
+    if not (path and path_of(path.parent, name).exists()):
+        raise Refused(
+            "bad_model",
+            f"{path or 'The data sent'} is from a state folder, and lacks the segment {name} that "
+            "holds its rows. Use it in that folder, or save a whole file with `osnnctl export`.",
+        )
+    return load_segment(path.parent, name)
+
+
+def _read(reader: Reader, segments: SegmentLoader) -> Model:
+    version, header_bytes, fitted_at = reader.preamble(MODEL_MAGIC)
+    header = reader.record(Header, header_bytes)
+    contents = reader.record(Contents) if version > 1 else Contents()
+    if contents.segments:
+        scaling, whitening = _read_transforms(reader, header)
+        table = _read_by_segments(reader, contents, segments)
+    else:
+        vectors = reader.array(header.dtype, header.rows, header.dim)
+        codes = reader.array("<i4", header.rows)
+        scaling, whitening = _read_transforms(reader, header)
+        groups = reader.array("<i4", header.rows) if header.grouped else None
+        rows = Segment.of(vectors, codes, fitted_at, groups)
+        if version > 1:
+            facts: dict[str, Any] = {n: reader.array(t, header.rows) for n, t in _FACTS.items()}
+            rows = replace(rows, **facts, notes=reader.array("u1", contents.note_bytes))
+        reader.finish()
+        if not _is_sound(rows):
+            raise reader.damaged("its arrays do not describe a classifier")
+        table = RowTable.of(rows)
+    model = Model(header, table, scaling, fitted_at, whitening)
+    if not _is_consistent(model):
+        raise reader.damaged("its arrays do not describe a classifier")
+    if contents.id_version == 1:
+        old_id = contents.id if contents.segments else _version_1_id(model)
+        return replace(model, version_1_id=old_id)
+    return model
+
+
+def _read_transforms(reader: Reader, header: Header) -> tuple[Scaling | None, Whitening | None]:
+    scaling, whitening, dim = None, None, header.dim
+    if has_scaling(header.scale, header.metric):
+        scaling = Scaling(reader.array("<f8", dim), reader.array("<f8", dim))
+    if header.whitened:
+        whitening = Whitening(reader.array("<f8", dim), reader.array("<f8", dim, dim))
+    return scaling, whitening
+
+
+def _read_by_segments(reader: Reader, contents: Contents, load: SegmentLoader) -> RowTable:
+    differences = [
+        [reader.array("<i4", count) for count in (named.codes, named.exceptions, named.exceptions)]
+        for named in contents.segments
+    ]
+    reader.finish()
+    segments, classes = tuple(load(named.name) for named in contents.segments), []
+    try:
+        for segment, (usual, odd, odd_classes) in zip(segments, differences, strict=True):
+            classes.append(usual.take(segment.codes))
+            classes[-1][odd] = odd_classes
+    except IndexError as error:
+        raise reader.damaged("it does not match its segments") from error
+    return RowTable(segments, np.concatenate(classes))
+
+
+def _version_1_id(model: Model) -> str:
+    digest = hashlib.sha256(model.header.canonical())
+    for piece in container.pieces(_version_1_arrays(model)):
+        digest.update(piece)
+    return digest.hexdigest()[:16]
+
+
+def _is_finite(array: Any) -> bool:
+    return bool(np.isfinite([array.min(initial=0), array.max(initial=0)]).all())
+
+
+def _is_sound(rows: Segment) -> bool:
     """A checksum shows only that the file is as its writer left it."""
+    return bool(
+        _is_finite(rows.vectors)
+        and min(rows.codes.min(initial=0), rows.added.min(initial=0)) >= 0
+        and (rows.groups is None or rows.groups.min(initial=0) >= 0)
+        and (np.diff(rows.row_ids.astype(np.int64), prepend=-1) > 0).all()
+        and rows.origins.max(initial=0) <= max(Origin)
+        and (np.diff(rows.note_ends, prepend=0, append=len(rows.notes)) >= 0).all()
+    )
+
+
+def _is_consistent(model: Model) -> bool:
+    header, codes = model.header, model.codes
+    kinds = {
+        (s.vectors.shape[1], s.vectors.dtype.str, s.groups is None) for s in model.table.segments
+    }
     return (
-        np.array_equal(np.unique(model.codes), np.arange(len(model.header.classes)))
-        and all(np.isfinite([a.min(initial=0), a.max(initial=0)]).all() for a in model.arrays())
+        kinds == {(header.dim, header.dtype, not header.grouped)}
+        and len(codes) == header.rows
+        and codes.min(initial=0) >= 0
+        and codes.max(initial=NONE) + 1 == len(header.classes)
+        and bool(np.bincount(codes).all())
+        and all(_is_finite(array) for array, _ in model.transform_arrays())
         and (model.scaling is None or bool(model.scaling.divisor.min() > 0))
-        and (model.groups is None or bool(model.groups.min(initial=0) >= 0))
     )

@@ -5,7 +5,7 @@ The state folder keeps some, so they must never change.
 
 import hashlib
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
 import numpy as np
@@ -23,16 +23,29 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 @np.errstate(over="ignore", under="ignore")
 def row_fingerprints(rows: Floats) -> Fingerprints:
     """The same for a vector whether it came as float32 or float64."""
-    fingerprints, step = np.empty(len(rows), np.uint64), max(1, _CHUNK_CELLS // rows.shape[1])
-    columns = np.arange(1, rows.shape[1] + 1, dtype=np.uint64) << np.uint64(32)
+    return _hashed(rows, lambda part: part.astype(np.float32) + np.float32(0))  # -0 becomes 0
+
+
+def row_digests(rows: Floats) -> Fingerprints:
+    """Like fingerprints, but of every bit."""
+    return _hashed(rows, np.ascontiguousarray)
+
+
+def mixed(numbers: Fingerprints) -> Fingerprints:
+    """Each number with its bits stirred, in place. No two numbers give the same."""
+    for _ in range(2):
+        numbers *= _ODD
+        numbers ^= numbers >> np.uint64(29)
+    return numbers
+
+
+def _hashed(rows: Floats, prepared: Callable[[Floats], Floats]) -> Fingerprints:
+    hashes, step = np.empty(len(rows), np.uint64), max(1, _CHUNK_CELLS // rows.shape[1])
     for start in range(0, len(rows), step):
-        narrow = rows[start : start + step].astype(np.float32) + np.float32(0)  # -0 becomes 0
-        cells = narrow.view(np.uint32) | columns
-        for _ in range(2):
-            cells *= _ODD
-            cells ^= cells >> np.uint64(29)
-        fingerprints[start : start + step] = cells.sum(axis=1)
-    return fingerprints
+        words = prepared(rows[start : start + step]).view(np.uint32)
+        columns = np.arange(1, words.shape[1] + 1, dtype=np.uint64) << np.uint64(32)
+        hashes[start : start + step] = mixed(words | columns).sum(axis=1)
+    return hashes
 
 
 def name_fingerprints(names: Iterable[str]) -> Fingerprints:

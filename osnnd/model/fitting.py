@@ -23,7 +23,9 @@ from osnnd.errors import Refused
 from osnnd.model.header import Header
 from osnnd.model.header_fields import check_limits, record_unknowns, row_fields, rule_fields
 from osnnd.model.model import Model
+from osnnd.model.row_table import RowTable
 from osnnd.model.scale_choice import choose_scale, range_warnings
+from osnnd.model.segment import Note, Segment
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,12 @@ def fit(
     index_base: int | None = None,
     groups: Sequence[str] | None = None,
     unknowns: Floats | None = None,
+    notes: Sequence[Note] = (),
 ) -> tuple[Model, list[str]]:
-    """A model and the warnings that go with it. `groups` and `unknowns` are as for `OSNN.fit`."""
+    """A model and the warnings that go with it. `groups` and `unknowns` are as for `OSNN.fit`.
+
+    `notes` has one for each row, or none.
+    """
     options = options or FitOptions()
     rows = compact_copy(vectors)
     classes = tuple(sorted(set(labels)))
@@ -101,7 +107,10 @@ def fit(
     whitening, now = fitted.training.whitening, int(time.time())
     remedy = " Set another with --threshold." * (fitted.source == "estimated")
     warnings += [warning + remedy for warning in fitted.warnings]
-    return Model(header, rows, codes, scaling, now, whitening, training.groups), warnings
+    table = RowTable.of(Segment.of(rows, codes, now, training.groups, notes))
+    return Model(header, table, scaling, now, whitening).with_gallery(
+        fitted.training.gallery
+    ), warnings
 
 
 def _fitting_fields(options: FitOptions, fitted: Calibration) -> dict[str, Any]:

@@ -88,6 +88,8 @@ class Header(_Record):
     grouped: bool = False
     max_distance_estimated: bool = False  # from a single class's spread, until there are two
     real_unknowns: RealUnknowns | None = None
+    next_row_id: int = Field(default=0, ge=0)  # set by edits; no row has had this id or a later one
+    unassessed_rows: int = Field(default=0, ge=0)  # that changed since the figures were measured
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from osnnd.core.calibration.holdout import FEWEST_SAMPLES, MOST_SAMPLES, HoldOut, ratio_histogram
+from osnnd.core.joined import Rows
 from osnnd.core.rules import Rule
 from osnnd.core.sampling import evenly
-from osnnd.core.types import LARGEST, NONE, Floats
+from osnnd.core.types import LARGEST, NONE
 from osnnd.errors import Refused
 from osnnd.limits import MAX_CLASS_BYTES, MAX_DIMENSION, MAX_NAME_BYTES
 from osnnd.model.header import Expected, Header, HeldOutRatios, RealUnknowns
 
 
-def row_fields(rows: Floats, classes: Sequence[str]) -> dict[str, Any]:
+def row_fields(rows: Rows, classes: Sequence[str]) -> dict[str, Any]:
     return {
         "rows": len(rows),
         "dim": rows.shape[1],

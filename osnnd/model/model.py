@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,12 +12,19 @@ from numpy.typing import NDArray
 
 from osnnd.core.calibration.distance_limits import FEWEST_ROWS_ALONE
 from osnnd.core.gallery import Gallery
+from osnnd.core.joined import Rows
 from osnnd.core.rules import Rule
 from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.transforms import Scaling, Transform, Whitening
 from osnnd.core.types import NONE, Floats, Ints, Progress
 from osnnd.errors import Refused
+from osnnd.model.container import Typed, pieces
 from osnnd.model.header import Header
+from osnnd.model.indexing import gallery_of
+from osnnd.model.row_table import RowTable
+
+_FACT_BYTES = 29  # for each row of a file, beside its vector and its note
+_INTERNAL_FIELDS = ("dtype", "ratios", "next_row_id", "unassessed_rows")
 
 
 class Answers(NamedTuple):
@@ -34,27 +41,52 @@ class Answers(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Everything that is needed to classify. Its `id` is a hash of its header and arrays."""
+    """Everything that is needed to classify. Its `id` is a hash of all that, apart from times."""
 
     header: Header
-    rows: Floats  # as the user gave them, before scaling
-    codes: Ints  # each row's place in `header.classes`
+    table: RowTable
     scaling: Scaling | None
-    fitted_at: int  # Unix seconds; not part of the id
+    fitted_at: int  # Unix seconds
     whitening: Whitening | None = None  # applied after the scaling
-    groups: Ints | None = None  # rows with one number are held out together
+    version_1_id: str | None = None  # which it keeps until it is edited
 
     @cached_property
     def id(self) -> str:
-        digest = hashlib.sha256(self.header.canonical())
-        for array in self.arrays():
-            digest.update(array.data)
-        return digest.hexdigest()[:16]
+        if self.version_1_id:
+            return self.version_1_id
+        rows = self.table.digest(len(self.header.classes)).to_bytes(8, "little")
+        return hashlib.sha256(self.header.canonical() + self._space + rows).hexdigest()[:16]
+
+    @property
+    def rows(self) -> Rows:
+        """The vectors as the user gave them, before scaling."""
+        return self.table.vectors
+
+    @property
+    def codes(self) -> Ints:
+        """Each row's place in `header.classes`."""
+        return self.table.codes
+
+    @property
+    def groups(self) -> Ints | None:
+        """Rows with one number are held out together."""
+        return self.table.groups
+
+    @property
+    def next_row_id(self) -> int:
+        last = self.table.segments[-1].row_ids[-1:].tolist()
+        return max(self.header.next_row_id, *(row_id + 1 for row_id in last), 0)
+
+    @property
+    def file_bytes(self) -> int:
+        """The size of its file, but for the header."""
+        transforms = sum(8 * math.prod(array.shape) for array, _ in self.transform_arrays())
+        return self.table.nbytes + _FACT_BYTES * len(self.table) + transforms
 
     @cached_property
     def gallery(self) -> Gallery:
-        """Built on first use, which is slow for a large model."""
-        return self.gallery_of(self.rows, self.codes)
+        """Built on first use, which is slow for large segments that no other model has indexed."""
+        return self.gallery_of(self.table)
 
     @cached_property
     def transforms(self) -> list[Transform]:
@@ -68,20 +100,29 @@ class Model:
     def code_of(self) -> dict[str, int]:
         return {name: code for code, name in enumerate(self.header.classes)}
 
-    def gallery_of(self, rows: Floats, codes: Ints) -> Gallery:
+    def gallery_of(self, table: RowTable) -> Gallery:
         """Any rows, under this model's transforms and metric."""
         try:
-            return Gallery(self.scaled(rows), codes, self.header.metric)
+            return gallery_of(table, self.scaled, self.header.metric, self._space)
         except ValueError as error:
             raise Refused("bad_model", str(error)) from error
 
-    def arrays(self) -> list[NDArray[Any]]:
-        """The arrays in the order and byte layout of the file."""
-        stored = [(self.rows, self.header.dtype), (self.codes, "<i4")]
-        stored += [(array, "<f8") for step in self.transforms for array in step.arrays()]
-        if self.groups is not None:
-            stored += [(self.groups, "<i4")]
-        return [np.ascontiguousarray(array, dtype).ravel() for array, dtype in stored]
+    def with_gallery(self, gallery: Gallery) -> "Model":
+        """Give a new model its gallery, if that has been built already."""
+        vars(self)["gallery"] = gallery
+        return self
+
+    def ids_of(self, rows: Ints) -> Ints:
+        """The row id of each, or `NONE` for `NONE`."""
+        return rows if self._row_ids is None else self._row_ids.take(rows)
+
+    def recut(self, table: RowTable) -> "Model":
+        """The same model, with the same rows in other segments."""
+        return replace(self, table=table)
+
+    def transform_arrays(self) -> list[Typed]:
+        """In the order of the file."""
+        return [(array, "<f8") for step in self.transforms for array in step.arrays()]
 
     def input_facts(self) -> dict[str, Any]:
         """What a sender needs to know to make vectors for it."""
@@ -146,7 +187,7 @@ class Model:
 
     def summary(self) -> dict[str, Any]:
         """What `fit` and `inspect` report."""
-        real, internal = self.header.real_unknowns, {"dtype", "ratios", *self.rule.learnt}
+        real, internal = self.header.real_unknowns, {*_INTERNAL_FIELDS, *self.rule.learnt}
         return {
             "model": self.id,
             **self.header.model_dump(mode="json", exclude=internal),
@@ -154,6 +195,22 @@ class Model:
             "class_rows": np.bincount(self.codes).tolist(),
             "fitted_at": datetime.fromtimestamp(self.fitted_at, UTC).isoformat(),
         }
+
+    @cached_property
+    def _row_ids(self) -> Ints | None:
+        """With `NONE` after them. None if they count from 0 with no gap."""
+        ids = self.table.view("row_ids")
+        if not len(ids) or ids[-1:][0] == len(ids) - 1:
+            return None
+        return np.append(self.table.row_ids, np.int32(NONE))
+
+    @cached_property
+    def _space(self) -> bytes:
+        """A hash of the metric and the transforms."""
+        digest = hashlib.sha256(self.header.metric.encode())
+        for piece in pieces(self.transform_arrays()):
+            digest.update(piece)
+        return digest.digest()
 
     @cached_property
     def _names(self) -> NDArray[np.object_]:

@@ -74,9 +74,9 @@ def _lead(sample: Training, scale: Scale, plain: list[_Outcomes]) -> tuple[float
     """What the scaling gains over none, and the standard error of that."""
     given = sample.given
     try:
-        scaling = Scaling.learn(given.rows, scale, given.metric)
+        scaling = Scaling.learn(given.rows[:], scale, given.metric)
         assert scaling
-        gallery = Gallery(scaling.apply(given.rows), given.codes, given.metric)
+        gallery = Gallery(scaling.apply(given.rows[:]), given.codes, given.metric)
     except (Refused, ValueError):  # a range beyond float64, or a row made zero under cosine
         return -1.0, 0.0
     sides = list(zip(_outcomes(replace(sample, given=gallery)), plain, strict=True))

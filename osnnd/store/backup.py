@@ -13,7 +13,7 @@ from osnnd.errors import Refused
 from osnnd.files import BACKUP_COMMENT, PRIVATE, reading, replacing
 from osnnd.store.database import DATABASE_FILE, refusing
 from osnnd.store.drift import put_snapshot
-from osnnd.store.model_files import MODEL_FILE, MODELS_FOLDER
+from osnnd.store.model_files import MODEL_FILE, MODELS_FOLDER, SEGMENT_FILE
 from osnnd.store.snapshots import write_snapshot
 from osnnd.store.store import CHECKPOINTED, Store, lock_folder
 
@@ -30,9 +30,13 @@ def backup_pieces(store: Store, snapshots: dict[str, Any]) -> Generator[bytes, N
     with ExitStack() as stack, refusing(store.folder):
         files: dict[str, BinaryIO] = {}
         for model_id in sorted(store.state.models):
-            with suppress(FileNotFoundError):  # once it is open, a later edit cannot take it away
-                opened = store.files.path(model_id).open("rb")
-                files[f"{MODELS_FOLDER}/{model_id}.osnn"] = stack.enter_context(opened)
+            paths = {f"{model_id}.osnn": store.files.path(model_id)}
+            with suppress(Refused):
+                paths |= {path.name: path for path in store.files.segment_paths(model_id)}
+            for name, path in paths.items():
+                with suppress(FileNotFoundError):  # once it is open, no edit can take it away
+                    if (member_name := f"{MODELS_FOLDER}/{name}") not in files:
+                        files[member_name] = stack.enter_context(path.open("rb"))
         for name in CHECKPOINTED:
             write_snapshot(snapshots.pop(name), content := io.BytesIO())
             files[f"{name}.npz"] = content
@@ -104,7 +108,8 @@ def _extract(archive: zipfile.ZipFile, backup: Path, folder: Path) -> None:
     (folder / MODELS_FOLDER).mkdir(mode=0o700)
     for name in sorted(archive.namelist(), key=DATABASE_FILE.__eq__):
         place, _, model = name.partition("/")
-        if not (name in _OTHER_FILES or (place == MODELS_FOLDER and MODEL_FILE.fullmatch(model))):
+        is_model = MODEL_FILE.fullmatch(model) or SEGMENT_FILE.fullmatch(model)
+        if not (name in _OTHER_FILES or (place == MODELS_FOLDER and is_model)):
             raise Refused(
                 "bad_backup",
                 f"{backup} holds {name[:100]!r}, which this osnnd does not know. If a newer osnnd "

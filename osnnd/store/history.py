@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 from osnnd.limits import MAX_HISTORY
 from osnnd.model import Model
 
+EDITS = frozenset({"enroll", "rename", "merge", "threshold", "erase", "remove", "move"})
+"""The causes that keep the drift baselines and the row ids."""
+
 
 class Cause(NamedTuple):
     """The command behind a swap, and the classes that it named."""
@@ -26,6 +29,18 @@ def read_history(db: sqlite3.Connection) -> list[dict[str, Any]]:
     for entry in entries:
         entry.update(json.loads(entry.pop("classes") or "{}"))
     return entries
+
+
+def is_edited_from(history: list[dict[str, Any]], model_id: str) -> bool:
+    """Whether only edits lie between this model and the latest, so that they share row ids."""
+    for entry in history:
+        if entry["model"] == model_id:
+            return True
+        if entry["cause"] not in EDITS:
+            break
+        if entry["previous"] == model_id:
+            return True
+    return False
 
 
 def classes_in(entry: dict[str, Any]) -> list[str]:

@@ -19,6 +19,7 @@ class State:
     epoch: int = 0  # rises whenever the drift baselines must be learnt anew
     unsaved: frozenset[str] = frozenset()  # made by edits, and in no file of the user's
     erased: bytes = b""  # fingerprints by which erased classes are known again
+    next_row_id: int = 0  # no model has had this one or a later, so a rollback reuses none
 
     @property
     def active(self) -> str | None:

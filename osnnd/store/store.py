@@ -6,7 +6,8 @@ A model's file is made durable first, and one transaction then points to it.
 import fcntl
 import os
 import sqlite3
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,24 +15,24 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from osnnd.errors import Refused
-from osnnd.files import PARTIAL_SUFFIX, PRIVATE, reading, sync_folder
+from osnnd.files import PARTIAL_SUFFIX, PRIVATE, sync_folder
 from osnnd.model import Model
 from osnnd.model.fingerprints import FINGERPRINT, FingerprintedNames
 from osnnd.store.checkpoints import Checkpoints
 from osnnd.store.database import DATABASE_FILE, Database, damaged, refusing
 from osnnd.store.drift import DriftStore
-from osnnd.store.history import Cause, add_history, erase_from_history, read_history
+from osnnd.store.history import EDITS, Cause, add_history, erase_from_history, read_history
 from osnnd.store.model_files import ModelFiles
 from osnnd.store.state import State
 
 CHECKPOINTED = ("pending", "groups")
-_EDITS = frozenset({"enroll", "rename", "merge", "threshold", "erase"})  # they begin no epoch
 _SETTINGS = {  # each stored key, with its field of `State`
     "shadow": "shadow",
     "configured": "configured",
     "configured_path": "configured_path",
     "era": "epoch",
     "erased": "erased",
+    "next_row_id": "next_row_id",
 }
 _STATE = TypeAdapter(State)
 
@@ -85,18 +86,22 @@ class Store:
         self._just_loaded.add(model_id)
         return model
 
-    def file_of(self, model: Model) -> bytes:
-        """The bytes of a sound file of a model in the state."""
-        self.mend(model)
-        with reading(self.files.path(model.id)) as file:
-            return file.read()
+    @contextmanager
+    def storing(self, model: Model) -> Iterator[Model]:
+        """The model as it will serve, with its large segments mapped. Commit it within."""
+        try:
+            with refusing(self.folder):
+                stored = self.files.with_stored_segments(model)
+            yield stored
+        except BaseException:
+            self._settle()
+            raise
 
     def mend(self, model: Model) -> None:
-        """Write a model of the state again, should its file have been damaged."""
+        """Write a model of the state again, should its files have been damaged."""
         self._just_loaded.clear()
         with refusing(self.folder):
-            self._keep(model)
-        self._just_loaded.clear()
+            self._keep(self.files.with_stored_segments(model, check_all=True))
 
     def commit(
         self,
@@ -109,8 +114,10 @@ class Store:
         """Make `state` durable, with the model that it brings in. On a refusal nothing changes."""
         lineage = state.lineage[-self._keep_models :]
         state = replace(state, lineage=lineage, unsaved=state.unsaved.intersection(lineage))
-        if state.active != self.state.active and cause.name not in _EDITS:
+        if state.active != self.state.active and cause.name not in EDITS:
             state = replace(state, epoch=state.epoch + 1)
+        if model and model.id == state.active:
+            state = replace(state, next_row_id=max(state.next_row_id, model.next_row_id))
         if state == self.state and model is None:
             return
         # A model that could not be read at a start may yet be mended, so its file stays.
@@ -126,7 +133,7 @@ class Store:
                     db.executemany("INSERT INTO dropped VALUES (?)", zip(dropped))
                     if model and model.id == state.active != self.state.active:
                         add_history(db, model, self.state.active, cause, now)
-                    if model and cause.name == "erase":
+                    if model and (cause.name == "erase" or state.erased != self.state.erased):
                         erase_from_history(db, FingerprintedNames(state.erased), model)
                     committed = self._read(db)
             self.state, self.history = committed
@@ -137,14 +144,14 @@ class Store:
     def not_deleted(self) -> list[str]:
         """The files of models that have left the state, but that the disk would not let go."""
         with refusing(self.folder), self.database.transaction() as db:
-            return [str(self.files.path(left)) for left in _dropped(db) & self.files.ids()]
+            models = map(self.files.path, _dropped(db) & self.files.ids())
+            return list(map(str, [*models, *self.files.unused_segments(self.state.models)]))
 
     def _keep(self, model: Model) -> None:
         """A rollback finds a sound copy, and needs no space."""
-        try:
-            if model.id not in self._just_loaded:
-                self.load(model.id)
-        except Refused:
+        is_known_sound = model.id in self._just_loaded and model.table.is_small
+        model = self.files.with_stored_segments(model)
+        if not (is_known_sound or self.files.holds(model)):
             self.files.stage(model)
 
     def _settle(self) -> None:

@@ -4,13 +4,14 @@ The validators see plain values. A codec may hand them a lazy `Collection` for a
 `Mapping` for a map, so they check a length before they read any item.
 """
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, SkipValidation
 
 from osnnd.errors import Refused
-from osnnd.limits import MAX_FEEDBACK_ITEMS, MAX_NAMED_MEMBERS
+from osnnd.limits import MAX_FEEDBACK_ITEMS, MAX_NAMED_MEMBERS, MAX_ROW_ID
 from osnnd.wire.fields import (
     Id,
     LateTruth,
@@ -20,8 +21,11 @@ from osnnd.wire.fields import (
     checked_id,
     checked_text,
     checked_truth,
+    is_whole_number,
 )
 from osnnd.wire.topics import DEFAULT_SOURCE
+
+_DIGITS = re.compile(r"[0-9]{1,10}")
 
 ENCODED = "encoded"
 """Marks a key that the codec leaves encoded, because decoding it would hold up the loop."""
@@ -83,19 +87,23 @@ def _model_bytes(value: Any) -> memoryview:
     return memoryview(value)
 
 
-def _row_count(ids: Any) -> int:
-    if not _is_array(ids):
-        raise Refused("bad_message", "ids must be an array.")
-    return len(ids)
+def _row_id(value: Any) -> int:
+    """As a number, or as the digits that a command line or a page gives."""
+    number = int(value) if isinstance(value, str) and _DIGITS.fullmatch(value) else value
+    if not (is_whole_number(number) and 0 <= number <= MAX_ROW_ID):
+        raise Refused(
+            "not_found", f"{str(value)[:40]!r} is not a row id. `osnnctl rows CLASS` lists them."
+        )
+    return int(number)
 
 
 Distance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 RowId = Annotated[Id, BeforeValidator(checked_id)]
-RowCount = Annotated[int | None, BeforeValidator(_row_count)]
+RowIds = Annotated[list[int], Field(min_length=1), _each(_row_id, "row ids")]
 ClassName = Annotated[str, BeforeValidator(checked_class)]
 ClassNames = Annotated[list[str], _each(checked_class, "classes")]
 GroupIds = Annotated[list[str], _each(lambda group: checked_text(group, "group"), "groups")]
 Members = Annotated[list[Named], SkipValidation, _each(_member, "members")]
 Truths = Annotated[list[LateTruth], SkipValidation, BeforeValidator(_truths)]
 ModelBytes = Annotated[memoryview, BeforeValidator(_model_bytes)]
-EncodedVectors = Annotated[memoryview | None, ENCODED]
+Encoded = Annotated[memoryview | None, ENCODED]

@@ -16,12 +16,12 @@ from osnnd.wire.command_keys import (
     ClassName,
     ClassNames,
     Distance,
-    EncodedVectors,
+    Encoded,
     GroupIds,
     Members,
     ModelBytes,
-    RowCount,
     RowId,
+    RowIds,
     Truths,
 )
 from osnnd.wire.topics import DEFAULT_SOURCE
@@ -169,10 +169,11 @@ class Enroll(Edit):
     group: GroupIds = []
     members: Members = []
     exclude: Members = []
-    x: EncodedVectors = None
+    x: Encoded = None
     # Bare bytes need one of these two to be cut into rows.
-    row_count: RowCount = Field(default=None, alias="ids")
+    ids: Encoded = None
     dim: int | None = Field(default=None, ge=1, le=MAX_DIMENSION)
+    metas: Encoded = None  # one for each row, in place of any that it was sent with
     force: bool = False
     dry_run: bool = False
 
@@ -216,6 +217,34 @@ class Erase(Edit):
     """Remove a class for good."""
 
     class_name: ClassName = Field(alias="class")
+
+
+class Remove(Edit):
+    """Take rows out. A rollback brings them back, unless it is `for_good`."""
+
+    row_ids: RowIds
+    for_good: bool = False
+
+
+class Move(Edit):
+    """Put rows into another class, which may be new."""
+
+    row_ids: RowIds
+    class_name: ClassName = Field(alias="class", min_length=1)
+
+
+class Rows(Request):
+    """List the rows of a class, oldest first."""
+
+    class_name: ClassName = Field(alias="class")
+    offset: int = Field(default=0, ge=0)
+    limit: int = Field(default=1_000, ge=0)
+
+
+class Audit(SlowRequest):
+    """List rows that look misfiled, and pairs of classes that look like one."""
+
+    limit: int = Field(default=20, ge=0)
 
 
 class Export(SlowRequest):

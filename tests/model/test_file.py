@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from osnnd.errors import Refused
 from osnnd.model import load, load_bytes, save
-from tests.support import saved, small_model
+from tests.support import saved, small_model, with_table
 
 
 @pytest.fixture(scope="module")
@@ -50,9 +50,9 @@ def test_a_saved_model_comes_back_the_same(tmp_path, options):
 def test_the_id_follows_the_content_but_not_the_time():
     model = small_model()
 
-    assert replace(model, fitted_at=1).id == model.id
-    assert replace(model, rows=model.rows + 1).id != model.id
-    assert replace(model, codes=model.codes[::-1]).id != model.id
+    assert with_table(replace(model, fitted_at=1), model.rows, model.codes).id == model.id
+    assert with_table(model, model.rows + 1, model.codes).id != model.id
+    assert with_table(model, model.rows, model.codes[::-1]).id != model.id
     assert small_model(threshold=0.7).id != model.id
 
 

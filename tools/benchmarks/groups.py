@@ -16,6 +16,7 @@ import numpy as np
 from osnnd.model import fit
 from osnnd.model.edits import conflicts, mixture
 from tests.engine.groups.household import FIGURES, Household, led_groups, streamed
+from tests.support import with_table
 from tools.benchmarks.common import dataset, machine, parser
 
 SETS = ("clinc150", "banking77", "letter", "pendigits", "optdigits", "leaves99", "outdoor_stream")
@@ -108,7 +109,7 @@ class Draw:
         rows = np.concatenate([model.rows, *(self.x[rows] for _, rows in groups)])
         codes = np.r_[model.codes, *([classes.index(name)] * len(rows) for name, rows in groups)]
         header = model.header.changed(rows=len(rows), classes=classes)
-        grown = replace(model, header=header, rows=rows, codes=codes)
+        grown = with_table(replace(model, header=header), rows, codes)
         grown.gallery.settle(compiled=False)
         return grown
 

@@ -10,10 +10,11 @@ import ray
 from ray.exceptions import ActorDiedError, RayError, RayTaskError
 
 from osnnd import __version__
-from osnnd.backends.cluster.shards import Candidates, ShardData
+from osnnd.backends.cluster.shards import ShardData
 from osnnd.backends.cluster.status import ClusterStatus, cause_of
 from osnnd.backends.cluster.worker import SearchWorker
 from osnnd.config.schema import Compute
+from osnnd.core.search.merge import Candidates
 from osnnd.core.types import Floats
 
 _SILENCE_SECONDS = 2.0  # Ray itself takes far longer to give up on a node

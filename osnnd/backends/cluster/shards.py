@@ -1,8 +1,4 @@
-"""Split a gallery into shards, and merge what they find into the whole gallery's answer.
-
-The nearest row of all is the nearest of its shard. The nearest of another class is either that
-too, or its shard's nearest of another class. So two rows from each shard decide a query.
-"""
+"""Split a gallery into shards for the workers, and merge what they find."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +7,8 @@ import numpy as np
 
 from osnnd.core.gallery import Gallery
 from osnnd.core.rules import Rule
-from osnnd.core.search.distance import Distances, measure_pairs
+from osnnd.core.search.distance import measure_pairs
+from osnnd.core.search.merge import Candidates
 from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import NONE, Floats, Ints, Metric
 
@@ -30,15 +27,6 @@ class ShardData(NamedTuple):
     def of(cls, gallery: Gallery, rule: Rule, first: int, step: int) -> "ShardData":
         rows, codes = gallery.rows[first::step], gallery.codes[first::step]
         return cls(rows, codes, gallery.metric, rule, first, step)
-
-
-class Candidates(NamedTuple):
-    """Measured pairs of a query and a row of the whole gallery."""
-
-    query: Ints
-    row: Ints
-    fraction: Floats
-    exponent: Ints
 
 
 class Shard:
@@ -60,5 +48,5 @@ class Shard:
 
 
 def merge(parts: Sequence[Candidates], codes: Ints, rule: Rule, queries: int) -> Neighbours:
-    query, row, fraction, exponent = map(np.concatenate, zip(*parts, strict=True))
-    return rule.from_pairs(Distances(fraction, exponent), query, row, codes, queries)
+    pairs = Candidates.joined(parts)
+    return rule.from_pairs(pairs.distances, pairs.query, pairs.row, codes, queries)

@@ -4,7 +4,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from osnnd import __version__
-from osnnd.backends.cluster.shards import Candidates, Shard, ShardData
+from osnnd.backends.cluster.shards import Shard, ShardData
+from osnnd.core.search.merge import Candidates
 from osnnd.core.types import Floats
 
 

@@ -8,6 +8,7 @@ from osnnd.cli.osnnctl import (
     feedback,
     groups,
     keygen,
+    rows,
     send_and_tail,
     status,
     swaps,
@@ -20,6 +21,7 @@ for command in (
     *(status.status, drift.drift, feedback.feedback, explain.explain),
     *(swaps.reload, swaps.rollback, swaps.history, swaps.shadow, swaps.promote),
     *(groups.groups, edits.enroll, edits.rename, edits.merge, edits.threshold, edits.erase),
+    *(rows.rows, rows.audit, rows.remove, rows.move),
     *(edits.export, backup.backup, send_and_tail.send, send_and_tail.tail, keygen.keygen),
 ):
     app.command()(targeted(command))

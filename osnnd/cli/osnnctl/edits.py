@@ -8,6 +8,7 @@ import typer
 
 from osnnd.cli.data_options import Reading, reads_data
 from osnnd.cli.osnnctl.target import Target
+from osnnd.cli.row_notes import IdColumn, MetaColumns, NoteColumns
 from osnnd.cli.terminal import figure, report, say, say_table, tell
 from osnnd.errors import listing
 
@@ -46,6 +47,8 @@ def enroll(
     all_rows: Annotated[
         bool, typer.Option("--all-rows", help="Enrol every row of --data, whatever its label.")
     ] = False,
+    id_column: IdColumn = None,
+    meta_columns: MetaColumns = None,
     source: Annotated[
         str | None,
         typer.Option(
@@ -78,8 +81,10 @@ def enroll(
     group, ids, exclude = _lists(group or [], ids or [], exclude or [], more or [])
     if data and exclude:
         raise typer.BadParameter("--exclude goes with --group or --ids, not with --data.")
+    if (noted := NoteColumns(id_column, meta_columns or [])).names and not data:
+        raise typer.BadParameter("--id and --meta name columns of --data. For ids, give --ids.")
     with target.connect() as control:
-        x = None
+        rows: dict[str, Any] = {}
         if data:
             from osnnd.data import Shape
 
@@ -88,12 +93,22 @@ def enroll(
             if status["dim"]:
                 shape = Shape(status["dim"], status["features"], status["index_base"], {name})
             only = None if all_rows else name
-            x = reading.read(
-                data, shape, needs_labels=False, only_class=only, enrolling=True
-            ).vectors
+            dataset = reading.read(
+                data,
+                shape,
+                needs_labels=False,
+                extra_columns=noted.names,
+                only_class=only,
+                enrolling=True,
+            )
+            rows = {
+                "x": dataset.vectors,
+                "ids": noted.ids_in(dataset),
+                "metas": noted.metas_in(dataset),
+            }
         reply = control.enroll(
             name,
-            x=x,
+            **rows,
             group=group,
             members=[(source, row_id) for row_id in ids],
             exclude=[(source, row_id) for row_id in exclude],
@@ -114,7 +129,7 @@ def rename(
     """
     with target.connect() as control:
         reply = control.rename(old, new)
-    report(target.as_json, reply, lambda _: _say_done(f"{old} is now {new}.", reply))
+    report(target.as_json, reply, lambda _: say_done(f"{old} is now {new}.", reply))
 
 
 def merge(
@@ -131,7 +146,7 @@ def merge(
     with target.connect() as control:
         reply = control.merge(names, into)
     report(
-        target.as_json, reply, lambda _: _say_done(f"Merged {listing(names)} into {into}.", reply)
+        target.as_json, reply, lambda _: say_done(f"Merged {listing(names)} into {into}.", reply)
     )
 
 
@@ -171,6 +186,11 @@ def erase(target: Target, name: ClassName) -> None:
     with target.connect() as control:
         reply = control.erase(name)
     report(target.as_json, reply, lambda _: _show_erasure(name, reply))
+    tell_what_stays(reply)
+
+
+def tell_what_stays(reply: dict[str, Any]) -> None:
+    """After an erasure."""
     if reply["copies_in"]:
         tell(f"Some of the same vectors are also rows of {listing(reply['copies_in'])}, and stay.")
     if reply["not_deleted"]:
@@ -212,13 +232,13 @@ def _lists(
     return [values[0].split(",") if len(values) == 1 else values for values in lists]
 
 
-def _say_done(what: str, reply: dict[str, Any]) -> None:
+def say_done(what: str, reply: dict[str, Any]) -> None:
     say(f"{what} {'Serving' if reply['changed'] else 'Still serving'} {reply['model']}.")
 
 
 def _show_enrolment(reply: dict[str, Any]) -> None:
     to = f"{reply['added']:,} vector(s) to the {'new ' * reply['new']}class {reply['class']}."
-    _say_done(f"Would add {to}" if reply["dry_run"] else f"Added {to}", reply)
+    say_done(f"Would add {to}" if reply["dry_run"] else f"Added {to}", reply)
     if shown := reply["effects"] if reply["dry_run"] else reply["conflicts"]:
         header = "nearby class", "rows tested", "recognised", "afterwards", "new ones inside", ""
         rows: list[tuple[str, ...]] = [header]
@@ -245,12 +265,12 @@ def _show_threshold(reply: dict[str, Any]) -> None:
     limits = f"The threshold is {reply['threshold']:g}"
     if reply["max_distance"] is not None:
         limits += f" and the maximum distance {reply['max_distance']:g}"
-    _say_done(f"{limits}; expect AKS {aks} and AUS {aus}.", reply)
+    say_done(f"{limits}; expect AKS {aks} and AUS {aus}.", reply)
 
 
 def _show_erasure(name: str, reply: dict[str, Any]) -> None:
     shadow = " The shadow held it, and was stopped." * reply["shadow_stopped"]
-    _say_done(
+    say_done(
         f"Erased {name}: {reply['removed']:,} row(s), and {reply['models_deleted']} stored "
         f"model(s) that held it.{shadow}",
         reply,

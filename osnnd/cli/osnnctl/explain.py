@@ -4,9 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
+from osnnd.cli.audit_output import whence
 from osnnd.cli.osnnctl.feedback import Source
 from osnnd.cli.osnnctl.target import Target
-from osnnd.cli.terminal import local_time, report, say, say_table
+from osnnd.cli.terminal import jsonable, local_time, report, say, say_table
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 _ERASED = "(erased)"
@@ -22,7 +23,7 @@ def explain(
     Example: osnnctl explain frame-17 --source cam1
     """
     with target.connect() as control:
-        report(target.as_json, control.explain(row_id, source), _show_explanation)
+        report(target.as_json, jsonable(control.explain(row_id, source)), _show_explanation)
 
 
 def _show_explanation(reply: dict[str, Any]) -> None:
@@ -33,10 +34,16 @@ def _show_explanation(reply: dict[str, Any]) -> None:
     elif reply["reason"] and reply["neighbours"]:
         say("It is far from the known classes.")
     say(f"Answered by model {reply['model']} at {local_time(reply['time'])}.")
-    rows = [("", "class", "training row (from 0)", "distance")]
+    rows = [("", "class", "row id", "distance", "id and meta")]
     for role, found in zip(("nearest", "other class"), reply["neighbours"], strict=False):
         rows.append(
-            (role, found["class"] or _ERASED, str(found["row"]), f"{found['distance']:.6g}")
+            (
+                role,
+                found["class"] or _ERASED,
+                str(found["row_id"]),
+                f"{found['distance']:.6g}",
+                whence(found),
+            )
         )
     if reply["neighbours"]:
         say_table(rows)

@@ -6,7 +6,8 @@ from osnnd.cli.program import Version, new_app, run_app
 
 app = new_app()
 for command in (
-    *(fit.fit, model_files.inspect, model_files.predict, model_files.evaluate, study),
+    *(fit.fit, model_files.inspect, model_files.predict, model_files.evaluate),
+    *(model_files.audit, study),
     *(daemon.run, daemon.check, restore.restore, sample.sample, daemon.demo),
 ):
     app.command()(command)

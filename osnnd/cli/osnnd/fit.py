@@ -10,6 +10,7 @@ import typer
 from osnnd.cli.data_options import Data, Reading, reads_data
 from osnnd.cli.osnnd.fit_options import RULE_HELP, Metric, Rule, Scale, number_or_auto, share
 from osnnd.cli.osnnd.model_output import show_summary
+from osnnd.cli.row_notes import IdColumn, MetaColumns, NoteColumns
 from osnnd.cli.terminal import Json, progress, report, tell
 from osnnd.errors import Refused
 from osnnd.files import check_destination, require_no_other_data
@@ -17,6 +18,9 @@ from osnnd.files import check_destination, require_no_other_data
 if TYPE_CHECKING:
     from osnnd.core.types import Floats
     from osnnd.data import Dataset
+    from osnnd.model.segment import Note
+
+_AUDIT_WORK = 1e10  # multiplications: a fraction of a second
 
 
 @reads_data
@@ -90,6 +94,8 @@ def fit(
             "or a day.",
         ),
     ] = None,
+    id_column: IdColumn = None,
+    meta_columns: MetaColumns = None,
     max_distance: Annotated[
         str | None,
         typer.Option(
@@ -116,6 +122,8 @@ def fit(
     Example: osnnd fit faces.npz -o faces.osnn --metric cosine --rule auto --target-aus 0.99
     """
     from osnnd import model as models
+    from osnnd.core.threads import usable_cores
+    from osnnd.model.audit import audit, grave_finding
 
     given = number_or_auto(threshold, "--threshold")
     options = models.FitOptions(
@@ -138,7 +146,8 @@ def fit(
     check_destination(output, [data, *filter(None, [reading.labels, unknowns])])
     require_no_other_data(output)
 
-    extra_columns = [group] if group else []
+    noted = NoteColumns(id_column, meta_columns or [])
+    extra_columns = [*filter(None, [group]), *noted.names]
     dataset = reading.read(data, extra_columns=extra_columns)
     real = _read_unknowns(unknowns, reading, dataset, extra_columns) if unknowns else None
     with progress() as step:
@@ -151,7 +160,11 @@ def fit(
             dataset.index_base,
             groups=dataset.extras[group] if group else None,
             unknowns=real,
+            notes=_notes(noted, dataset),
         )
+        findings = audit(model, _AUDIT_WORK, step("Checking the rows"), usable_cores())
+    if finding := grave_finding(model, findings):
+        warnings.append(f"{finding}. `osnnd audit {output}` lists them.")
     if scale == "auto" and model.header.scale != "none":
         tell(
             f"The columns' ranges differ widely, and held-out rows do clearly better with "
@@ -166,6 +179,24 @@ def fit(
             "unwritable", f"Cannot write {output}: {error.strerror}. Choose another place."
         ) from error
     report(as_json, model.summary(), show_summary)
+
+
+def _notes(noted: NoteColumns, dataset: "Dataset") -> "list[Note]":
+    """Ids and metas have the limits of those that are sent."""
+    from osnnd.model.segment import Note
+    from osnnd.wire.codec.echo import pack
+    from osnnd.wire.codec.fields import read_echo, read_id
+
+    if not noted.names:
+        return []
+    notes, nothing = [], [None] * len(dataset.rows)
+    columns = noted.ids_in(dataset) or nothing, noted.metas_in(dataset) or nothing
+    for row, row_id, meta in zip(dataset.rows.tolist(), *columns, strict=True):
+        try:
+            notes.append(Note(None, read_id(pack(row_id)), read_echo(pack(meta), "meta")))
+        except Refused as refusal:
+            raise Refused(refusal.code, f"Row {row} (counting from 0): {refusal}") from refusal
+    return notes
 
 
 def _read_unknowns(

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from osnnd.cli.audit_output import show_audit
 from osnnd.cli.data_options import Data, Reading, reads_data
 from osnnd.cli.osnnd.model_output import show_measures, show_summary
-from osnnd.cli.terminal import Json, printable, progress, report, say_json, tell
+from osnnd.cli.terminal import Json, jsonable, printable, progress, report, say_json, tell
 from osnnd.errors import Refused
 from osnnd.files import as_cell, check_destination, csv_line
 
@@ -34,6 +35,27 @@ def inspect(model: ModelPath, as_json: Json = False) -> None:
     from osnnd.model import load
 
     report(as_json, load(model).summary(), show_summary)
+
+
+def audit(
+    model: ModelPath,
+    limit: Annotated[int, typer.Option(min=0, help="List at most this many of each.")] = 20,
+    as_json: Json = False,
+) -> None:
+    """List a model's rows that look misfiled, and pairs of classes that look like one.
+
+    Example: osnnd audit faces.osnn
+    """
+    from osnnd.core.threads import usable_cores
+    from osnnd.model import load
+    from osnnd.model.audit import audit_report
+    from osnnd.wire.codec.echo import unpacked
+
+    with progress() as step:
+        findings = audit_report(
+            load(model), limit, progress=step("Checking the rows"), threads=usable_cores()
+        )
+    report(as_json, jsonable(unpacked(findings)), show_audit)
 
 
 @reads_data

@@ -62,16 +62,16 @@ class Rule(ABC):
         """
         return self
 
-    def after_edit(self, gallery: Gallery, former_codes: Ints) -> Self:
-        """A copy for an edited gallery, whose first rows were in the classes `former_codes`.
+    def after_edit(self, gallery: Gallery, successors: Ints, changed: Ints) -> Self:
+        """A copy for an edited gallery, in which the classes `changed` have gained or lost rows.
 
-        The threshold was found for the learnt numbers, so they stay. Merged classes take the
-        larger number, and a new class takes the median.
+        `successors` has each former class's new code, or `NONE`. The threshold was found for the
+        learnt numbers, so they stay. Merged classes take the larger, and a new class the median.
         """
-        learnt = dict(self.learnt)
+        learnt, stays = dict(self.learnt), successors != NONE
         for key in self.learns_per_class:
             before, after = learnt[key], np.full(len(gallery.class_sizes), np.nan)
-            np.fmax.at(after, gallery.codes[: len(former_codes)], before[former_codes])
+            np.fmax.at(after, successors[stays], before[stays])
             learnt[key] = np.where(np.isnan(after), np.median(before) if len(before) else 1, after)
         return replace(self, learnt=learnt)
 

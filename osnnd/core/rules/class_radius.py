@@ -70,20 +70,23 @@ class RescueRule(_RadiusRule):
         return np.where(found.distance <= self.learnt[_RADII][found.code], 0.0, found.ratio)
 
     def fit(self, training: Training, recognised: Callable[[], Neighbours]) -> Self:
-        return self._measured_on(training.gallery)
+        count = training.classes
+        return self._measured(training.gallery, np.zeros(count), np.arange(count))
 
-    def after_edit(self, gallery: Gallery, former_codes: Ints) -> Self:
-        return self._measured_on(gallery)
+    def after_edit(self, gallery: Gallery, successors: Ints, changed: Ints) -> Self:
+        radii = super().after_edit(gallery, successors, changed).learnt[_RADII]
+        return self._measured(gallery, radii, changed)
 
-    def _measured_on(self, gallery: Gallery) -> Self:
+    def _measured(self, gallery: Gallery, radii: Floats, codes: Ints) -> Self:
+        """A copy with these radii, in which those of the classes `codes` are measured."""
         statistic, sizes = _STATISTICS[self.name.removesuffix("min")], gallery.class_sizes
         distances = _to_nearest if self.name.endswith("min") else _between_all
         metric: Metric = "manhattan" if gallery.metric == "manhattan" else "euclidean"
-        by_class = np.split(np.argsort(gallery.codes, kind="stable"), np.cumsum(sizes))
-        radii = np.zeros(len(sizes))
-        for code in np.flatnonzero(sizes > 1):
+        rows = np.flatnonzero(np.isin(gallery.codes, codes))
+        rows = rows[np.argsort(gallery.codes[rows], kind="stable")]
+        for code, own in zip(codes, np.split(rows, np.cumsum(sizes[codes])), strict=False):
             with np.errstate(over="ignore"):
-                radii[code] = statistic(distances(gallery.points[by_class[code]], metric))
+                radii[code] = len(own) > 1 and statistic(distances(gallery.points[own], metric))
         return replace(self, learnt={_RADII: np.minimum(radii, LARGEST)})
 
 

@@ -14,7 +14,7 @@ _MOST_PAIRS = 1 << 20  # (query, row) candidates held at once
 
 
 class BlasIndex:
-    """An `Index` over points whose class codes count from 0 with no gap."""
+    """An `Index` that scores every point with one matrix product."""
 
     def __init__(self, points: Floats, codes: Ints, metric: Metric) -> None:
         self._points = points
@@ -23,14 +23,16 @@ class BlasIndex:
         self.block_rows = max(1, min(1024, _BLOCK_CELLS // max(points.shape)))
 
         # The prefilter sees the rows sorted by class, and each class cut into runs.
-        self._row_at = np.argsort(codes, kind="stable")
-        self._column_of = np.argsort(self._row_at)
+        self._row_at = np.argsort(codes, kind="stable")[np.count_nonzero(codes == NONE) :]
+        self._column_of = np.zeros(len(codes), np.intp)
+        self._column_of[self._row_at] = columns = np.arange(len(self._row_at))
         sorted_codes = codes[self._row_at]
-        place_in_class = np.arange(len(codes)) - np.searchsorted(sorted_codes, sorted_codes)
+        place_in_class = columns - np.searchsorted(sorted_codes, sorted_codes)
         self._run_starts = np.flatnonzero(place_in_class % _RUN == 0)
-        self._run_sizes = np.diff(self._run_starts, append=len(codes))
+        self._run_sizes = np.diff(self._run_starts, append=len(columns))
         self._run_codes = sorted_codes[self._run_starts]
         self._class_starts = first_of_each(self._run_codes)
+        self._run_classes = np.unique(self._run_codes, return_inverse=True)[1]  # with no gap
 
         prefilter = ManhattanPrefilter if metric == "manhattan" else DotPrefilter
         self._prefilter: Prefilter = prefilter(points, self._row_at)
@@ -80,7 +82,7 @@ class BlasIndex:
         second = min(1, bound.shape[1] - 1)
         second_class = np.partition(bound, second, axis=1)[:, second, None]
         finite = np.minimum(second_class, np.finfo(np.float64).max)  # excluded rows score infinity
-        return np.asarray(np.minimum(bound, finite)[:, self._run_codes])
+        return np.asarray(np.minimum(bound, finite)[:, self._run_classes])
 
     def _spread(self, query: Ints, run: Ints) -> tuple[Ints, Ints, Ints]:
         """Repeat each (query, run) pair for every column of the run."""

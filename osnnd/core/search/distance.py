@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from osnnd.core.joined import Rows
 from osnnd.core.types import METRICS, Floats, Ints, Metric
 
 SMALLEST_SAFE = 2.0**-450  # below this, squares that matter to the sum may have underflowed
@@ -53,7 +54,7 @@ def measure(a: Floats, b: Floats, metric: Metric) -> Distances:
     return Distances(fraction, exponent)
 
 
-def measure_pairs(a: Floats, a_rows: Ints, b: Floats, b_rows: Ints, metric: Metric) -> Distances:
+def measure_pairs(a: Floats, a_rows: Ints, b: Rows, b_rows: Ints, metric: Metric) -> Distances:
     """`measure` for chosen rows of each, in bounded memory."""
     distances = Distances(np.empty(len(a_rows)), np.empty(len(a_rows), np.int32))
     step = max(1, _PAIR_CELLS // a.shape[1])

@@ -1,12 +1,12 @@
 """The interface of a neighbour search: what it is asked, and what it answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, Self, TypeAlias
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from osnnd.core.types import NONE, Floats, Ints, Mask, Metric
+from osnnd.core.types import NONE, Floats, Ints, Mask
 
 
 @dataclass
@@ -68,7 +68,10 @@ class Exclusion(NamedTuple):
 
 
 class Index(Protocol):
-    """An exact search among fixed points. Whatever it prefilters, `distance` decides."""
+    """An exact search among fixed points. Whatever it prefilters, `distance` decides.
+
+    It never finds a point whose class is `NONE`.
+    """
 
     @property
     def block_rows(self) -> int:
@@ -76,7 +79,3 @@ class Index(Protocol):
 
     def search(self, points: Floats, excluded: Exclusion | None = None) -> Neighbours:
         """A point that is not finite finds none. It is slow for one that sees only one class."""
-
-
-IndexKind: TypeAlias = Callable[[Floats, Ints, Metric], Index]
-"""Makes an index of points with their class codes."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from osnnd.core.search.distance import Distances, measure_pairs
 from osnnd.core.search.neighbours import Exclusion, Neighbours
-from osnnd.core.types import Floats, Ints, Metric
+from osnnd.core.types import NONE, Floats, Ints, Metric
 
 
 def search_plainly(
@@ -12,9 +12,9 @@ def search_plainly(
 ) -> Neighbours:
     found = Neighbours.unmatched(len(points))
     for query in range(len(points)):
-        seen = np.arange(len(rows))
+        seen = np.flatnonzero(codes != NONE)
         if excluded:
-            seen = seen[(seen != excluded.row[query]) & (codes != excluded.code[query])]
+            seen = seen[(seen != excluded.row[query]) & (codes[seen] != excluded.code[query])]
         if excluded and excluded.group is not None and excluded.groups is not None:
             seen = seen[excluded.groups[seen] != excluded.group[query]]
         one = np.full(len(seen), query)

@@ -43,10 +43,10 @@ class DotPrefilter:
         self._underflow = dim * 2.0**-118
         self._centre, spread = centre_and_spread(points)
         self._shift = self._ROW_BITS - math.frexp(spread)[1]
-        self._rows = np.empty((len(points), dim + 1), np.float32)
-        self._squares = np.empty(len(points))
+        self._rows = np.empty((len(order), dim + 1), np.float32)
+        self._squares = np.empty(len(order))
         step = max(1, _COPY_CELLS // dim)
-        for start in range(0, len(points), step):
+        for start in range(0, len(order), step):
             part = slice(start, start + step)
             moved = self._moved(points[order[part]])
             self._squares[part] = np.einsum("ij,ij->i", moved, moved)

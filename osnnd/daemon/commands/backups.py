@@ -8,6 +8,7 @@ from osnnd.daemon.commands.handlers import Change, Job, change, prepare
 from osnnd.engine import Engine
 from osnnd.errors import Refused
 from osnnd.limits import MAX_EXPORT_BYTES
+from osnnd.model import to_bytes
 from osnnd.store.backup import backup_pieces
 from osnnd.wire.commands import Backup, Export
 
@@ -17,9 +18,9 @@ def export(request: Export, job: Job) -> Change:
     if request.saved:
         job.commit(job.store.state.saved(request.saved))
         return Change(job.served, {"model": request.saved})
-    if sum(array.nbytes for array in job.active.arrays()) > MAX_EXPORT_BYTES:
+    if job.active.file_bytes > MAX_EXPORT_BYTES:
         raise Refused("too_large", "The model is too large for one reply. Use `osnnctl backup`.")
-    return Change(job.served, {"model": job.active.id, "data": job.store.file_of(job.active)})
+    return Change(job.served, {"model": job.active.id, "data": to_bytes(job.active)})
 
 
 @prepare.register

@@ -8,6 +8,7 @@ from typing import Any
 
 from osnnd.daemon.commands import handlers
 from osnnd.daemon.commands.handlers import Change, Daemon, Job
+from osnnd.daemon.commands.joining import Join, needs_joining
 from osnnd.daemon.logs import log
 from osnnd.daemon.transports.base import Reply
 from osnnd.daemon.wakeup import CallSoon
@@ -15,7 +16,7 @@ from osnnd.errors import Refused
 from osnnd.wire.commands import Request
 
 _MOST_WAITING = 128
-_LOGGED = {"model", "previous", "changed", "active", "added", "removed", "not_deleted"}
+_LOGGED = {"model", "previous", "changed", "active", "added", "removed", "moved", "not_deleted"}
 
 
 class ChangeQueue:
@@ -66,6 +67,8 @@ class ChangeQueue:
             reply(Refused(refusal.code, message, refusal.details))
         else:
             self._install(request, done.result(), reply)
+            if not isinstance(request, Join) and needs_joining(done.result().served.active):
+                self._requests.appendleft((Join(), lambda _: None))
         self._daemon.pipeline.release_models()
         if self._requests:
             self._start(self._requests[0][0])

@@ -10,9 +10,12 @@ from osnnd.errors import Refused
 from osnnd.model import Model, edits
 from osnnd.model.edits import conflicts, mixture
 from osnnd.model.edits.revision import with_max_distance, with_threshold
+from osnnd.model.segment import Note
 from osnnd.names import codes_by_name, normal_name
 from osnnd.store import Cause
 from osnnd.wire.codec.arrays import read_rows
+from osnnd.wire.codec.fields import read_echo, read_id
+from osnnd.wire.codec.packed import split_array
 from osnnd.wire.commands import Enroll, Merge, Rename, Threshold
 
 
@@ -26,15 +29,18 @@ def enroll(request: Enroll, job: Job) -> Change:
     picked: Picked | None = job.prepared
     active, name = job.active, stored_name(request.class_name, job.active)
     dim = request.dim or (None if edits.is_blank(active) else active.header.dim)
-    vectors = picked.vectors if picked else read_rows(request.x or b"", request.row_count, dim)
+    count = split_array(request.ids, "ids")[0] if request.ids else None
+    vectors = picked.vectors if picked else read_rows(request.x or b"", count, dim)
     reply = {"class": name, "new": name not in active.code_of, "dry_run": request.dry_run}
     if edits.has_all(active, name, vectors):
-        nothing: dict[str, Any] = {"added": 0, "effects": [], "conflicts": [], "parts": []}
-        return job.unchanged().saying(**reply, **nothing, needs=active.needs)
+        nothing: dict[str, Any] = {key: [] for key in ("row_ids", "effects", "conflicts", "parts")}
+        return job.unchanged().saying(**reply, added=0, **nothing, needs=active.needs)
 
     limit = job.daemon.config.limits.model_bytes
     _require_size(active, limit - 4 * vectors.size)  # before anything is copied
-    _require_size(model := edits.enrolled(active, name, vectors), limit)
+    notes = _notes(request, picked, len(vectors))
+    model = edits.enrolled(active, name, vectors, notes, job.store.state.next_row_id)
+    _require_size(model, limit)
     ids = [row.id for row in picked.names] if picked else None
     may_refuse = not (request.force or request.dry_run)
     if (parts := mixture.parts(active, name, vectors)) and may_refuse:
@@ -46,10 +52,11 @@ def enroll(request: Enroll, job: Job) -> Change:
 
     done = job.unchanged()
     if not request.dry_run:
-        done = _serve(job, model, Cause(request.name, name), Edit(enrolled=picked))
+        done = serve_edit(job, model, Cause(request.name, name), Edit(enrolled=picked))
     return done.saying(
         **reply,
         added=len(vectors),
+        row_ids=[] if request.dry_run else model.table.view("row_ids")[-len(vectors) :].tolist(),
         needs=model.needs,
         effects=[_shown(effect, ids) for effect in effects],
         conflicts=[_shown(effect, ids) for effect in harmful],
@@ -63,14 +70,14 @@ def rename(request: Rename, job: Job) -> Change:
     if new == old:  # which mends its spelling
         new = normal_name(new) or new
     model = edits.renamed(job.active, old, new)
-    return _serve(job, model, Cause(request.name, new, [old]), Edit(renamed={old: new}))
+    return serve_edit(job, model, Cause(request.name, new, [old]), Edit(renamed={old: new}))
 
 
 @change.register
 def merge(request: Merge, job: Job) -> Change:
     *names, into = (stored_name(name, job.active) for name in (*request.old, request.to))
     model, edit = edits.merged(job.active, names, into), Edit(renamed=dict.fromkeys(names, into))
-    return _serve(job, model, Cause(request.name, into, names), edit)
+    return serve_edit(job, model, Cause(request.name, into, names), edit)
 
 
 @change.register
@@ -81,7 +88,7 @@ def threshold(request: Threshold, job: Job) -> Change:
     if value is not None:
         model = with_threshold(model, None if value == "auto" else value)
     shown = {"threshold", "threshold_source", "max_distance", "expected"}
-    done = _serve(job, model, Cause(request.name), Edit())
+    done = serve_edit(job, model, Cause(request.name), Edit())
     return done.saying(**model.header.model_dump(include=shown))
 
 
@@ -95,7 +102,22 @@ def stored_name(name: str, model: Model) -> str:
     return normal if code is None else model.header.classes[code]
 
 
-def _serve(job: Job, model: Model, cause: Cause, edit: Edit) -> Change:
+def _notes(request: Enroll, picked: Picked | None, count: int) -> list[Note]:
+    notes = picked.notes if picked else [Note()] * count
+    if request.ids and not picked:
+        notes = [Note(id=read_id(packed)) for packed in split_array(request.ids, "ids")[1]]
+    if request.metas:
+        given, metas = split_array(request.metas, "metas")
+        if given != count:
+            raise Refused(
+                "bad_request", f"metas has {given:,} items for {count:,} rows. Give one a row."
+            )
+        pairs = zip(notes, metas, strict=True)
+        notes = [note._replace(meta=read_echo(meta, "meta") or note.meta) for note, meta in pairs]
+    return notes
+
+
+def serve_edit(job: Job, model: Model, cause: Cause, edit: Edit) -> Change:
     if model is job.active:
         return job.unchanged()
     return replace(job.serve(model, job.store.state.edited(model), cause), edit=edit)
@@ -108,7 +130,7 @@ def _shown(effect: conflicts.Effect, ids: list[str] | None) -> dict[str, Any]:
 
 
 def _require_size(model: Model, limit: int) -> None:
-    if sum(array.nbytes for array in model.arrays()) > limit:
+    if model.file_bytes > limit:
         raise Refused(
             "too_large", "The model would be over the limit on its size. Raise limits.model_bytes."
         )

@@ -1,4 +1,4 @@
-"""The command that removes a class for good, from every model and from the state."""
+"""Remove a class or some rows for good, from every model and from the state."""
 
 import time
 from collections.abc import Iterator
@@ -6,12 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from osnnd.config.schema import Config
+from osnnd.core.types import Ints
 from osnnd.daemon.commands.edits import stored_name
 from osnnd.daemon.commands.handlers import Change, Job, change, prepare
 from osnnd.engine import Edit, Engine
 from osnnd.errors import Refused
 from osnnd.model import Model, edits
 from osnnd.model.edits import erasure
+from osnnd.model.edits.rows import classes_ending_with, without_rows
 from osnnd.names import normal_name
 from osnnd.store import Store
 from osnnd.store.history import classes_in
@@ -19,7 +21,7 @@ from osnnd.wire.commands import Erase
 
 _OWN_FILES = (
     "Your own files are untouched: the configured model, exports, backups and training data "
-    "may still hold this class."
+    "may still hold what was erased."
 )
 
 
@@ -30,20 +32,33 @@ def names_held(request: Erase, engine: Engine) -> set[str]:
 
 @change.register
 def erase(request: Erase, job: Job) -> Change:
-    active, store, before = job.active, job.store, job.store.state
+    active, store = job.active, job.store
     name = stored_name(request.class_name, active)
     # An older model file may hold one name in several spellings, and all of them must go.
     spellings = [c for c in active.header.classes if c != name and normal_name(c) == name]
     whole = edits.merged(active, spellings, name) if spellings else active
     others = list(_outlines(store, name, skipping=whole.id))
-    traced = erasure.trace(name, erasure.Outline.of(whole), others)
+    traced = erasure.trace(name, outline := erasure.Outline.of(whole), others)
     # After a rollback, or from truths about a stranger, a name may be held without any rows.
     if traced is None and name in job.prepared.union(*map(classes_in, store.history)):
-        traced = erasure.of_name_alone(name, {active.id, *(other.id for other in others)})
+        traced = erasure.of_name_alone(name, [outline, *others])
     if traced is None:
         raise edits.no_such_class(active, name)
 
-    model = _without_class(whole, name, job.daemon.config)
+    return _serve_without(job, _without_class(whole, name, job.daemon.config), traced)
+
+
+def erase_rows(job: Job, rows: Ints) -> Change:
+    ending = classes_ending_with(job.active, rows)
+    others = list(_outlines(job.store, "", skipping=job.active.id))
+    traced = erasure.of_rows(job.active, rows, ending, others)
+    return _serve_without(job, without_rows(job.active, rows), traced)
+
+
+def _serve_without(job: Job, model: Model, traced: erasure.Erasure) -> Change:
+    """Rows that were removed earlier go from the disk too, since they may be of the same class."""
+    active, store, before = job.active, job.store, job.store.state
+    model = model.recut(model.table.without_removed()) if model.table.gaps else model
     state = before.edited(model).only({*traced.clean, model.id})
     state = replace(state, erased=erasure.remember(state.erased, traced))
     unlisted = frozenset(store.unlisted() - traced.clean)

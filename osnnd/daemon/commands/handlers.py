@@ -8,7 +8,8 @@ A refusal at any step leaves everything as it was.
 """
 
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import singledispatch
 from typing import Any, Self
@@ -22,6 +23,7 @@ from osnnd.daemon.transports.base import Reply
 from osnnd.engine import Edit, Engine, ServedModels
 from osnnd.model import Model
 from osnnd.store import Cause, State, Store
+from osnnd.wire.commands import Edit as EditRequest
 from osnnd.wire.commands import Request
 
 
@@ -82,12 +84,23 @@ class Job:
         also_drop: frozenset[str] = frozenset(),
     ) -> Change:
         """Warm the model up, and store it as the active one."""
-        if model.id == self.active.id:  # as when a shadow of the active model is promoted
+        # As when a shadow of the active model is promoted. An edit may have cut the rows anew.
+        if model.id == self.active.id and not isinstance(self.request, EditRequest):
             model = self.active
-        after = self.served.succeeded_by(model) if state.shadow else ServedModels(model)
-        self.daemon.backend.prepare(model)
-        self.commit(state if after.shadow else replace(state, shadow=None), model, cause, also_drop)
+        with self.storing(model) as model:
+            after = self.served.succeeded_by(model) if state.shadow else ServedModels(model)
+            state = state if after.shadow else replace(state, shadow=None)
+            self.commit(state, model, cause, also_drop)
         return self._swap(after)
+
+    @contextmanager
+    def storing(self, model: Model) -> Iterator[Model]:
+        """The model as it will serve, warm. Commit it within."""
+        with self.store.storing(model) as stored:
+            if stored is not model and isinstance(self.request, EditRequest):
+                stored.gallery.reuse_plan_of(self.active.gallery)
+            self.daemon.backend.prepare(stored)
+            yield stored
 
     def commit(
         self,

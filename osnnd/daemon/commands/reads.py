@@ -4,9 +4,12 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from osnnd.core.types import NONE
 from osnnd.daemon.commands.handlers import Change, Daemon, Job, answer, change
 from osnnd.daemon.transports.base import Reply
 from osnnd.errors import Refused
+from osnnd.model.edits.rows import describe_rows, find_rows
+from osnnd.store.history import is_edited_from
 from osnnd.wire.commands import Drift, Explain, Feedback, Groups, History, Send, Status
 from osnnd.wire.topics import DEFAULT_SOURCE
 
@@ -60,6 +63,11 @@ def rebaseline(request: Drift, job: Job) -> Change:
 def explain(request: Explain, daemon: Daemon, reply: Reply) -> dict[str, Any]:
     source = request.source or DEFAULT_SOURCE
     if found := daemon.pipeline.engine.explain(source, request.id, time.time()):
+        active = daemon.pipeline.engine.served.active
+        if found["model"] == active.id or is_edited_from(daemon.store.history, found["model"]):
+            for neighbour in found["neighbours"]:
+                if (row := find_rows(active, [neighbour["row_id"]]))[0] != NONE:
+                    neighbour.update(describe_rows(active, row)[0] | neighbour)
         return found
     raise Refused(
         "not_found",

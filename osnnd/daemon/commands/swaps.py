@@ -1,6 +1,7 @@
 """The commands that put a whole model in service: reload, rollback, shadow and promote."""
 
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -65,8 +66,9 @@ def shadow(request: Shadow, job: Job) -> Change:
                 _check_input(job.active, model, request.force)
             if not request.force:
                 require_nothing_erased(job.store.state.erased, model, job.active)
-            job.daemon.backend.prepare(model)
-        job.commit(replace(job.store.state, shadow=shadow_id), model)
+        with job.storing(model) if model else nullcontext() as model:
+            job.commit(replace(job.store.state, shadow=shadow_id), model)
+        served = ServedModels(job.active, model)
     changed = served is not job.served
     return Change(served, {"model": shadow_id, "active": job.active.id, "changed": changed})
 

@@ -67,9 +67,9 @@ class Monitor:
     ) -> list[Event]:
         """Another model in the same epoch is an edit. A new epoch has new baselines."""
         self._new_baselines |= epoch != self._epoch
-        if epoch == self._epoch and model is not self._model:
+        if epoch == self._epoch and model.id != self._model.id:
             self.detectors.follow_edit(model, renamed)
-        elif model is not self._model:
+        elif model.id != self._model.id:
             self.detectors = Detectors(self._config, model, self._pending.next_number)
         elif epoch != self._epoch:
             self.detectors.rebaseline()

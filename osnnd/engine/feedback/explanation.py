@@ -18,6 +18,7 @@ def explanation(record: Records, classes: Sequence[str], rule: Rule) -> dict[str
         {
             "class": classes[result[f"{which}code"]],
             "row": result[f"{which}row"],
+            "row_id": result[f"{which}row"],
             "distance": result[f"{which}distance"],
         }
         for which in ("", "other_")

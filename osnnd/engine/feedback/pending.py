@@ -61,8 +61,9 @@ class PendingResults:
 
     def records_for(self, model: Model, found: Neighbours, now: float) -> Records:
         fresh = np.zeros(len(found.row), RECORD)
-        for name in ("ratio", "distance", "other_distance", "row", "other_row", "code"):
+        for name in ("ratio", "distance", "other_distance", "code"):
             fresh[name] = getattr(found, name)
+        fresh["row"], fresh["other_row"] = model.ids_of(found.row), model.ids_of(found.other_row)
         fresh["other_code"] = NONE if model.rule.single_class else model.codes[found.other_row]
         fresh["answer"] = model.decide(found)
         fresh["time"] = now

@@ -25,7 +25,7 @@ RECORD = np.dtype(
         ("ratio", "<f8"),
         ("distance", "<f8"),
         ("other_distance", "<f8"),
-        ("row", "<i4"),
+        ("row", "<i4"),  # its row id, as is the next
         ("other_row", "<i4"),
         ("code", "<i4"),
         ("other_code", "<i4"),

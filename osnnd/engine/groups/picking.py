@@ -11,6 +11,7 @@ from osnnd.engine.groups.groups import Groups
 from osnnd.engine.groups.recent_vectors import MOST_ROWS, RecentVectors
 from osnnd.engine.stateful import Picked
 from osnnd.errors import Refused, listing
+from osnnd.model.segment import Note
 from osnnd.wire.commands import Enroll
 from osnnd.wire.fields import Named, as_text
 
@@ -18,6 +19,7 @@ from osnnd.wire.fields import Named, as_text
 class _Row(NamedTuple):
     name: Named
     vector: Floats
+    note: Note
     serial: int = 0
 
 
@@ -33,8 +35,8 @@ def pick(request: Enroll, groups: Groups, recent: RecentVectors) -> Picked:
     rows = _without(request.exclude, rows)
     if len({len(row.vector) for row in rows}) > 1:  # as is possible before the first enrolment
         raise Refused("bad_dimension", "Those vectors differ in length. Name ones of one length.")
-    names, vectors, serials = zip(*rows, strict=True)
-    return Picked(np.array(vectors), list(names), list(serials), request.group)
+    names, vectors, notes, serials = zip(*rows, strict=True)
+    return Picked(np.array(vectors), list(names), list(serials), request.group, list(notes))
 
 
 def slots_of(group_id: str, members: dict[str, Ints]) -> Ints:
@@ -51,7 +53,8 @@ def _pool_rows(groups: Groups, slots: Ints) -> Iterable[_Row]:
     pool = groups.pool
     for slot, serial in zip(slots.tolist(), pool.facts["serial"][slots].tolist(), strict=True):
         member = pool.members[slot]
-        yield _Row(Named(member.source, as_text(member.id)), pool.vectors[slot], serial)
+        note = Note(member.source, member.id, member.meta)
+        yield _Row(Named(member.source, as_text(member.id)), pool.vectors[slot], note, serial)
 
 
 def _by_id(wanted: list[Named], groups: Groups, recent: RecentVectors) -> list[_Row]:
@@ -63,11 +66,12 @@ def _by_id(wanted: list[Named], groups: Groups, recent: RecentVectors) -> list[_
         if row.name.id in latest:
             latest[row.name.id][row.name.source] = row
     pooled = {row.name: row for rows in latest.values() for row in rows.values()}
-    for source, row_id, vector in recent.oldest_first():
+    for source, row_id, vector, meta in recent.oldest_first():
         if (text := as_text(row_id)) in latest:
             twin = pooled.get(name := Named(source, text))
             same = twin and np.array_equal(twin.vector, vector)
-            latest[text][source] = twin if twin and same else _Row(name, vector)
+            own = _Row(name, vector, Note(source, row_id, meta))
+            latest[text][source] = twin if twin and same else own
     found = [latest[name.id].get(name.source or _only_source(name, latest)) for name in wanted]
     if missing := [name.id for name, row in zip(wanted, found, strict=True) if not row]:
         raise Refused(

@@ -18,6 +18,8 @@ class _Chunk(NamedTuple):
     runs: list[tuple[str, int]]
     ids: list[Id]
     x: Floats
+    metas: list[bytes | None]
+    size: int
 
 
 class RecentVectors:
@@ -34,9 +36,10 @@ class RecentVectors:
     def add(self, part: Part, now: float) -> None:
         if not (part and self._keep_seconds):
             return
-        self._chunks.append(_Chunk(now, part.runs, part.ids, part.x))
+        size = part.x.nbytes + sum(map(len, filter(None, part.metas)))
+        self._chunks.append(_Chunk(now, part.runs, part.ids, part.x, part.metas, size))
         self._rows += len(part)
-        self._bytes += part.x.nbytes
+        self._bytes += size
         while self._rows - len(self._chunks[0].ids) >= MOST_ROWS or self._bytes > _MOST_BYTES:
             self._drop_oldest()
             if not self._chunks:
@@ -49,11 +52,12 @@ class RecentVectors:
     def clear(self) -> None:
         self.expire(float("inf"))
 
-    def oldest_first(self) -> Iterator[tuple[str, Id, Floats]]:
+    def oldest_first(self) -> Iterator[tuple[str, Id, Floats, bytes | None]]:
         for chunk in self._chunks:
-            yield from zip(each_rows_source(chunk.runs), chunk.ids, chunk.x, strict=True)
+            sources = each_rows_source(chunk.runs)
+            yield from zip(sources, chunk.ids, chunk.x, chunk.metas, strict=True)
 
     def _drop_oldest(self) -> None:
         chunk = self._chunks.popleft()
         self._rows -= len(chunk.ids)
-        self._bytes -= chunk.x.nbytes
+        self._bytes -= chunk.size

@@ -4,10 +4,13 @@ They are unknown vectors, so the rule has rejected them once, as it does a poor 
 is doubt they go: losing a stranger's vector costs less than keeping one that was to be erased.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from osnnd.core.sampling import evenly
-from osnnd.core.types import NONE, Floats, Ints, Mask
+from osnnd.core.types import NONE, Ints, Mask
 from osnnd.engine.groups.groups import Groups
 from osnnd.engine.groups.pool import LOOSE
 from osnnd.model.edits.erasure import Erasure
@@ -27,9 +30,15 @@ def sightings(groups: Groups, erasure: Erasure) -> Ints:
         return slots
     vectors, facts = pool.vectors[slots], pool.facts[slots]
     copies = np.isin(row_fingerprints(vectors), erasure.rows)
+    if not erasure.name:
+        return slots.compress(copies)
     code = model.code_of.get(erasure.name, NONE)
     its = model.codes == code
-    own = [_sample(model.rows[its]), _sample(vectors[copies]), erasure.former_rows(model)]
+    own = [
+        model.rows[_sample(np.flatnonzero(its))],
+        _sample(vectors[copies]),
+        erasure.former_rows(model),
+    ]
     if not len(rows := np.concatenate(own)):
         return slots[:0]
     if its.all():  # with no other class, nothing shows that a vector is something else
@@ -37,7 +46,7 @@ def sightings(groups: Groups, erasure: Erasure) -> Ints:
     distance = distance_table(model, vectors, rows).min(axis=1)
     nearest = (facts["nearest"] == code) & (code != NONE)
     near = nearest | (distance <= _OF_TO_MODEL * facts["reach"])
-    rivals = model.rows[np.flatnonzero(~its)[evenly(int((~its).sum()), _SAMPLE_ROWS)]]
+    rivals = model.rows[_sample(np.flatnonzero(~its))]
     apart = max(np.median(distance_table(model, _sample(rows), rivals)), np.median(distance))
     apart = np.maximum(apart, np.median(distance_table(model, vectors, rivals), axis=1))
     alike = copies | (near & (distance <= _OF_APART * apart)) | (nearest & facts["accepted"])
@@ -46,7 +55,7 @@ def sightings(groups: Groups, erasure: Erasure) -> Ints:
     return slots.compress(alike | loose | _with_most(alike, facts["group"]))
 
 
-def _sample(rows: Floats) -> Floats:
+def _sample(rows: NDArray[Any]) -> NDArray[Any]:
     return rows[evenly(len(rows), _SAMPLE_ROWS)]
 
 

@@ -11,13 +11,17 @@ from osnnd.core.gallery import Gallery
 from osnnd.core.rows import compact_copy
 from osnnd.core.rules import make_rule
 from osnnd.core.training import Training
-from osnnd.core.types import NONE, Floats, Ints, Metric
+from osnnd.core.types import NONE, Floats, Metric
 from osnnd.errors import Refused, suggestion
-from osnnd.model.edits.revision import with_header, with_rows
+from osnnd.limits import MAX_ROW_ID
+from osnnd.model.edits.revision import successors_in, with_rows
+from osnnd.model.edits.rows import without_rows
 from osnnd.model.fingerprints import row_fingerprints
 from osnnd.model.header import Header
 from osnnd.model.header_fields import check_limits, row_fields, rule_fields
 from osnnd.model.model import Model
+from osnnd.model.row_table import RowTable
+from osnnd.model.segment import Note, Origin, Segment
 from osnnd.model.space import are_usable
 
 _NO_DIM = 1  # a model must have a dimension, so a blank one has the least
@@ -49,16 +53,21 @@ def blank_model(
         seed=0,
         embedder=embedder,
     )
-    return Model(header, rows, codes, None, int(time.time()))
+    now = int(time.time())
+    return Model(header, RowTable.of(Segment.of(rows, codes, now)), None, now)
 
 
 def is_blank(model: Model) -> bool:
     return model.header.dim == _NO_DIM and not model.header.classes and not model.scaling
 
 
-def enrolled(model: Model, name: str, vectors: Floats) -> Model:
-    """With the vectors as the last rows, in a class that may be new."""
-    header = model.header
+def enrolled(
+    model: Model, name: str, vectors: Floats, notes: Sequence[Note] = (), first_id: int = 0
+) -> Model:
+    """With the vectors as the last rows, in a class that may be new. No id is below `first_id`."""
+    header, first_id = model.header, max(first_id, model.next_row_id)
+    if first_id + len(vectors) > MAX_ROW_ID:
+        raise Refused("too_large", "All row ids are used. Refit, and start a new state folder.")
     if is_blank(model):
         given = header.threshold if header.threshold_source == "given" else None
         model = blank_model(
@@ -70,24 +79,31 @@ def enrolled(model: Model, name: str, vectors: Floats) -> Model:
             f"The vectors have {vectors.shape[1]} features but the model takes {header.dim}. "
             "Enrol vectors from the model's extractor.",
         )
-    vectors = compact_copy(vectors)
+    vectors = _as_stored(model, vectors)
     for row in np.flatnonzero(~are_usable(model, vectors)).tolist():
         reason = model.why_unmatched(vectors[row])
         raise Refused(reason.code, f"Row {row} (counting from 0): {reason}")
     classes = sorted({*header.classes, name})
-    codes = np.concatenate([_recoded(model, classes), np.full(len(vectors), classes.index(name))])
-    rows = np.concatenate([model.rows, vectors])
-    return with_rows(model, rows, codes.astype(np.int32), classes)
+    successors, codes = successors_in(model, classes), np.full(len(vectors), classes.index(name))
+    groups = None
+    if model.groups is not None:
+        groups = model.groups.max(initial=0) + 1 + np.arange(len(vectors))
+    added = Segment.of(vectors, codes, int(time.time()), groups, notes, first_id, Origin.ENROLLED)
+    table = model.table.with_classes(successors).with_segment(added)
+    return with_rows(
+        model, table.compact() if model.table.is_small else table, classes, successors, codes
+    )
 
 
 def has_all(model: Model, name: str, vectors: Floats) -> bool:
     """Whether the class has these very vectors, as when an enrolment is sent again."""
-    own = model.rows[model.codes == model.code_of.get(name, NONE)]
-    if not len(own) or own.shape[1] != vectors.shape[1]:
+    own = np.flatnonzero(model.codes == model.code_of.get(name, NONE))
+    if not len(own) or model.header.dim != vectors.shape[1]:
         return False
     # Fingerprints round to float32, so they only narrow the search.
-    alike = own[np.isin(row_fingerprints(own), row_fingerprints(vectors))]
-    return set(map(tuple, alike.tolist())).issuperset(map(tuple, vectors.tolist()))
+    own = own[np.isin(model.table.view("fingerprints")[own], row_fingerprints(vectors))]
+    wanted = map(tuple, _as_stored(model, vectors).tolist())
+    return set(map(tuple, model.rows[own].tolist())).issuperset(wanted)
 
 
 def renamed(model: Model, old: str, new: str) -> Model:
@@ -96,15 +112,7 @@ def renamed(model: Model, old: str, new: str) -> Model:
         raise Refused(
             "exists", f"There is a class {new!r} already. To join the two, use `osnnctl merge`."
         )
-    result, before = _relabelled(model, {old: new}), model.header
-    after = result.header
-    if result is model or (after.threshold, after.max_distance) != (
-        before.threshold,
-        before.max_distance,
-    ):
-        return result
-    # The answers are the same, and the fit's figures come from more samples than an edit's.
-    return with_header(result, after.changed(expected=before.expected, ratios=before.ratios))
+    return _relabelled(model, {old: new})
 
 
 def merged(model: Model, names: Sequence[str], into: str) -> Model:
@@ -117,10 +125,7 @@ def merged(model: Model, names: Sequence[str], into: str) -> Model:
 
 def without_class(model: Model, name: str) -> Model:
     _require_class(model, name)
-    classes = [other for other in model.header.classes if other != name]
-    kept = model.codes != model.code_of[name]
-    codes = model.codes[kept]
-    return with_rows(model, model.rows[kept], codes - (codes > model.code_of[name]), classes, kept)
+    return without_rows(model, np.flatnonzero(model.codes == model.code_of[name]))
 
 
 def no_such_class(model: Model, name: str) -> Refused:
@@ -137,11 +142,13 @@ def _relabelled(model: Model, names: Mapping[str, str]) -> Model:
     if all(old == new for old, new in names.items()):
         return model
     classes = sorted({names.get(name, name) for name in model.header.classes})
-    return with_rows(model, model.rows, _recoded(model, classes, names), classes)
+    successors = successors_in(model, classes, names)
+    merging = [model.code_of[old] for old, new in names.items() if new in model.code_of]
+    changed = successors[model.codes[np.isin(model.codes, merging)]] if merging else successors[:0]
+    return with_rows(model, model.table.with_classes(successors), classes, successors, changed)
 
 
-def _recoded(model: Model, classes: Sequence[str], names: Mapping[str, str] = {}) -> Ints:
-    """Each row's place in `classes`."""
-    code_of = {name: code for code, name in enumerate(classes)}
-    places = [code_of[names.get(name, name)] for name in model.header.classes]
-    return np.array(places, np.int32)[model.codes]
+@np.errstate(over="ignore", under="ignore")
+def _as_stored(model: Model, vectors: Floats) -> Floats:
+    """A large gallery keeps its type of number, since widening it would copy every row."""
+    return compact_copy(vectors) if model.table.is_small else vectors.astype(model.rows.dtype)

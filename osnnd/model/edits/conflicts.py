@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from osnnd.core.sampling import evenly
-from osnnd.core.search.neighbours import Exclusion, Neighbours
+from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import NONE, Ints, Mask
 from osnnd.errors import Refused, listing
-from osnnd.model.fingerprints import row_fingerprints
+from osnnd.model.held_out import held_out
 from osnnd.model.model import Model
-from osnnd.model.space import class_spread
+from osnnd.model.space import class_spread, distance_table
 
 _HARMFUL_LOSS, _FEWEST_LOST = 1 / 3, 2
 _HARMFUL_INSIDE = 0.4
@@ -26,6 +26,9 @@ _FEW_ROWS = 20  # fewer fall short of their class's extent, by about one gap bet
 
 _MOST_CLASSES = 8
 _WORK = 4e9  # multiplications, for the new rows and again for the old: a fraction of a second
+_FEWEST_TESTED = 24  # rows of a class
+_SCREENED_ROWS = 128
+_SCREENED_RATIO = 0.7  # stands for the threshold of a rule whose score is not the ratio
 _SUSPECTS_SHOWN = 10
 
 
@@ -85,17 +88,18 @@ class _ConflictCheck:
 
     def __init__(self, before: Model, after: Model, name: str) -> None:
         self._before, self._after, self._name = before, after, name
-        affordable = int(_WORK / after.gallery.work_a_query / 2)
-        self._rows_a_class = int(np.clip(affordable / _MOST_CLASSES, 24, 200))
+        self._affordable = affordable = int(_WORK / after.gallery.work_a_query / 2)
+        self._rows_a_class = int(np.clip(affordable / _MOST_CLASSES, _FEWEST_TESTED, 200))
         added = len(after.rows) - len(before.rows)
         self._places = evenly(added, int(np.clip(affordable, 64, 2_000)))
         rows = len(before.rows) + self._places
-        self._found = before.search(after.rows[rows])
+        self._new = after.rows[rows]
+        self._found = before.search(self._new)
         # A lone class's estimated limit ends with the second class, so it shows nothing here.
         self._accepted = (before.decide(self._found) != NONE) & (
             not before.header.max_distance_estimated
         )
-        self._stand_alone = _recognised(after, rows, _held_out(after, rows))
+        self._stand_alone = _recognised(after, rows, held_out(after, rows))
 
     def classes_at_risk(self) -> list[int]:
         """Most at risk are those that accept the new rows, then those that are nearest to them."""
@@ -107,14 +111,43 @@ class _ConflictCheck:
         )
         ranked = np.lexsort((second, nearest, accepting))[::-1].tolist()
         own = self._before.code_of.get(self._name)
-        return [c for c in ranked if c != own and nearest[c] + second[c]][:_MOST_CLASSES]
+        near = [c for c in ranked[: _MOST_CLASSES + 1] if c != own and nearest[c] + second[c]]
+        if (most := self._affordable // _FEWEST_TESTED) >= _MOST_CLASSES:
+            return near[:_MOST_CLASSES]
+        # Each test searches the whole gallery, so a large one tests only what may be harmed.
+        risks = {
+            code: max(
+                nearest[code] / len(found.code) / _HARMFUL_INSIDE,
+                2 * self._likely_loss(code) / _HARMFUL_LOSS,
+            )
+            for code in near
+        }
+        riskiest = sorted(near, key=lambda code: -risks[code])[: max(2, most)]
+        return [code for code in riskiest if risks[code] >= 1]
+
+    def _likely_loss(self, code: int) -> float:
+        """The share of the class that the new rows would confuse, judged within a sample of it.
+
+        A sample's rows lie farther apart than the class's, so this errs on the high side.
+        """
+        before, rows = self._before, np.flatnonzero(self._before.codes == code)
+        sample = before.rows[rows[evenly(len(rows), _SCREENED_ROWS)]]
+        table = distance_table(before, sample, np.concatenate([sample, self._new]))
+        to_own, to_new = np.hsplit(table, [len(sample)])
+        to_own = np.where(to_own > 1e-6 * table.max(), to_own, np.inf)  # not itself, nor a copy
+        ratio = before.rule.threshold if before.rule.is_ratio else _SCREENED_RATIO
+        is_lost = np.isfinite(to_own.min(axis=1)) & (
+            to_own.min(axis=1) > ratio * to_new.min(axis=1)
+        )
+        return float(is_lost.mean())
 
     def effect_on(self, code: int) -> Effect:
         before, after, found = self._before, self._after, self._found
         rows = np.flatnonzero(before.codes == code)
-        has_distinct_rows = bool((before.rows[rows] != before.rows[rows[0]]).any())
+        fingerprints = before.table.view("fingerprints")[rows]
+        has_distinct_rows = bool((fingerprints != fingerprints[0]).any())
         rows = rows[evenly(len(rows), self._rows_a_class)]
-        held = _held_out(before, rows)
+        held = held_out(before, rows)
         usual = self._usual_distance(code, held)
         extent = usual * (1 + 1 / len(rows) if len(rows) < _FEW_ROWS else 1)
         its = found.code == code
@@ -124,7 +157,7 @@ class _ConflictCheck:
         )
         # A lone class has nothing to be confused with yet, so none of its rows is lost so far.
         was = held.code == code if before.rule.single_class else _recognised(before, rows, held)
-        stays = _recognised(after, rows, _held_out(after, rows))
+        stays = _recognised(after, rows, held_out(after, rows))
         tested, lost = len(rows) * has_distinct_rows, int(np.count_nonzero(was & ~stays))
         loses_many = lost >= max(_FEWEST_LOST, _HARMFUL_LOSS * tested)
         suspects = np.flatnonzero(inside if inside.any() else its)
@@ -147,20 +180,6 @@ class _ConflictCheck:
         if len(to_own):
             return float(np.quantile(to_own, _USUAL_SHARE))
         return class_spread(self._before) or float(np.nan_to_num(held.distance).min()) / 4
-
-
-def _held_out(model: Model, rows: Ints) -> Neighbours:
-    """Each row's neighbours outside its group. Without groups, its copies are excluded."""
-    if (groups := model.groups) is None:
-        groups = np.arange(len(model.rows))
-        classmates = np.flatnonzero(np.isin(model.codes, model.codes[rows]))
-        fingerprints = row_fingerprints(model.rows[classmates]) + model.codes[classmates].astype(
-            np.uint64
-        )
-        _, firsts, copy_of = np.unique(fingerprints, return_index=True, return_inverse=True)
-        groups[classmates] = classmates[firsts[copy_of]]
-    excluded = Exclusion(rows, np.full(len(rows), NONE), groups[rows], groups)
-    return model.rule.search(model.gallery, model.scaled(model.rows[rows]), excluded)
 
 
 def _recognised(model: Model, rows: Ints, held: Neighbours) -> Mask:

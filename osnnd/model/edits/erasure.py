@@ -33,17 +33,23 @@ class Outline:
     rows: Fingerprints
     embedder: str | None
     sample: Floats  # of the vectors of the class that is sought
+    has_removed_rows: bool  # which are still in its segments, and may be anyone's
 
     @classmethod
     def of(cls, model: Model, sought: str = "") -> Self:
         header, its = model.header, np.flatnonzero(model.codes == model.code_of.get(sought, NONE))
         sample = model.rows[its[evenly(len(its), _ROWS_SAMPLED)]]
-        fingerprints = row_fingerprints(model.rows)
-        return cls(model.id, header.classes, model.codes, fingerprints, header.embedder, sample)
+        columns = model.codes, model.table.fingerprints
+        return cls(
+            model.id, header.classes, *columns, header.embedder, sample, bool(model.table.gaps)
+        )
 
     def rows_of(self, name: str) -> Fingerprints:
         code = self.classes.index(name) if name in self.classes else NONE
         return self.rows.compress(self.codes == code)
+
+    def is_free_of(self, rows: Fingerprints) -> bool:
+        return not (self.has_removed_rows or self.holders(rows))
 
     def holders(self, rows: Fingerprints, share: float = 0.0) -> list[str]:
         """The classes of which more than this share is among the rows."""
@@ -55,7 +61,7 @@ class Outline:
 class Erasure:
     """What is to be erased of one class, traced through all the stored models."""
 
-    name: str
+    name: str  # empty if only some rows are erased
     rows: Fingerprints  # the class's vectors in any of the models
     clean: frozenset[str]  # the ids of the models that hold nothing of it
     copies_in: list[str]  # other classes of the active model that have one of the same vectors
@@ -84,7 +90,7 @@ def trace(name: str, active: Outline, others: Sequence[Outline]) -> Erasure | No
         )
     # An earlier class of this name may live on under another, and is not to be touched.
     rows = np.union1d(own, np.setdiff1d(rows, active.rows))
-    clean = [m.id for m in models if name not in m.classes and not m.holders(rows)]
+    clean = [m.id for m in models if name not in m.classes and m.is_free_of(rows)]
     names = {
         name,
         normal_name(name),
@@ -100,11 +106,23 @@ def trace(name: str, active: Outline, others: Sequence[Outline]) -> Erasure | No
     return Erasure(name, rows, frozenset(clean), copies_in, remembered, samples)
 
 
-def of_name_alone(name: str, models: set[str]) -> Erasure:
+def of_name_alone(name: str, models: Sequence[Outline]) -> Erasure:
     """For a name that none of the models has, but that is held somewhere else."""
-    return Erasure(
-        name, np.zeros(0, FINGERPRINT), frozenset(models), [], name_fingerprints([name]), []
-    )
+    rows = np.zeros(0, FINGERPRINT)
+    clean = frozenset(model.id for model in models if model.is_free_of(rows))
+    return Erasure(name, rows, clean, [], name_fingerprints([name]), [])
+
+
+def of_rows(active: Model, rows: Ints, ending: Sequence[str], others: Sequence[Outline]) -> Erasure:
+    """For single rows, and for the names of the classes that end with them."""
+    fingerprints = active.table.fingerprints
+    gone = np.unique(fingerprints[rows])
+    holding = np.isin(fingerprints, gone)
+    holding[rows] = False
+    copies_in = [active.header.classes[code] for code in np.unique(active.codes[holding]).tolist()]
+    clean = [m.id for m in others if m.is_free_of(gone) and not {*ending} & {*m.classes}]
+    remembered = np.concatenate([name_fingerprints(ending), gone])
+    return Erasure("", gone, frozenset(clean), copies_in, remembered, [])
 
 
 def remember(erased: bytes, erasure: Erasure) -> bytes:
@@ -120,7 +138,7 @@ def require_nothing_erased(erased: bytes, model: Model, active: Model | None) ->
         fingerprints = np.setdiff1d(
             fingerprints,
             np.r_[
-                row_fingerprints(active.rows),
+                active.table.fingerprints,
                 name_fingerprints(codes_by_name(active.header.classes)),
             ],
         )
@@ -133,6 +151,6 @@ def require_nothing_erased(erased: bytes, model: Model, active: Model | None) ->
     if back:
         raise Refused(
             "erased",
-            f"The model has {listing(map(repr, sorted(back)))}, which was erased here. "
+            f"The model has what was erased here of {listing(map(repr, sorted(back)))}. "
             "Fit it without that, or use --force to bring it back.",
         )

@@ -34,9 +34,9 @@ def parts(model: Model, name: str, vectors: Floats) -> list[Ints]:
     """The places of each part's vectors, largest part first; none if they may be one thing."""
     from scipy.cluster.hierarchy import fcluster, linkage  # slow to import
 
-    others = np.flatnonzero(model.codes != model.code_of.get(name, NONE))
-    if not len(others) or len(vectors) < 2 * _SMALLEST_PART:
+    if not model.code_of.keys() - {name} or len(vectors) < 2 * _SMALLEST_PART:
         return []
+    others = np.flatnonzero(model.codes != model.code_of.get(name, NONE))
     sample = vectors[evenly(len(vectors), _SAMPLE_ROWS)]
     outsiders = model.rows[others[evenly(len(others), _SAMPLE_ROWS)]]
     among, outside = np.hsplit(

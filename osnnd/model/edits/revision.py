@@ -1,10 +1,11 @@
 """A new model from an old one, without a new fit: the scaling, whitening and rule stay.
 
-So does a threshold that was given or searched. Any other is estimated again at each edit.
+So does a threshold that was given or searched. Any other is estimated again, along with the
+expected figures. A large gallery does that only once enough of its rows have changed.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -20,37 +21,63 @@ from osnnd.core.calibration.holdout import MOST_SAMPLES, HoldOut, hold_out
 from osnnd.core.calibration.options import CalibrationOptions
 from osnnd.core.calibration.sweep import best_threshold
 from osnnd.core.gallery import Gallery
-from osnnd.core.rows import compact_copy
 from osnnd.core.rules import Rule
 from osnnd.core.training import Training
-from osnnd.core.types import Floats, Ints, Mask
+from osnnd.core.types import NONE, Ints
 from osnnd.errors import Refused
 from osnnd.model.header import Header
 from osnnd.model.header_fields import check_limits, row_fields, rule_fields, with_real_unknowns
 from osnnd.model.model import Model
+from osnnd.model.row_table import RowTable
 
 _HOLD_OUT_WORK = 1e10  # multiplications a side: a fraction of a second
 _FEWEST_HELD_OUT = 200
+_ALWAYS_ASSESSED_WORK = 2e6  # for each query
+_NEGLIGIBLE_SHARE = 0.01  # of the rows; that is less than the error of the figures themselves
+_FEW_CLASSES = 10  # among so few, one more or less changes what every stranger is nearest to
 
 
 def with_rows(
-    model: Model, rows: Floats, codes: Ints, classes: Sequence[str], kept: Mask | None = None
+    model: Model, table: RowTable, classes: Sequence[str], successors: Ints, changed: Ints
 ) -> Model:
-    """`rows` begin with the model's own, or with those that are `kept`. Any others are new."""
-    check_limits(rows.shape[1], classes, model.header.embedder)
-    rows, groups = compact_copy(rows), model.groups
-    old = np.arange(len(model.rows)) if kept is None else np.flatnonzero(kept)
-    if groups is not None:
-        groups = np.r_[groups[old], groups.max(initial=0) + 1 + np.arange(len(rows) - len(old))]
-    gallery = model.gallery_of(rows, codes)
+    """The model with other rows. `successors` has each of its classes' new code, or `NONE`.
+
+    `changed` has the new code of each row that came or moved, and of its former class for each
+    that went or moved. That is `NONE` if the class has ended.
+    """
+    check_limits(table.vectors.shape[1], classes, model.header.embedder)
+    table = table.compact() if table.is_small else table
+    gallery = model.gallery_of(table)
     gallery.reuse_plan_of(model.gallery)
-    rule = model.rule.after_edit(gallery, model.codes[old])
-    rule = replace(rule, far_distance=far_distance(gallery, groups), single_class=len(classes) < 2)
-    header = model.header.changed(**row_fields(rows, classes), **rule.stored())
-    draft = _with_gallery(
-        replace(model, header=header, rows=rows, codes=codes, groups=groups), gallery
+    rule = model.rule.after_edit(gallery, successors, np.unique(changed[changed != NONE]))
+    rule = replace(rule, single_class=len(classes) < 2)
+    unassessed = model.header.unassessed_rows + len(changed)
+    fields = row_fields(table.vectors, classes) | {"next_row_id": _next_row_id(model, table)}
+    is_negligible = (
+        gallery.work_a_query > _ALWAYS_ASSESSED_WORK
+        and unassessed < _NEGLIGIBLE_SHARE * len(table)
+        and min(len(classes), _FEW_CLASSES) == min(len(successors), _FEW_CLASSES)
     )
+    lacks_estimate = model.header.threshold_source == "default" and rule.default_threshold is None
+    if (is_negligible or not len(changed)) and not lacks_estimate:
+        header = model.header.changed(**fields, **rule.stored(), unassessed_rows=unassessed)
+        return _revised(replace(model, table=table), header, gallery)
+    rule = replace(rule, far_distance=far_distance(gallery, table.groups))
+    header = model.header.changed(**fields, **rule.stored())
+    draft = _revised(replace(model, table=table), header, gallery)
     return _reassessed(draft, rule, _held_out(draft), model.header)
+
+
+def successors_in(model: Model, classes: Sequence[str], names: Mapping[str, str] = {}) -> Ints:
+    """The place in `classes` of each of the model's, under any new name; `NONE` if it has none."""
+    code_of = {name: code for code, name in enumerate(classes)}
+    return np.array([code_of.get(names.get(c, c), NONE) for c in model.header.classes], np.int32)
+
+
+def _next_row_id(model: Model, table: RowTable) -> int:
+    """0 where the last row's id tells it, so that a rename and its undoing give the same id."""
+    following = int(table.view("row_ids")[-1:].max(initial=NONE)) + 1
+    return model.next_row_id if model.next_row_id > following else 0
 
 
 def with_threshold(model: Model, value: float | None) -> Model:
@@ -135,14 +162,9 @@ def _reassessed(model: Model, rule: Rule, held: HoldOut, before: Header, **field
         rule = replace(rule, max_distance=single_class_limit(held) if rule.single_class else None)
         header = header.changed(max_distance_estimated=rule.max_distance is not None)
     header = with_real_unknowns(header.changed(**rule_fields(rule, held)), before)
-    return with_header(model, header)
+    return _revised(model, header.changed(unassessed_rows=0), model.gallery)
 
 
-def with_header(model: Model, header: Header) -> Model:
-    """The rows are the same, so the gallery and its index are shared."""
-    return _with_gallery(replace(model, header=header, fitted_at=int(time.time())), model.gallery)
-
-
-def _with_gallery(model: Model, gallery: Gallery) -> Model:
-    vars(model)["gallery"] = gallery  # fills the cached property
-    return model
+def _revised(model: Model, header: Header, gallery: Gallery) -> Model:
+    revised = replace(model, header=header, fitted_at=int(time.time()), version_1_id=None)
+    return revised.with_gallery(gallery)

@@ -11,6 +11,11 @@ import msgspec
 pack = msgspec.msgpack.Encoder(enc_hook=lambda numpy_scalar: numpy_scalar.item()).encode
 
 
+def unpacked(value: Any) -> Any:
+    """The value as a client would get it, with its echoes built."""
+    return msgpack.unpackb(pack_with_echoes(value))
+
+
 def pack_with_echoes(value: Any) -> bytes:
     try:
         return pack(value)

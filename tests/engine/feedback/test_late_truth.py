@@ -171,8 +171,8 @@ def test_explain_names_both_neighbours_even_after_a_swap():
 
     assert (explained["model"], explained["label"]) == (small_model().id, "ant")
     assert explained["neighbours"] == [
-        {"class": "ant", "row": 1, "distance": 1},
-        {"class": "bee", "row": 5, "distance": np.sqrt(65)},
+        {"class": "ant", "row": 1, "row_id": 1, "distance": 1},
+        {"class": "bee", "row": 5, "row_id": 5, "distance": np.sqrt(65)},
     ]
     assert rig.engine.explain("other", 5, rig.now) is None
 

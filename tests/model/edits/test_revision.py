@@ -7,8 +7,8 @@ from sklearn.datasets import load_digits
 from osnnd.core.rules import RULES
 from osnnd.errors import Refused
 from osnnd.model import FitOptions, fit, load, save
-from osnnd.model.edits.classes import blank_model, enrolled, renamed, without_class
-from osnnd.model.edits.revision import with_max_distance, with_rows, with_threshold
+from osnnd.model.edits.classes import blank_model, enrolled, merged, renamed, without_class
+from osnnd.model.edits.revision import with_max_distance, with_threshold
 
 X, Y = (part[:300] for part in load_digits(return_X_y=True))
 LABELS = [str(label) for label in Y]
@@ -26,38 +26,39 @@ def reloaded(model, tmp_path):
 
 @pytest.mark.parametrize("rule", sorted({*RULES} - {"relative"}))
 def test_added_rows_give_the_model_that_a_fit_at_that_threshold_gives(rule, tmp_path):
-    whole, _ = fit(X, LABELS, FitOptions(0.7, rule=rule))
-    half, _ = fit(X[:150], LABELS[:150], FitOptions(0.7, rule=rule))
+    order = np.argsort(Y == 9, kind="stable")
+    rows, labels, old = X[order], [LABELS[row] for row in order], np.count_nonzero(Y < 9)
+    whole, _ = fit(rows, labels, FitOptions(0.7, rule=rule))
+    part, _ = fit(rows[:old], labels[:old], FitOptions(0.7, rule=rule))
 
-    grown = with_rows(half, whole.rows, whole.codes, whole.header.classes)
+    grown = reloaded(enrolled(part, "9", rows[old:]), tmp_path)
 
-    assert reloaded(grown, tmp_path).id == whole.id
+    assert grown.header == whole.header
+    assert results(grown, X + 1) == results(whole, X + 1)
 
 
 def test_under_the_relative_rule_classes_keep_their_typical_distance():
     model, _ = fit(X, LABELS, FitOptions(rule="relative"))
-    before, merged = model.header.typical, np.maximum(model.codes - 1, 0)
+    radii = max(model.header.typical[:2]), *model.header.typical[2:]
 
-    edited = with_rows(model, np.r_[model.rows, X[:1]], np.r_[merged, 9], [*"123456789", "new"])
+    edited = enrolled(merged(model, ["0"], "1"), "new", X[:1])
 
-    assert edited.header.typical == (max(before[:2]), *before[2:], np.median(before))
+    assert edited.header.typical == (*radii, np.median(radii))
 
 
 def test_groups_and_whitening_outlast_an_edit(tmp_path):
     model, _ = fit(X, LABELS, FitOptions(scale="whiten"), groups=np.arange(300) // 30)
-    kept = model.codes < 9
-    rows, codes = np.r_[model.rows[kept], X[:2] + 1], np.r_[model.codes[kept], 9, 9]
 
-    edited = reloaded(with_rows(model, rows, codes, [*"012345678", "new"], kept), tmp_path)
+    edited = reloaded(enrolled(without_class(model, "9"), "new", X[:2] + 1), tmp_path)
 
-    assert edited.groups.tolist() == [*model.groups[kept], 10, 11]
+    assert edited.groups.tolist() == [*model.groups[model.codes < 9], 10, 11]
     assert np.array_equal(edited.scaled(X), model.scaled(X))
 
 
 def test_with_fewer_than_two_classes_everything_is_unknown(tmp_path):
     empty = reloaded(blank_model("euclidean", 1, dim=2), tmp_path)
-    one = reloaded(with_rows(empty, np.zeros((1, 2)), np.array([0]), ["a"]), tmp_path)
-    two = with_rows(one, np.array([[0, 0], [15, 20]]), np.array([0, 1]), ["a", "b"])
+    one = reloaded(enrolled(empty, "a", np.zeros((1, 2))), tmp_path)
+    two = enrolled(one, "b", np.array([[15.0, 20]]))
     query = np.array([[3.0, 4.0]])
 
     assert results(empty, query) == ([None], [None], [None], [None], [None], ["far"], [None])
@@ -133,7 +134,7 @@ def test_a_lone_class_is_bounded_by_its_spread_until_it_has_a_rival(tmp_path):
     assert results(one, person(0, 200, seed=1)).labels.count("0") > 160
     assert set(results(one, person(1, 200)).labels) == {None}
     assert (one.needs, two.needs, two.header.max_distance) == (None, None, None)
-    assert without_class(two, "1").id == one.id
+    assert without_class(two, "1").header == one.header.changed(next_row_id=8)
 
 
 @pytest.mark.parametrize("rows", [[0], [0, 1], [0, 0, 0, 0]])

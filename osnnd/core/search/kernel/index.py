@@ -1,5 +1,9 @@
 """The compiled search as an `Index`."""
 
+import copy
+from functools import partial
+from typing import Self
+
 import numpy as np
 
 from osnnd.core import jit
@@ -26,23 +30,30 @@ class KernelIndex:
         self, points: Floats, codes: Ints, metric: Metric, plan: Plan | None = None
     ) -> None:
         """Raises `OverflowError` for points whose scale is extreme."""
-        self._points, self._codes, self._metric = points, codes, metric
+        self._points, self._metric = points, metric
         self.block_rows = max(16, min(4_096, _BLOCK_CELLS // points.shape[1]))
         centre, spread = centre_and_spread(points)
         if 0 < spread < _SMALLEST or max(spread, np.abs(centre).max()) > _LARGEST:
             raise OverflowError("The points' scale is beyond what the compiled search takes.")
         if metric == "manhattan":
             plan = Plan(MANHATTAN)
-        self.plan = plan or choose_plan(points, centre, self._trial)
+        self.plan = plan or choose_plan(points, centre, partial(self._trial, codes))
         self._sketch = sketch = Sketch(points, codes, centre, self.plan)
         singles, doubles = (
             _read_only(points if points.dtype == kind else np.empty((0, 0), kind))
             for kind in (np.float32, np.float64)
         )
-        layout = sketch.cells, sketch.norms, sketch.rows, sketch.codes, sketch.tile_codes
-        parts = summing_order(points.shape[1])
-        self._stored = tuple(Stored(singles, doubles, parts, centre, *layout))
+        self._unlabelled = singles, doubles, summing_order(points.shape[1]), centre, sketch.cells
         self._bounds = tuple(sketch.bounds)
+        self._label(codes)
+
+    def relabelled(self, codes: Ints) -> Self:
+        """An index of the same points under other classes. The two share the sketch."""
+        if np.array_equal(codes, self._codes):
+            return self
+        other = copy.copy(self)
+        other._label(codes)
+        return other
 
     def search(self, points: Floats, excluded: Exclusion | None = None) -> Neighbours:
         found, extreme, _ = self._scan(points, excluded)
@@ -56,6 +67,13 @@ class KernelIndex:
         """How many rows the sketch leaves to be measured, on average."""
         return self._scan(points, None)[2] / len(points)
 
+    def _label(self, codes: Ints) -> None:
+        norms, classes, tile_classes = self._sketch.labelled(codes)
+        self._codes = codes
+        self._stored = tuple(
+            Stored(*self._unlabelled, norms, self._sketch.rows, classes, tile_classes)
+        )
+
     def _scan(self, points: Floats, excluded: Exclusion | None) -> tuple[Neighbours, int, int]:
         rows, lengths = np.empty((3, len(points)), np.int64), np.empty((3, len(points)))
         exact = points.astype(np.float64, order="C", copy=not points.flags.writeable)
@@ -64,8 +82,8 @@ class KernelIndex:
         counts = scan(self._stored, self._bounds, exact, projected, left_out, groups, rows, lengths)
         return Neighbours(rows[0], rows[1], lengths[0], rows[2], lengths[1], lengths[2]), *counts
 
-    def _trial(self, plan: Plan, sample: Ints, probes: Ints) -> float:
-        small = KernelIndex(self._points[sample], self._codes[sample], self._metric, plan)
+    def _trial(self, codes: Ints, plan: Plan, sample: Ints, probes: Ints) -> float:
+        small = KernelIndex(self._points[sample], codes[sample], self._metric, plan)
         return small.rows_measured(self._points[probes])
 
 

@@ -58,7 +58,7 @@ class Sketch:
         width = points.shape[1] if plan.axes is None else plan.axes.shape[1]
         per_word = 4 if plan.mode == BYTES else 1
         self.words = 4 * math.ceil(width / per_word / 4)
-        self.rows, self.codes, self.tile_codes = _lay_out(codes)
+        self.rows = _lay_out(codes)
         self.cells = _aligned((len(self.rows), self.words, TILE))
         self.norms = np.empty((len(self.rows), TILE), np.float32)
 
@@ -81,6 +81,14 @@ class Sketch:
             plan.mode, step, float(error + _FLOAT64_ERROR * radius / step), noise, float(room)
         )
 
+    def labelled(self, codes: Ints) -> tuple[Floats, Ints, Ints]:
+        """The norms and classes by tile, and each tile's class. No scan passes a row of `NONE`."""
+        classes = codes.astype(np.int32, copy=False).take(self.rows)
+        norms = self.norms
+        if codes.min() == NONE:
+            norms = np.where(classes == NONE, np.float32(np.inf), norms)
+        return norms, classes, _tile_classes(classes)
+
     def coordinates(self, points: Floats) -> tuple[Floats, Floats]:
         """The points as the sketch sees them before the step, and as they are when only centred."""
         centred = np.subtract(points, self._centre, order="C")
@@ -96,8 +104,8 @@ class Sketch:
             yield tiles, *self.coordinates(points[self.rows[tiles].ravel()])
 
 
-def _lay_out(codes: Ints) -> tuple[Ints, Ints, Ints]:
-    """Each tile's rows and their classes, and the tile's own class.
+def _lay_out(codes: Ints) -> Ints:
+    """Each tile's rows.
 
     Most tiles hold one class, so the many rows of a query's own class are passed over whole.
     Their order is random, so that however the rows came, a query meets few new bests.
@@ -106,10 +114,18 @@ def _lay_out(codes: Ints) -> tuple[Ints, Ints, Ints]:
     shuffled = random.permutation(len(codes)).astype(np.int32)
     by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
     rows = np.pad(by_class, (0, -len(codes) % TILE), constant_values=NONE).reshape(-1, TILE)
-    rows = rows[random.permutation(len(rows))]
-    classes = codes[rows].astype(np.int32)
-    pure = (classes == classes[:, :1]).all(axis=1)
-    return rows, classes, np.where(pure, classes[:, 0], MIXED).astype(np.int32)
+    return np.asarray(rows[random.permutation(len(rows))])
+
+
+@compiled_for_threads
+def _tile_classes(classes: Any) -> Ints:
+    own: Ints = np.empty(len(classes), np.int32)
+    for tile in range(len(classes)):
+        first, differences = classes[tile, 0], 0
+        for lane in range(TILE):
+            differences |= classes[tile, lane] ^ first
+        own[tile] = MIXED if differences or first == NONE else first
+    return own
 
 
 def _aligned(shape: tuple[int, ...]) -> Floats:

@@ -1,0 +1,69 @@
+"""Consecutive rows of a gallery, which its edited versions share, together with their index."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from osnnd.core.rows import chunks, require_directions, require_finite
+from osnnd.core.search.blas_index import BlasIndex
+from osnnd.core.search.neighbours import Index
+from osnnd.core.search.single_class import SingleClassIndex, stand_in_classes
+from osnnd.core.transforms import Normalising
+from osnnd.core.types import Floats, Ints, Metric
+
+if TYPE_CHECKING:
+    from osnnd.core.search.kernel import KernelIndex
+
+
+class GalleryPart:
+    """It keeps `rows` without copying, so do not change them. Their classes are the gallery's."""
+
+    def __init__(self, rows: Floats, metric: Metric) -> None:
+        require_finite(rows)
+        self.rows = rows
+        self.metric = metric
+        self.points = self._stored_points()  # what distances are measured to
+        self._kernel: KernelIndex | None = None
+        self._plan: Any = None  # the kernel's kind of sketch, once chosen
+        self._planned_rows = len(rows)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An index suits only the CPU that it was made on."""
+        return {**vars(self), "_kernel": None, "_plan": None}
+
+    def reuse_plan_of(self, other: "GalleryPart") -> None:
+        """Skip the slow choice of a sketch, if the rows are mostly those of `other`."""
+        if not self._plan and abs(len(self.rows) - other._planned_rows) <= other._planned_rows / 4:
+            self._plan, self._planned_rows = other._plan, other._planned_rows
+
+    def index(self, codes: Ints, compiled: bool) -> Index:
+        """For the rows under these classes, without those whose class is `NONE`.
+
+        The compiled index is built once, and after that only relabelled. It raises `ImportError`
+        without numba, and `OverflowError` for an extreme scale.
+        """
+        make = self._compiled if compiled else self._blas
+        if (lone := stand_in_classes(codes)) is None:
+            return make(codes)
+        code, halves = lone
+        return SingleClassIndex(None if halves is None else make(halves), code)
+
+    def _blas(self, codes: Ints) -> Index:
+        return BlasIndex(self.points, codes, self.metric)
+
+    def _compiled(self, codes: Ints) -> Index:
+        from osnnd.core.search.kernel import KernelIndex
+
+        if self._kernel is None:
+            self._kernel = KernelIndex(self.points, codes, self.metric, self._plan)
+            self._plan = self._kernel.plan
+        return self._kernel.relabelled(codes)
+
+    def _stored_points(self) -> Floats:
+        if self.metric != "cosine":
+            return self.rows
+        points = np.empty(self.rows.shape)
+        for part in chunks(self.rows):
+            points[part] = Normalising("cosine").apply(self.rows[part])
+        require_directions(points)
+        return points
