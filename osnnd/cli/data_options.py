@@ -67,6 +67,9 @@ class Reading:
             "--label-header/--no-label-header", help="Whether the --labels file has a header."
         ),
     ] = None
+    in_order: Annotated[
+        bool, typer.Option("--in-order", help="Pair --labels with DATA by order, not by name.")
+    ] = False
     vectors: Annotated[
         str | None, typer.Option(metavar="COL", help="The column or array that holds the vectors.")
     ] = None
@@ -139,6 +142,7 @@ class Reading:
             vector_column=self.vectors,
             enrolling=enrolling,
             keep_zeros=self.keep_zeros,
+            in_order=self.in_order,
             format=FormatOptions(
                 self.delimiter,
                 self.decimal,

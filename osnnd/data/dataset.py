@@ -53,6 +53,7 @@ class Selection:
     wants_labels: bool = False  # read them if a column is named as the label
     enrolling: bool = False
     keep_zeros: bool = False
+    in_order: bool = False  # pair a file of labels with the vectors by order, whatever it says
     format: FormatOptions = field(default_factory=FormatOptions)
 
     @property

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -93,10 +94,16 @@ def _require_no_label_file(files: list[Path], selection: Selection) -> None:
         )
 
 
+def _without_partition_key(folder: str) -> str:
+    """Spark and Arrow keep the rows of Zoé in the folder `label=Zo%C3%A9`."""
+    key, _, value = folder.partition("=")
+    return unquote(value) if value and key.isidentifier() else folder
+
+
 def _entry(
     folder: Path, path: Path, selection: Selection, read: Callable[[Path, Selection], Dataset]
 ) -> Entry:
-    name = (*path.parts[len(folder.parts) : -1], path.stem)
+    name = (*map(_without_partition_key, path.parts[len(folder.parts) : -1]), path.stem)
     if path.suffix.lower() == ".npy":  # a quick way, since there may be a file for each vector
         with errors_named(path), path.open("rb") as file:
             return Entry(name, as_rows(load_array(file, "X", size_of(file)), "It", may_be_one=True))

@@ -24,7 +24,7 @@ from osnnd.data.table.warnings import feature_warnings, label_warnings
 from osnnd.errors import Refused, listing
 from osnnd.names import normal_name
 
-_SAVETXT_NUMBER = re.compile(r"-?[0-9]\.[0-9]{18}e\+[0-9]{2}")
+_SAVETXT_NUMBER = re.compile(r"-?[0-9]\.[0-9]{6,18}e\+[0-9]{2}|-?[0-9]+\.0{6,}")
 
 
 def read(path: Path, selection: Selection, step: Step = lambda _: None) -> Dataset:
@@ -32,9 +32,12 @@ def read(path: Path, selection: Selection, step: Step = lambda _: None) -> Datas
     with _table(path, selection, step) as (table, progress):
         roles = assign_roles(table, selection)
         may_hold_id = selection.shape and len(roles.features) == selection.shape.dim + 1
-        if not (roles.has_list_column or may_hold_id):
+        may_be_one = len(roles.features) == 1 and not selection.needs_labels
+        if not (roles.has_list_column or may_hold_id or may_be_one):
             _check_dimension(len(roles.features), selection)
         samples = load_samples(table, roles, selection, progress)
+    if selection.shape and may_be_one and samples.vectors.shape == (selection.shape.dim, 1):
+        samples = _as_one_row(samples)
     label_source = str(roles.label) if roles.label else None
     if selection.label_file and selection.reads_labels:
         with opened(selection.label_file, step) as file:
@@ -73,6 +76,13 @@ def _table(path: Path, selection: Selection, step: Step) -> Iterator[tuple[Table
     with opened(path, step) as file:
         source = Source(file, selection, step("Reading"))
         yield next(f for f in FORMATS if f.matches(source)).read(source), source.progress
+
+
+def _as_one_row(samples: Samples) -> Samples:
+    """numpy.savetxt and pandas write a lone vector as a column."""
+    if samples.labels or samples.texts or samples.row_count != len(samples.rows):
+        return samples
+    return Samples(samples.vectors.T, samples.rows[:1], [], {}, 1)
 
 
 def _check_dimension(dim: int, selection: Selection) -> None:

@@ -1,13 +1,14 @@
 """A folder with a file or a subfolder for each class."""
 
 import json
+from urllib.parse import quote
 
 import pandas as pd
 import pytest
 
 from osnnd.data import Shape, folder
 from osnnd.errors import Refused
-from tests.data.gallery import DIM, OF, ROWS, X, Y, assert_holds, cells, lines, npy, npz
+from tests.data.gallery import DIM, OF, ROWS, X, Y, assert_holds, cells, lines, npy, npz, parquet
 
 BY_CLASS = {f"{name}.npy": npy(rows) for name, rows in OF.items()}
 NUMBERED = {f"{name}_{i}.npy": npy(x) for i, (name, x) in enumerate(ROWS)}
@@ -40,6 +41,7 @@ FOLDERS = {
     "JSON": each("{name}/{i}.json", json.dumps),
     "JSON records": each("{name}/{i}.json", lambda x: json.dumps({"model": "m", "embedding": x})),
     "tables": {f"{name}.csv": lines(cells(*x) for x in rows) for name, rows in OF.items()},
+    "partitions": {f"who={quote(n)}/0.parquet": parquet({"v": xs}) for n, xs in OF.items()},
     "archives": {f"{name}.npz": npz(rows) for name, rows in OF.items()},
     "parts of one table": {f"part-{i}.parquet": FRAME[i::2].to_parquet() for i in range(2)},
 }
@@ -70,6 +72,7 @@ def test_an_unclear_path_is_refused_until_its_part_is_named(from_files, files, l
         (BY_CLASS | {"Eve.npy": npy(X[:, :8])}, "'Eve' has 8 features"),
         (BY_CLASS | {"Eve.npy": npy(X)[:-9]}, r"Eve\.npy.*damaged"),
         (BY_CLASS | {"Eve.npy": npy(0 * X[0])}, "all zeros"),
+        ({"emb_0.npy": npy(X), "emb_1.npy": npy(X)}, "parts of one array"),
         ({"Bo/1.jpg": b"\xff\xd8"}, "does not embed"),
         ({"embeddings.npy": npy(X), "labels.txt": lines(Y)}, r"--labels .*labels\.txt"),
     ],

@@ -25,6 +25,7 @@ from tests.data.gallery import (
 
 FRAME = pd.DataFrame({"file": FILES, "person": Y})
 PAIRS = list(zip(FILES, Y, strict=True))
+SHUFFLED = [i * 7 % 24 for i in range(24)]
 UTTERANCES = [f"utt{i:02}" for i in range(24)]
 
 
@@ -103,19 +104,22 @@ def test_a_line_that_only_looks_like_a_row_or_a_header_is_a_label(with_labels, n
         ),
         (json.dumps(dict(zip(FILES, X.tolist(), strict=True))), json.dumps(dict(sorted(PAIRS)))),
         (npz(X=X, paths=[f"photos/{file}" for file in FILES]), FRAME[::-1].to_parquet()),
+        (npz(X=X, paths=[f"C:\\all\\{f.upper()}" for f in FILES]), FRAME[::-1].to_csv(index=False)),
+        (npz(X=X, ids=np.arange(24) + 500), lines("id,y", (f"{500 + i},{Y[i]}" for i in SHUFFLED))),
+        (npy(X), json.dumps({str(i): Y[i] for i in SHUFFLED})),
         (
             parquet({"id": np.arange(24), "v": list(X)}),
             pd.DataFrame({"id": np.arange(24), "y": Y})[::-1].to_csv(index=False),
         ),
     ],
-    ids=["Kaldi", "a batch", "JSON", "paths", "numbers"],
+    ids=["Kaldi", "a batch", "JSON", "paths", "Windows", "an array of ids", "places", "numbers"],
 )
 def test_rows_are_paired_by_a_key_that_both_files_have(with_labels, data, labels):
     assert_holds(with_labels(labels, data))
 
 
 def test_a_vector_whose_key_has_no_label_is_refused(with_labels):
-    with pytest.raises(Refused, match="Label 1 is missing"):
+    with pytest.raises(Refused, match=r"no row for 'img0\.jpg'"):
         with_labels(FRAME[1:].to_csv(), npz(X=X, files=FILES))
 
 
@@ -132,6 +136,44 @@ def test_a_header_does_not_make_up_for_a_missing_label(with_labels, header):
 def test_nor_does_the_header_of_a_table(with_labels, names):
     with pytest.raises(Refused, match="23 labels"):
         with_labels(FRAME[:-1].set_axis(names, axis=1).to_csv(index=False, sep="\t"))
+
+
+@pytest.mark.parametrize(
+    ("data", "labels", "said"),
+    [
+        (npy(X), FRAME.set_axis(SHUFFLED).to_csv(), "numbered out of order"),
+        (
+            jsonl(
+                {"custom_id": f"r-{i}", "v": x} for i, x in zip(SHUFFLED, X.tolist(), strict=True)
+            ),
+            lines(Y),
+            "out of order in the vectors' column 'custom_id'",
+        ),
+        (
+            npz(X=X, files=[f"b{file}" for file in FILES]),
+            FRAME.to_csv(),
+            "not those of the vectors",
+        ),
+    ],
+    ids=["an index", "a batch", "other files"],
+)
+def test_rows_that_may_be_in_two_orders_are_paired_only_when_told(with_labels, data, labels, said):
+    with pytest.raises(Refused, match=f"{said}.*--in-order"):
+        with_labels(labels, data)
+    assert with_labels(labels, data, in_order=True).labels == Y
+
+
+def test_a_header_may_be_one_of_the_classes_if_that_is_said(with_labels):
+    content = pd.Series(CODES).to_csv(index=False)
+
+    with pytest.raises(Refused, match="--label-header"):
+        with_labels(content)
+    assert with_labels(content, label_header=True).labels == list(map(str, CODES))
+
+
+def test_names_are_not_passed_over_for_a_column_that_repeats(with_labels):
+    with pytest.raises(Refused, match="Several columns"):
+        with_labels("Ana,f\nBo,m\nZoé,f\nDag,m\n", npy(X[:4]))
 
 
 def test_a_label_too_many_is_not_taken_for_a_header(with_labels):

@@ -92,11 +92,17 @@ JSON = {
         "time": 0.1,
         "result": {"points": [{"id": 7, "payload": {"person": n}, "vector": x} for n, x in ROWS]},
     },
+    "points beside a null": {"points": [{"name": n, "v": x} for n, x in ROWS], "next": None},
+    "ids to records": {
+        f"v{i}": {"id": f"v{i}", "person": n, "v": x} for i, (n, x) in enumerate(ROWS)
+    },
     "pairs": [list(row) for row in ROWS],
     "rows of cells": [[*x, n] for n, x in ROWS],
     "records of scalars in a wrapper": {"rows": json.loads(FRAME.to_json(orient="records"))},
     "a list for each column": FRAME.to_dict("list"),
-    **{f"pandas by {o}": json.loads(FRAME.to_json(orient=o)) for o in ("columns", "split")},
+    **{
+        f"pandas by {o}": json.loads(FRAME.to_json(orient=o)) for o in ("columns", "split", "index")
+    },
 }
 RECORDS = {
     "a deep vector": [{"label": n, "response": response(i, x)} for i, (n, x) in enumerate(ROWS)],
@@ -155,6 +161,7 @@ TEXT = {
     "an unquoted list first": lines(f"{x},{n}" for n, x in ROWS),
     "a name, a colon and a list": lines(f"{n}: {x}" for n, x in ROWS),
     "a name and numbers": lines(cells(n, *x, between=" ") for n, x in ROWS),
+    "a name and numbers with commas": lines(f"{n} {cells(*x)}" for n, x in ROWS),
     "a Kaldi archive": lines(f"{n}  [ {cells(*x, between=' ')} ]" for n, x in ROWS),
     "word2vec": lines("24 16", (cells(n, *x, "", between=" ") for n, x in ROWS)),
     "base64 without a header": lines(f"{n},{b64(x)}" for n, x in zip(Y, X, strict=True)),
@@ -248,8 +255,10 @@ def test_a_layout_gives_the_rows_of_one_class(load, layout):
         json.dumps({n: {"embedding": x, "added": f"2024-01-0{len(n)}"} for n, x in SINGLES}),
         npz(**dict(SINGLES)),
         pd.DataFrame(dict(SINGLES)).T.to_csv(),
+        pd.Series(dict(SINGLES)).to_csv(),
+        json.dumps({n: cells(*x) for n, x in SINGLES}),
     ],
-    ids=["json", "json records", "npz", "an index of names"],
+    ids=["json", "json records", "npz", "an index of names", "a Series", "json of text"],
 )
 def test_a_class_may_have_one_vector(load, content):
     assert_holds(load(content), SINGLES)
@@ -292,6 +301,12 @@ UNCLEAR = {
         "'who' is empty",
     ),
     "only counts of tokens": (jsonl(response(i, x) for i, (_, x) in enumerate(ROWS)), "no label"),
+    "a number of a person, or a sex": (
+        jsonl({"person_id": i % 4, "sex": "fm"[i % 2], "v": x} for i, (_, x) in enumerate(ROWS)),
+        "'sex'.*'person_id'.*--label",
+    ),
+    "a reply without labels": (json.dumps({"model": "m", "n": 8, "data": X.tolist()}), "no label"),
+    "only names of files": (parquet({"file": FILES, "v": list(X)}), "no label.*--labels"),
     "a person or a camera": (
         jsonl({"who": n, "camera": "ab"[i % 2], "v": x} for i, (n, x) in enumerate(ROWS)),
         "--label",
@@ -337,6 +352,32 @@ def test_what_is_unclear_or_broken_is_refused_with_its_cause(load, case):
 )
 def test_the_option_that_a_refusal_names_settles_it(load, case, options, count):
     assert load(UNCLEAR[case][0], **options).vectors.shape == (count, DIM)
+
+
+@pytest.mark.parametrize("form", ["%.18e", "%16.7e", "%f"])
+def test_what_savetxt_writes_has_no_names(load, form):
+    content = saved(lambda file: np.savetxt(file, np.c_[X, CODES], form))
+
+    assert_holds(load(content), list(zip(map(str, CODES), X.tolist(), strict=True)))
+    assert (
+        load(saved(lambda f: np.savetxt(f, X, form)), needs_labels=False).vectors.shape == X.shape
+    )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        lines(map(str, X[0])),
+        pd.Series(X[0]).to_csv(),
+        json.dumps({"object": "list", "model": "m", "data": [{"embedding": X[0].tolist()}]}),
+        json.dumps({"predictions": [{"out": {"stats": {"n": 4}, "values": X[0].tolist()}}]}),
+    ],
+    ids=["a column", "a Series", "a reply", "a deep reply"],
+)
+def test_a_lone_vector_is_a_row_of_any_class(load, content):
+    dataset = load(content, needs_labels=False, only_class="Bo", shape=Shape(DIM))
+
+    assert np.allclose(dataset.vectors, X[:1])
 
 
 def test_a_row_of_zeros_is_a_sample_among_counts(load):

@@ -44,7 +44,7 @@ def array_set_table(
     rows = (len(vectors),), (len(vectors), 1)
     columns = [other for other, array in arrays.items() if array.shape in rows and other != name]
     label = _label(arrays, columns, selection) if selection.reads_label_column else None
-    keys = [c for c in columns if selection.label_file and arrays[c].dtype.kind in "SU"]
+    keys = [c for c in columns if selection.label_file and arrays[c].dtype.kind in "SUiu"]
     extras = [_find(arrays, wanted) for wanted in selection.extra_columns]
     others = {other: load(other) for other in (label, *extras, *keys) if other}
     return array_table(name, vectors, others, label)
@@ -54,7 +54,7 @@ def _are_classes(arrays: Mapping[str, Stored], selection: Selection) -> bool:
     """Whether each array holds vectors, so that its name can only be their class."""
     if selection.vector_column or not arrays or _usual(arrays, _LABEL_NAMES[:2]):
         return False
-    if any(map(_UNNAMED.fullmatch, arrays)) or (len(arrays) == 1 and not selection.needs_labels):
+    if any(map(_UNNAMED.fullmatch, arrays)) or all(map(names_vector, arrays)):
         return False
     if _usual(arrays, _VECTOR_NAMES) and not (selection.fitting and len(arrays) > 2):
         return False

@@ -18,7 +18,10 @@ from osnnd.data.table.table import Table
 from osnnd.errors import Refused
 
 _OPENING = re.compile(
-    r"""(\[\s*)*\{\s*["']|\[\s*"|(\[ *)+[\r\n]|\[\s*\[[^\n]*\]\s*,\s*[\[\n]|\{\s*\}|\[\s*\[\s*\["""
+    r"""(\[\s*)*\{\s*["'] | \{\s*\}  # an object, perhaps in a list
+    | \[\s*["'] | (\[\ *)+[\r\n]  # a list of text, or an indented one
+    | \[\s*\[[^\n]*\]\s*,\s*[\[\n] | \[\s*\[\s*\[  # a list of lists""",
+    re.VERBOSE,
 )
 _LINE = re.compile(r"\s*([^\r\n]*)")
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff]++|(?://|#)[^\r\n]*+)*+")

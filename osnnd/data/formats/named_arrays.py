@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from osnnd.data.dataset import Selection
 from osnnd.data.formats.arrays import array_table
+from osnnd.data.table.headings import names_vector
 from osnnd.data.table.table import Table
 from osnnd.errors import Refused, suggestion
 
+_PART = re.compile(r"part|shard|batch|chunk", re.IGNORECASE)
 _COUNTER = re.compile(r"[\W_]*[0-9]+\)?$")
 
 
@@ -88,8 +90,15 @@ def _naming(entries: Sequence[Entry], selection: Selection) -> str | None:
             "Give --label folder for the first, or --label parent for the second.",
         )
     prefixes = Counter(_COUNTER.sub("", path[-1]) for path in paths if len(path) == 1)
-    if len(deepest) == len(prefixes) == 1 < len(paths) and not selection.needs_labels:
-        return None
+    if len(deepest) == len(prefixes) == 1 < len(paths):
+        if not selection.needs_labels:
+            return None
+        if names_vector(prefix := next(iter(prefixes))) or _PART.fullmatch(prefix):
+            raise Refused(
+                "bad_data",
+                f"Its files, such as {deepest[0]!r}, are parts of one array and have no labels. "
+                "Join them and give --labels FILE, or give --label file if each is a class.",
+            )
     if len(repeated := [prefix for prefix, count in prefixes.items() if count > 1]) > 1:
         raise Refused(
             "bad_data",

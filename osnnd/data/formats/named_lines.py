@@ -20,13 +20,17 @@ from osnnd.errors import Refused
 
 _COUNTS = re.compile(r"([0-9]{1,12}) +([0-9]{1,6})")  # word2vec's first line: rows, then features
 _NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?")
-_BRACKETED = re.compile(r"(.*?\S)(?: *[:=] *| +)(\[[^\[]*\])")
+_LISTED = re.compile(r"(.*?\S)(?: *[:=] *| +)(\[[^\[]*\]|-?[0-9]*\.[0-9e-]+,[0-9.e,+ -]+)")
 
 
 def matches(source: Source) -> bool:
     selection = source.selection
     is_table = selection.format.delimiter or selection.format.header or selection.ignore
-    return not (is_table or selection.forced) and _layout(source.text.first) is not None
+    names_column = selection.label not in (None, "1") and not selection.label_file
+    return (
+        not (is_table or names_column or selection.forced)
+        and _layout(source.text.first) is not None
+    )
 
 
 def read(source: Source) -> Table:
@@ -65,7 +69,7 @@ def read(source: Source) -> Table:
 
 
 def _layout(chunk: Chunk) -> tuple[int, int | None] | None:
-    """How many numbers end a line, or 0 if they are in brackets; and the rows that are promised."""
+    """How many numbers end a line, or 0 if they are a list; and the rows that are promised."""
     lines = [line for _, line in chunk.filled_lines()[:SAMPLE_ROWS]]
     if len(lines) > 1 and (counts := _COUNTS.fullmatch(lines[0])):
         dim = int(counts[2])
@@ -73,10 +77,16 @@ def _layout(chunk: Chunk) -> tuple[int, int | None] | None:
             return dim, int(counts[1])
     if not lines or any("\t" in line for line in lines):
         return None
-    dim = 0 if lines[0].endswith("]") else min(map(_trailing_numbers, lines))
+    dim = min(map(_trailing_numbers, lines))
+    dim = dim if dim > 1 else 0
     rows = [_split(line, dim) for line in lines]
     names = [word for word, _ in rows]
-    has_cells = [re.search(r"\w[,;|]|(^| )-?[0-9]*\.[0-9]+$", word) for word in names]
+    has_cells = [
+        re.search(r"\w[,;|]", word)
+        or (dim and _NUMBER.fullmatch(word))
+        or _is_fraction(word.split(" ")[-1])
+        for word in names
+    ]
     if 2 * sum(map(bool, has_cells)) > len(names) or not all(is_list(cell) for _, cell in rows):
         return None
     if dim:
@@ -104,6 +114,6 @@ def _split(line: str, dim: int) -> tuple[str, str]:
         name, *numbers = line.rsplit(maxsplit=dim)
         rest = line[len(name) :].lstrip() if len(numbers) == dim else ""
     else:
-        name, rest = found.groups() if (found := _BRACKETED.fullmatch(line)) else (line, "")
+        name, rest = found.groups() if (found := _LISTED.fullmatch(line)) else (line, "")
     is_quoted = len(name) > 2 and name[0] == name[-1] == '"'
     return name[1:-1] if is_quoted else name, rest

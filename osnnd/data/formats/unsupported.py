@@ -9,7 +9,7 @@ from osnnd.errors import Refused
 
 _SIGNATURES = {
     rb"\xd0\xcf\x11\xe0": "an .xls workbook, or one with a password",
-    rb"\x80[\x02-\x05]": "a pickle, which is never loaded because it can run code",
+    rb"\x80[\x02-\x05]|\([dl]p0\n|cnumpy\.": "a pickle, which could run code and is never loaded",
     rb"\x89HDF": "an HDF5 file",
     rb"ARROW1|\xff\xff\xff\xff....\x10\0\0\0": "an Arrow or Feather file",
     rb"MATLAB \d": "a MATLAB file",

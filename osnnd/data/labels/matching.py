@@ -1,30 +1,24 @@
 """Give each vector its label: by a key that both files have, or else by the order of the rows."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Sequence
 
 from osnnd.data.dataset import Selection
 from osnnd.data.formats.base import Source
+from osnnd.data.labels.keys import join, require_one_order
 from osnnd.data.labels.rows import WHOLE_LINE, label_rows
 from osnnd.data.table.column_finder import ColumnFinder
 from osnnd.data.table.columns import Column, Kind, text_columns
-from osnnd.data.table.headings import last_word, names_identity, names_label
+from osnnd.data.table.headings import names_identity, names_label
 from osnnd.data.table.label_column import class_like, named_label, repeats
 from osnnd.data.table.loading import Samples
 from osnnd.data.table.numbers import is_number
 from osnnd.data.text.layout import RepeatedHeaders, Row, cells_at_width, is_comment
 from osnnd.errors import Refused, listing
-from osnnd.names import normal_name
 
 _SURE_HEADINGS = ("label", "labels", "class", "name", "names")  # unlike `person`, hardly classes
 _MOST_TITLES = 10
 _FEWEST_ROWS = 10  # in fewer, a first label may be the only one of its class by chance
-_SPELLINGS: list[Callable[[str], str]] = [
-    normal_name,
-    lambda key: normal_name(str(PurePosixPath(key).parent / PurePosixPath(key).stem)),
-    lambda key: normal_name(PurePosixPath(key).stem),
-]
 
 
 def read_labels(
@@ -40,18 +34,27 @@ def read_labels(
     width = len(names) if names else max((len(row.cells) for row in rows[-1:]), default=1)
     table = [[cell.strip() for cell in cells_at_width(row, width)] for row in rows]
     columns = text_columns(names or [None] * width, table)
-    key, positions = _join(columns, table, key_cells)
-    column = _label_column(columns, table, key, selection.label)
-    labels = [row[column.number - 1] for row in table]
+    cells = {column: [row[column.number - 1] for row in table] for column in columns}
+    key, positions = (None, []) if selection.in_order else join(cells, key_cells)
+    column = _label_column(columns, table, key.column if key else None, selection.label)
+    labels = cells.pop(column)
     where = f"{column} of {selection.label_file}" if width > 1 else str(selection.label_file)
     if key:
+        if None in positions and selection.needs_labels and not selection.skip_incomplete:
+            raise Refused(
+                "bad_data",
+                f"It has no row for {key.names[positions.index(None)]!r}. Add one, or drop such "
+                "vectors with --skip-incomplete.",
+            )
         joined = ["" if position is None else labels[position] for position in positions]
-        return joined, f"{where}, matched by its {key},"
-    if not is_ordered:
+        return joined, f"{where}, matched by its {key.column},"
+    if not (is_ordered or selection.in_order):
         raise Refused(
             "bad_data",
             "No column of it names the files of the vectors, which have no order. Add one.",
         )
+    if not selection.in_order:
+        require_one_order(cells, key_cells)
     if len(labels) != count and width == 1:  # then blank lines stand for no row
         labels = list(filter(None, labels))
     if not (names or is_declared or selection.format.label_header is False):
@@ -60,6 +63,8 @@ def read_labels(
         message = f"It has {len(labels):,} labels, but there are {count:,} vectors."
         if names and not is_declared and len(labels) + 1 == count:
             message += f" If {names[0]!r} is a label and not a header, give --no-label-header."
+        if not names and len(labels) == count + 1:
+            message += f" If {labels[0]!r} is a header, give --label-header."
         raise Refused("bad_data", f"{message} Save one label a line, in the order of the vectors.")
     return [labels[row] for row in samples.rows], where
 
@@ -86,7 +91,7 @@ def _header(
         is_likely = is_likely and _is_once(cells, rows)
         below = RepeatedHeaders(rows[: i + 1], notes).without
         if given or is_series or is_likely or (is_sure and (i == 0 or len(rows) > count)):
-            return cells, below(rows[i + 1 :])
+            return cells, below(rows[i + 1 :]) if is_sure or is_table else rows[i + 1 :]
     return None, rows
 
 
@@ -106,14 +111,10 @@ def _without_heading(labels: list[str], count: int, notes: list[str]) -> list[st
     lone = sum(times == 1 for times in counts.values())
     if len(labels) == count + 1:
         if not (is_word or is_unlike or (not is_number(first) and 2 * lone < len(counts))):
-            raise Refused(
-                "bad_data",
-                f"It has {len(labels):,} labels, but there are {count:,} vectors. If {first!r} is "
-                "a header, give --label-header. Else save one label a line, in the vectors' order.",
-            )
+            return labels
         notes.append(f"Took {first!r}, the first line of the labels, as their header.")
         return labels[1:]
-    is_odd = (is_word and lone < len(counts)) or (count >= _FEWEST_ROWS and (is_unlike or not lone))
+    is_odd = is_word or (count >= _FEWEST_ROWS and (is_unlike or not lone))
     if len(labels) == count and is_odd:
         raise Refused(
             "bad_data",
@@ -121,28 +122,6 @@ def _without_heading(labels: list[str], count: int, notes: list[str]) -> list[st
             f"for {count:,} vectors. Add the missing label, or give --no-label-header.",
         )
     return labels
-
-
-def _join(
-    columns: Sequence[Column], table: list[list[str]], keys: Mapping[Column, list[str]]
-) -> tuple[Column | None, list[int | None]]:
-    """The column that names the vectors, if any; and the row that each vector has in it."""
-    if len(columns) < 2:
-        return None, []
-    for spell in _SPELLINGS:
-        for key, cells in keys.items():
-            for column in columns:
-                # Two columns of numbers may both merely count the rows.
-                is_alike = last_word(column.name) == last_word(key.name) or key.is_key
-                if not (is_alike or Kind.NUMBER not in (column.kind, key.kind)) or repeats(column):
-                    continue
-                row_of = {spell(row[column.number - 1]): i for i, row in enumerate(table)}
-                sample = cells[:: len(cells) // 100 + 1]
-                if 2 * sum(spell(cell) in row_of for cell in sample) <= len(sample):
-                    continue
-                if len(row_of) == len(table):
-                    return column, [row_of.get(spell(cell)) for cell in cells]
-    return None, []
 
 
 def _label_column(
@@ -154,7 +133,7 @@ def _label_column(
         return named
     filled = [c for c in columns if c.kind is not Kind.BLANK and c is not key] or columns[-1:]
     classes = [c for c in class_like(filled) if not c.holds_fractions] or filled
-    classes = [column for column in classes if repeats(column)] or classes
+    classes = [c for c in classes if c.kind is Kind.TEXT or repeats(c)] or classes
     if len(classes) > 1:
         cells = [[row[column.number - 1] for row in table] for column in classes]
         sizes = {len(set(column)) for column in cells} | {len(set(zip(*cells, strict=True)))}

@@ -53,7 +53,9 @@ def _of_json(source: Source, count: int) -> tuple[list[str], list[Row]]:
             return ["label"], [Row(i, [to_text(v)]) for i, v in enumerate(lone, 1)]
         is_record = count == 1 and any(map(names_label, lone))
         if not is_record and not any(isinstance(v, list | dict) for v in lone.values()):
-            rows = [Row(i, [key, to_text(v)]) for i, (key, v) in enumerate(lone.items(), 1)]
+            keys = list(map(str, range(len(lone))))  # which say the order, if they are the keys
+            keys = keys if lone.keys() == set(keys) else list(lone)
+            rows = [Row(i, [key, to_text(lone[key])]) for i, key in enumerate(keys, 1)]
             return ["key", "label"], rows
     records = Records(values, range(1, len(values) + 1), 1.0)
     return table_rows(nested_table(json_values.checked([records]), source.selection, [], template))
@@ -62,7 +64,7 @@ def _of_json(source: Source, count: int) -> tuple[list[str], list[Row]]:
 def _across(line: str, count: int) -> list[str]:
     """The labels of a file that has them all on one line."""
     rows = (row.cells for d in DELIMITERS if d in line for row in split_rows([line], 1, d))
-    return next((cells for cells in rows if len(cells) == count), [line])
+    return min(rows, key=lambda cells: abs(len(cells) - count), default=[line])
 
 
 def _split(lines: Sequence[str], delimiter: str) -> list[Row]:

@@ -38,10 +38,12 @@ class ColumnFinder:
         return found[0] if found else None
 
     def find(self, wanted: str) -> Column:
-        """By name, or else by number."""
+        """By name, by number, or else by the end of its path."""
         by_number = next((column for column in self._columns if column.key == wanted), None)
         if found := self.named(wanted) or by_number:
             return found
+        if len(nested := [name for name in self._exact if name.endswith(f".{wanted}")]) == 1:
+            return self.find(nested[0])
         hint = f"Give a number from 1 to {len(self._columns)}."
         if self._exact:
             hint = suggestion(wanted, self._exact)

@@ -56,7 +56,7 @@ def vector_column(columns: Sequence[Column], shape: Shape | None) -> Column | No
                 f"numbers. Give --vectors {vector.argument}, or --ignore {vector.argument}.",
             )
     for column in columns:
-        if column.kind is Kind.TEXT:
+        if column.kind is Kind.TEXT and not (vector and names_vector(vector.name)):
             _require_no_unread_vectors(column, vector.length if vector else numbers)
     return vector
 

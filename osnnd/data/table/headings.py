@@ -6,18 +6,28 @@ LABEL_NAMES = ("label", "class", "target", "y", "labels")  # the earlier wins
 
 _IDENTITY = re.compile(
     r"(known[ _]?(face[ _]?)?)?"
-    r"(names?|people|persons?|who|subjects?|identit(y|ies)|speakers?|spk|intents?|classes|targets)"
-    r"|(label|class|person|subject|identity|speaker|spk|intent)[ _]?(name|id)s?"
+    r"(names?|people|persons?|who|subjects?|identit(y|ies)|speakers?|spk|intents?|classes|targets"
+    r"|users?|username|employees?|members?|students?|e-?mail)"
+    r"|(label|class|person|subject|identity|speaker|spk|intent|user)[ _]?(name|id)s?"
 )
 _VECTOR = re.compile(
     r"(.*[ _])?(emb|embed|embedding|(x|i|d)?vec(tor)?|descriptor|enc|encoding|feat|feature"
     r"|representation)s?"
 )
 _DETECTOR_OUTPUT = re.compile(
-    r"(.*[ _])?(conf|confidence|score|quality|prob|probability|status|status[ _]code|tokens"
+    r"(.*[ _])?(conf|confidence|score|quality|prob|probability|status|status[ _]code|tokens|count"
     r"|index|frame|left|top|right|bottom|width|height|[xywh]|[xy][ _]?(1|2|min|max))"
 )
-_ROW_DESCRIPTION = re.compile(r"(file|image|img)[ _]?(name|path)?|path|url|text|sentence|utterance")
+_WRAPPER = re.compile(
+    r"data|results?|items|rows|records|points|hits|predictions|out|outputs?|faces|people|values|float"
+)
+_PROVENANCE = re.compile(
+    r"(.*[ _])?(id|model|embedder|backend|object|type|status|version|namespace|index|split|fold)"
+    r"|model[ _]?name"
+)
+_ROW_DESCRIPTION = re.compile(
+    r"(file|image|img)[ _]?(name|path)?|path|url|texts?|sentence|utterance"
+)
 
 
 def last_word(name: str | None) -> str:
@@ -42,6 +52,16 @@ def names_vector(name: str | None) -> bool:
 def names_detector_output(name: str | None) -> bool:
     """Whether it is what extractors report beside a vector: a confidence, a box or a status."""
     return bool(_DETECTOR_OUTPUT.fullmatch(last_word(name)))
+
+
+def names_wrapper(name: str | None) -> bool:
+    """Whether it is a usual key for the records of a reply, rather than the name of a class."""
+    return bool(_WRAPPER.fullmatch(last_word(name)))
+
+
+def names_provenance(name: str | None) -> bool:
+    """Whether it tells how a row was made or stored."""
+    return bool(_PROVENANCE.fullmatch(last_word(name))) and not names_identity(name)
 
 
 def names_row_description(name: str | None) -> bool:

@@ -12,6 +12,7 @@ from osnnd.data.table.headings import (
     names_detector_output,
     names_identity,
     names_label,
+    names_provenance,
     names_row_description,
 )
 from osnnd.errors import Refused, listing
@@ -20,7 +21,9 @@ _FILE_NAME = re.compile(
     r".+\.(jpe?g|png|p[gp]m|bmp|gif|webp|tiff?|heic|wav|flac|mp[34]|m4a|ogg|avi|mov|npy|txt|pdf)",
     re.IGNORECASE,
 )
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _UNLIKE_A_NAME = re.compile(r"[\d/\\?]|\.\w|(\s\S*){3}")
+_SPLITS = {"train", "training", "test", "val", "valid", "validation", "dev"}
 _NO_LABEL = "Name the label with --label, or give --labels FILE."
 
 
@@ -51,27 +54,31 @@ def guess_label(columns: Sequence[Column], index: Sequence[Column], has_vectors:
         return named
     if len(declared := [column for column in columns if column.classes]) == 1:
         return declared[0]
+    text = [column for column in text if not _is_provenance(column)]
     names = class_like(text)
-    if len(names) == 1:
-        return names[0]
+    if any(names_identity(column.name) for column in names):  # then the keys are only ids
+        names = [column for column in names if not column.is_key or repeats(column)]
     numbers = [column for column in columns if column.kind is Kind.NUMBER]
     whole = [c for c in [*numbers, *index] if c.kind is Kind.NUMBER and not c.holds_fractions]
+    if not any(names_identity(column.name) for column in names):
+        names += [column for column in whole if names_identity(column.name) and repeats(column)]
+    if len(names) == 1:
+        return names[0]
     if not names:
-        whose = [column for column in whole if names_identity(column.name) and repeats(column)]
-        if len(whose) == 1:
-            return whose[0]
         is_last_alone = whole == numbers[-1:] != numbers and not whole[0].name
         if is_last_alone and repeats(whole[0]) and all(map(holds_file_names, text)):
             return whole[0]
-    if len(text) > 1:
+    if len(rivals := names or text) > 1:
+        what = "hold text" if set(rivals) <= set(text) else "may hold the label"
         raise Refused(
-            "bad_data",
-            f"Several columns hold text: {listing(map(str, text))}. Name the label with --label.",
+            "bad_data", f"Several columns {what}: {listing(map(str, rivals))}. {_NO_LABEL}"
         )
+    if text and (holds_file_names(text[0]) or names_row_description(text[0].name)):
+        raise Refused("bad_data", f"It has no label: {text[0]} only names the rows. {_NO_LABEL}")
     if text:
         return text[0]
     if has_vectors:
-        numbers = [column for column in numbers if not names_detector_output(column.name)]
+        numbers = [c for c in numbers if not (names_detector_output(c.name) or is_constant(c))]
     return _among_numbers(numbers, columns, index)
 
 
@@ -92,7 +99,7 @@ def likely_label(
         *(column for column in columns if expected in column.classes),
         *(column for column in text if expected in normal_labels(column.values)),
         *(column for column in text if names_identity(column.name)),
-        *(column for column in text if not describes_each_row(column)),
+        *(column for column in text if not (describes_each_row(column) or _is_provenance(column))),
         *(column for column in ids if repeats(column)),
     ]
     return next(iter(choices), None)
@@ -133,12 +140,18 @@ def holds_file_names(column: Column) -> bool:
 def describes_each_row(column: Column) -> bool:
     """Whether each row has its own value, as with file names, times and sentences."""
     values = column.values
-    if holds_file_names(column):
+    if holds_file_names(column) or 2 * sum(bool(_DATE.match(v)) for v in values) > len(values):
         return True
     if column.is_key or names_identity(column.name) or len(set(values)) < 0.9 * len(values):
         return False
     unlike_names = sum(bool(_UNLIKE_A_NAME.search(value)) for value in values)
     return names_row_description(column.name) or 2 * unlike_names > len(values)
+
+
+def _is_provenance(column: Column) -> bool:
+    """Such as a model's name or a split. A column of this name that varies may be the label."""
+    values = {value.lower() for value in column.values}
+    return names_provenance(column.name) and (len(values) == 1 or values <= _SPLITS)
 
 
 def _among_numbers(

@@ -19,7 +19,8 @@ from osnnd.data.dataset import Selection
 from osnnd.data.limits import check_width
 from osnnd.data.table.cells import all_to_text
 from osnnd.data.table.columns import typed_column
-from osnnd.data.table.headings import names_identity, names_label, names_vector
+from osnnd.data.table.headings import names_identity, names_label, names_vector, names_wrapper
+from osnnd.data.table.lists import is_list
 from osnnd.data.table.table import Block, BlockLoader, ColumnRequest, Table
 from osnnd.errors import Refused, listing
 
@@ -160,8 +161,7 @@ class Flattener:
 
     def _mappings(self, objects: list[Any], path: str, depth: int) -> _Flat:
         groups = [
-            [pair for pair in item.items() if type(pair[1]) not in (str, int, float)]
-            or [(None, None)]
+            [pair for pair in item.items() if _is_entry(pair[1])] or [(None, None)]
             for item in objects
         ]
         names, values = map(list, zip(*chain.from_iterable(groups), strict=True))
@@ -213,6 +213,8 @@ def _is_nested_list(value: Any) -> bool:
 
 def _lead(value: Any, depth: int = 0) -> _Lead:
     value = _plain(value)
+    if type(value) is str and value.count(".") > 2 and is_list(value):
+        return _Lead(False, True, value.count("."))
     if depth > _DEEPEST or type(value) not in _CONTAINERS:
         return _Lead()
     if type(value) is dict:
@@ -244,16 +246,23 @@ def _are_mappings(objects: list[Any]) -> bool:
     for item in objects[:_SAMPLED]:
         if _has_label_field(item):
             return False
-        leads = [_lead(value) for value in islice(item.values(), 5 * _SAMPLED)]
-        holders = [lead for lead in leads if lead.length]
-        has_fields = any(type(value) in (str, int, float) for value in item.values())
-        lengths = [lead.length for lead in holders]
-        if not holders or (has_fields and (len(objects) > 1 or lengths.count(max(lengths)) < 2)):
+        values = list(islice(item.values(), 5 * _SAMPLED))
+        lengths = [length for value in values if (length := _lead(value).length)]
+        has_fields = not all(map(_is_entry, values))
+        if not lengths or (has_fields and len(objects) > 1):
             return False
-        if len(holders) < 4 and any(names_vector(key) or key in ("x", "X") for key in item):
+        if len(lengths) < len(values) and lengths.count(max(lengths)) < 2:
+            return False
+        is_field = (names_vector(key) or names_wrapper(key) or key in ("x", "X") for key in item)
+        if len(lengths) < 4 and any(is_field):
             return False
     common = set.intersection(*map(set, objects)) if len(objects) > 1 else set()
     return bool(objects) and all(map(_NOT_A_FIELD.fullmatch, common))
+
+
+def _is_entry(value: Any) -> bool:
+    """Whether a name with this value is a class, with its vectors or missing them."""
+    return value in (None, [], {}) or bool(_lead(value).length)
 
 
 def _has_label_field(item: dict[str, Any]) -> bool:
@@ -267,10 +276,14 @@ def _has_label_field(item: dict[str, Any]) -> bool:
 
 
 def _parallel_lists(document: dict[str, Any]) -> list[dict[str, Any]]:
-    """The rows of a table that is saved column by column, or as its header and its rows."""
+    """The rows of a table that is saved by column, by row index, or as its header and its rows."""
     names, rows = document.get("columns"), document.get("data")
     if type(names) is list and type(rows) is list and all(type(row) is list for row in rows):
         return [dict(zip(map(str, names), row, strict=False)) for row in rows]
+    records = list(document.values())  # by row index
+    are_alike = all(type(r) is dict and r.keys() == records[0].keys() for r in records)
+    if records[1:] and are_alike and _has_label_field(records[0]) and not _lead(records[0]).length:
+        return records
     if not (_has_label_field(document) and _CONTAINERS.issuperset(map(type, document.values()))):
         return []
     columns = list(document.values())

@@ -9,7 +9,7 @@ from osnnd.data.table import label_column
 from osnnd.data.table.column_finder import ColumnFinder
 from osnnd.data.table.columns import Column, Kind
 from osnnd.data.table.feature_columns import beside_embedding, features_by_name, vector_column
-from osnnd.data.table.headings import names_identity
+from osnnd.data.table.headings import last_word, names_identity, names_provenance
 from osnnd.data.table.id_columns import is_named_fold_or_date, is_named_id
 from osnnd.data.table.table import Table
 from osnnd.errors import Refused
@@ -83,6 +83,7 @@ def assign_roles(table: Table, selection: Selection) -> Roles:
         guessed = label_column.guess_label(_without(choices, folds) or choices, index, bool(chosen))
         if not label_column.named_label([guessed]):
             constant = [c for c in choices if c.kind is Kind.TEXT and label_column.is_constant(c)]
+            constant = [column for column in constant if not names_provenance(column.name)]
     elif label is None:
         if not chosen:
             choices = _without(free, [*ids, *folds])
@@ -120,7 +121,7 @@ def assign_roles(table: Table, selection: Selection) -> Roles:
         has_list_column=vector is not None,
         left_out={column: left_out[column] for column in unused},
         constant=_without([*padding, *constant], [label]),
-        keys=_keys(_without(table.columns, [*chosen, *padding]), selection),
+        keys=_keys(_without(table.columns, [*chosen, *padding, *ignored]), selection),
         is_guess=bool(guessed and read_label),
         matched_by_name=named is not None,
         forced=forced,
@@ -140,7 +141,8 @@ def _fixed_roles(table: Table, selection: Selection, extras: dict[str, Column]) 
 def _keys(columns: Sequence[Column], selection: Selection) -> list[Column]:
     if not (selection.label_file and selection.reads_labels):
         return []
-    named = [c for c in columns if c.kind is Kind.NUMBER and (c.is_key or is_named_id(c))]
+    numbers = [c for c in columns if c.kind is Kind.NUMBER and c.name is not None]
+    named = [c for c in numbers if is_named_id(c) or last_word(c.name) in ("", "ids", "index")]
     return [c for c in columns if c.kind is Kind.TEXT and not c.blobs] + named
 
 

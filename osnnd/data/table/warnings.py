@@ -15,6 +15,7 @@ from osnnd.data.table.roles import Roles
 from osnnd.errors import listing
 
 _TIME_NAME = re.compile(r"year|time", re.IGNORECASE)
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _SUMMARY_NAME = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 
 
@@ -70,7 +71,7 @@ def _twin_warnings(classes: Iterable[str]) -> Iterator[str]:
     """Single letters are left alone, since `a` and `A` are two classes of characters."""
     spellings = defaultdict(list)
     for name in classes:
-        plain = " ".join(name.removesuffix(".0").split())
+        plain = " ".join(_INVISIBLE.sub("", name.removesuffix(".0")).split())
         spellings[plain.casefold() if len(plain) > 1 else plain].append(name)
     if twins := [" and ".join(map(repr, names)) for names in spellings.values() if names[1:]]:
         yield f"Warning: these classes may be one, spelled in two ways: {listing(twins, 3)}."

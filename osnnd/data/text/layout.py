@@ -186,6 +186,8 @@ def _numbers_are_names(rows: Sequence[Row], numeric: list[int], selection: Selec
     words = {i: cell for i, cell in enumerate(first) if not is_number(cell) and not is_list(cell)}
     if not below or any(cell and row[i] == cell for i, cell in words.items() for row in below):
         return False
+    if first == ["", "0"]:  # as pandas heads a Series
+        return True
     counts_up = _counts_up(first)
     for i, cell in words.items():
         asked_for = cell and cell in (selection.label, *selection.ignore, *selection.extra_columns)

@@ -115,9 +115,10 @@ class _ConflictCheck:
         if (most := self._affordable // _FEWEST_TESTED) >= _MOST_CLASSES:
             return near[:_MOST_CLASSES]
         # Each test searches the whole gallery, so a large one tests only what may be harmed.
+        may_be_inside = self._accepted | ~self._stand_alone
         risks = {
             code: max(
-                nearest[code] / len(found.code) / _HARMFUL_INSIDE,
+                np.mean(may_be_inside & (found.code == code)) / _HARMFUL_INSIDE,
                 2 * self._likely_loss(code) / _HARMFUL_LOSS,
             )
             for code in near

@@ -32,8 +32,6 @@ _PARTS_SHOWN, _ROWS_SHOWN = 5, 4
 
 def parts(model: Model, name: str, vectors: Floats) -> list[Ints]:
     """The places of each part's vectors, largest part first; none if they may be one thing."""
-    from scipy.cluster.hierarchy import fcluster, linkage  # slow to import
-
     if not model.code_of.keys() - {name} or len(vectors) < 2 * _SMALLEST_PART:
         return []
     others = np.flatnonzero(model.codes != model.code_of.get(name, NONE))
@@ -47,6 +45,10 @@ def parts(model: Model, name: str, vectors: Floats) -> list[Ints]:
     among = among / unit  # so that no sum overflows
     classes = len(model.code_of.keys() - {name})
     apart = _least_apart(outside / unit, _within_classes(model) / unit, classes)
+    if apart >= 1:  # not even the two farthest vectors lie so far apart
+        return []
+    from scipy.cluster.hierarchy import fcluster, linkage  # slow to import
+
     tree = linkage(among[np.triu_indices(len(sample), 1)], "average")
     codes = fcluster(tree, apart, "distance") - 1
     if not _are_distinct(_by_size(codes), among):

@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from osnnd.core.jit import compiled_for_threads, inner
+from osnnd.core.rows import chunks
 from osnnd.core.search.kernel.tiles import BYTES, MANHATTAN, SEGMENT, TILE
 from osnnd.core.types import NONE, Floats, Ints
 
@@ -30,7 +31,7 @@ _ROW_SEGMENT_NORM = 250
 _SEGMENT_ROUNDING = 0.5 * math.sqrt(2 * SEGMENT)  # the most that rounding adds to such a norm
 _FLOAT64_ERROR = 2.0**-30  # covers centring, projecting and the definition's own rounding
 _FARTHEST = 2.0**40  # in steps; past this, float32 squares could overflow
-_CHUNK_CELLS = 1 << 18
+_CHUNK_CELLS = 1 << 16
 
 
 class Plan(NamedTuple):
@@ -63,7 +64,7 @@ class Sketch:
         self.norms = np.empty((len(self.rows), TILE), np.float32)
 
         peak, segment_norm, radius = np.max(
-            [_extents(*chunk[1:]) for chunk in self._chunks(points)], axis=0
+            [_extents(*self.coordinates(points[part])) for part in chunks(points)], axis=0
         )
         step = (
             max(peak / _ROW_PEAK, segment_norm / _ROW_SEGMENT_NORM) if plan.mode == BYTES else peak
@@ -72,7 +73,7 @@ class Sketch:
         noise = 2 * math.expm1((0 if plan.mode == BYTES else width) * 2.0**-24) + 2.0**-19
         error = max(
             _write_rows(coordinates, plan.mode, step, noise, self.cells[tiles], self.norms[tiles])
-            for tiles, coordinates, _ in self._chunks(points)
+            for tiles, coordinates in self._by_tiles(points)
         )
         self.norms[self.rows == NONE] = np.inf
         # By Cauchy-Schwarz, a segment's sum is at most the product of its two norms.
@@ -97,11 +98,11 @@ class Sketch:
         with np.errstate(over="ignore", invalid="ignore"):
             return centred @ self._axes, centred
 
-    def _chunks(self, points: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+    def _by_tiles(self, points: Floats) -> Iterator[tuple[slice, Floats]]:
         step = max(1, _CHUNK_CELLS // (TILE * points.shape[1]))
         for start in range(0, len(self.rows), step):
             tiles = slice(start, start + step)
-            yield tiles, *self.coordinates(points[self.rows[tiles].ravel()])
+            yield tiles, self.coordinates(points.take(self.rows[tiles].ravel(), axis=0))[0]
 
 
 def _lay_out(codes: Ints) -> Ints:
