@@ -42,6 +42,14 @@ def folder(monkeypatch):
 
 
 @pytest.fixture
+def always_segments(monkeypatch):
+    """So that a small model takes the paths of a large one, in this process."""
+    monkeypatch.setattr("osnnd.model.row_table.SMALL_BYTES", 0)
+    for module in ("model.indexing", "model.segment_file", "store.model_files"):
+        monkeypatch.setattr(f"osnnd.{module}.LARGE_BYTES", 1)
+
+
+@pytest.fixture
 def new_daemon(folder):
     """Makes daemons that are configured but not started."""
     made = []

@@ -146,7 +146,10 @@ class _Starter:
 
     def _resume(self, configured: Model | None, outcome: str, message: str) -> _Startup:
         """Serve the newest stored model that is sound; failing that, the configured one."""
-        state = self._store.state
+        state, files = self._store.state, self._store.files
+        if configured:  # the models that were edited from it may have no other copy of its rows
+            with suppress(Refused, OSError):
+                files.mend_segments_from(configured)
         while True:
             try:
                 if configured and state.active in (configured.id, None):
@@ -155,6 +158,8 @@ class _Starter:
                         require_nothing_erased(state.erased, model, None)
                 else:
                     model = self._store.load(state.lineage[-1])
+                with suppress(Refused, OSError):  # as when it is from format version 1
+                    model = files.with_stored_segments(model)
                 self._backend.prepare(model)
                 break
             except Refused as refusal:

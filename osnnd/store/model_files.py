@@ -72,6 +72,12 @@ class ModelFiles:
             return model
         return model.recut(replace(model.table, segments=segments))
 
+    def mend_segments_from(self, model: Model) -> None:
+        """Write again those of its segments whose files are here, but damaged."""
+        for segment in () if model.table.is_small else model.table.segments:
+            if path_of(self._folder, segment.name).exists():
+                self._stored(segment, check_all=True)
+
     def stage(self, model: Model) -> None:
         """Its segments must have been stored."""
         self._folder.mkdir(mode=0o700, exist_ok=True)

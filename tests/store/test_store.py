@@ -1,7 +1,5 @@
-import os
 import signal
 import sqlite3
-import sys
 from contextlib import closing
 from itertools import count
 
@@ -9,6 +7,7 @@ import pytest
 
 from osnnd.errors import Refused
 from osnnd.store import Cause, State, Store
+from tests.store.kills import killed_at_step
 from tests.support import small_model
 
 OLD, NEW = small_model("ant bee"), small_model()
@@ -119,36 +118,14 @@ def test_a_program_that_holds_the_database_is_named_as_the_cause(tmp_path):
         assert stored_files(tmp_path) == []
 
 
-def killed_at_line(number, action):
-    """Run `action` in a child that is killed at its n-th line of storage code, if it gets there."""
-    if pid := os.fork():
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    lines = count(1)
-
-    def trace(frame, event, _):
-        if not any(part in frame.f_code.co_filename for part in ("osnnd/store", "osnnd/files")):
-            return trace if frame.f_code.co_name == "save" else None
-        if event == "line" and next(lines) == number:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return trace
-
-    status = 1
-    try:
-        sys.settrace(trace)
-        action()
-        status = 0
-    finally:
-        os._exit(status)
-
-
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_kill_at_any_line_of_a_swap_leaves_the_old_model_or_the_new(tmp_path):
+def test_a_kill_at_any_step_of_a_swap_leaves_the_old_model_or_the_new(tmp_path):
     survivors = []
-    for line in count(1):
-        folder = tmp_path / str(line)
+    for step in count(1):
+        folder = tmp_path / str(step)
         with closing(Store(folder, 1)) as store:
             serve(store, OLD)
-            exit_code = killed_at_line(line, lambda: serve(store, NEW))
+            exit_code = killed_at_step(step, lambda: serve(store, NEW))
         with closing(Store(folder, 1)) as store:
             survivors.append(store.load(store.state.active).id)
             assert store.history[0]["model"] == survivors[-1]
@@ -159,7 +136,7 @@ def test_a_kill_at_any_line_of_a_swap_leaves_the_old_model_or_the_new(tmp_path):
     before, after = survivors.count(OLD.id), survivors.count(NEW.id)
     assert exit_code == 0
     assert survivors == [OLD.id] * before + [NEW.id] * after
-    assert min(before, after) > 10
+    assert min(before, after) > 3
 
 
 def test_a_model_that_the_database_could_not_take_leaves_no_file(tmp_path):

@@ -10,10 +10,15 @@ import sys
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
 import numpy as np
 
 from osnnd.model import FitOptions, fit, save
+from osnnd.model.edits import enrolled
+from osnnd.model.edits.rows import moved, without_rows
+from osnnd.model.segment import Note
+from osnnd.model.segment_file import save_segment
 from tests.support import Daemon, small_model
 
 MODELS = {
@@ -34,7 +39,19 @@ def store_models(folder):
         save(model, folder / f"{name}.osnn")
         found = model.search(queries)
         told[name] = {"id": model.id, "results": list(model.answer(found))}
+    told["segmented"] = store_segments(model, X, queries, folder)
     return {"queries": queries.tolist(), "models": told}
+
+
+def store_segments(model, X, queries, folder):
+    """A model as the state folder keeps a large one, with a row added, moved and removed."""
+    with mock.patch("osnnd.model.row_table.SMALL_BYTES", 0):
+        model = enrolled(model, "e", -X[:2], [Note("cam", 7, b"\x81\xa1n\x01"), Note()])
+        model = without_rows(moved(model, np.array([0]), "b"), np.array([1]))
+    for segment in model.table.segments:
+        save_segment(segment, folder)
+    save(model, folder / "segmented.osnn", by_segments=True)
+    return {"id": model.id, "results": list(model.answer(model.search(queries)))}
 
 
 def store_state(daemon, folder):

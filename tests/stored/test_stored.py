@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from osnnd.model import load
+from osnnd.model import load, load_bytes, to_bytes
 from tests.support import small_model
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
@@ -23,6 +23,7 @@ def test_a_model_keeps_its_id_and_its_answers(stored):
         found = model.search(np.array(expected["queries"]))
 
         assert {"id": model.id, "results": list(model.answer(found))} == told
+        assert load_bytes(to_bytes(model)).id == model.id
 
 
 @each_version
@@ -39,6 +40,8 @@ def test_a_state_folder_keeps_all_that_it_held(stored, new_daemon):
     assert (status["drift"]["known_truths"], bool(status["shadow"])) == (5, True)
     assert daemon.ask("history") == expected["history"]
     assert daemon.ask("groups")["groups"] == expected["groups"]["groups"] != []
+    assert daemon.ask("rows", **{"class": "eel"})["total"] == 2
+    assert daemon.ask("explain", source="cam", id="ant-0")["neighbours"][0]["row_id"] == 0
     late = [{"source": "cam", "id": "ant-0", "truth": "ant"}]
     assert daemon.ask("feedback", items=late)["matched"] == 1
     assert daemon.reload(small_model("ant dog"), discard_edits=True)["code"] == "erased"

@@ -2,7 +2,6 @@
 
 import math
 import tracemalloc
-from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
@@ -13,6 +12,7 @@ from hypothesis.extra.numpy import arrays
 
 from osnnd.core import OSNN
 from osnnd.core.gallery import Gallery
+from osnnd.core.gallery_part import GalleryPart
 from osnnd.core.rows import compact_copy
 from osnnd.core.search.blas_index import BlasIndex
 from osnnd.core.search.kernel import KernelIndex
@@ -20,6 +20,7 @@ from osnnd.core.search.kernel.sketch import Plan
 from osnnd.core.search.kernel.tiles import BYTES, FLOATS, HAS_BYTES
 from osnnd.core.search.neighbours import Exclusion
 from osnnd.core.types import METRICS, NONE
+from tests.damage import fewer_examples
 
 
 def plain(rows, codes, query, metric, hidden_row=NONE, hidden_code=NONE):
@@ -57,9 +58,9 @@ def gallery_of(request):
 
     def make(rows, codes, metric):
         gallery = Gallery(compact_copy(rows), codes, metric)
-        with suppress(OverflowError):
-            gallery._index = gallery._indexed(PATHS[request.param])
-        gallery.settle(compiled=False)
+        (part,) = gallery.parts
+        part._compiled = lambda codes: PATHS[request.param](part.points, codes, metric)
+        gallery.settle(compiled=True)
         return gallery
 
     return make
@@ -187,6 +188,42 @@ def test_scaling_by_a_power_of_two_changes_no_ratio(metric, power):
     extreme = OSNN(0.8, metric).fit(np.ldexp(rows, power), labels)
 
     assert extreme.ratio(np.ldexp(queries, power)).tolist() == usual.ratio(queries).tolist()
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@given(problem=problems(), metric=st.sampled_from(METRICS), seed=st.integers(0, 2**32))
+@fewer_examples
+def test_parts_with_removed_rows_answer_as_the_rows_that_are_left(problem, metric, seed, compiled):
+    (rows, codes, queries), random = problem, np.random.default_rng(seed)
+    rows, queries = compact_copy(rows), queries.astype(float)
+    cuts = np.unique(random.integers(1, len(rows), random.integers(4)))
+    parts = [GalleryPart(part, metric) for part in np.split(rows, cuts)]
+    Gallery.of_parts(parts, codes, codes).settle(compiled)  # whose indexes are then relabelled
+    kept = random.random(len(rows)) < random.choice([0.3, 0.9, 1])
+    kept[random.integers(len(rows))] = True
+    left = np.unique(
+        random.integers(random.choice([1, 2, 9]), size=kept.sum()), return_inverse=True
+    )[1]
+    classes = np.full(len(rows), NONE)
+    classes[kept] = left
+    own, groups = random.integers(len(left), size=12), random.integers(9, size=len(left))
+    hidden = np.where(random.random(12) < 0.5, left[own], NONE)
+    cut, whole = Gallery.of_parts(parts, classes, left), Gallery(rows[kept], left, metric)
+    cut.settle(compiled)
+
+    assert np.array_equal(cut.rows, whole.rows)
+    for excluded in (None, Exclusion(own, hidden), Exclusion(own, hidden, groups[own], groups)):
+        found, expected = (vars(one.search(queries, excluded)) for one in (cut, whole))
+        np.testing.assert_equal(found, expected)
+
+
+def test_parts_put_distances_in_order_that_a_float_cannot_hold():
+    rows, codes = np.array([[1.7e308, 1.7e308], [1.6e308, 1.6e308]]), np.arange(2)
+    parts = [GalleryPart(row[None], "euclidean") for row in rows]
+
+    found = Gallery.of_parts(parts, codes, codes).search(-rows[:1])
+
+    assert (found.row[0], found.ratio[0]) == (1, pytest.approx(3.3 / 3.4))
 
 
 def test_a_gallery_of_equal_rows_is_searched_in_bounded_memory(gallery_of):
