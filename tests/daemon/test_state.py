@@ -7,6 +7,7 @@ import sqlite3
 import time
 import zipfile
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from osnnd.errors import Refused
 from osnnd.model import save
 from osnnd.store.backup import restore
 from osnnd.store.checkpoints import Checkpoints
-from tests.support import CENTRES, large_model, run, small_model
+from tests.support import CENTRES, large_model, run, small_model, with_table
 
 STRANGERS = [[60 + n / 10, 60] for n in range(6)]
 
@@ -163,7 +164,7 @@ def test_a_name_has_one_spelling_and_erasure_reaches_every_place_that_holds_it(n
     )
     old = small_model("ant bee cat dog")
     header = old.header.changed(classes=("Zoe\u0308 ", "Zo\u00eb", "cat", "dog"), rows=8)
-    stored = type(old)(header, rows.astype("<f4"), np.repeat(np.arange(4, dtype="<i4"), 2), None, 0)
+    stored = with_table(replace(old, header=header), rows.astype("<f4"), np.repeat(np.arange(4), 2))
     daemon = new_daemon(stored).start()
     daemon.sender().send(ids=[1, 2], x=[[0, 0], [90, 90]], truths=[None, "Yann"])
     daemon.status_when(lambda status: status["unseen_truths"])

@@ -20,7 +20,7 @@ from osnnd.errors import Refused
 
 _COUNTS = re.compile(r"([0-9]{1,12}) +([0-9]{1,6})")  # word2vec's first line: rows, then features
 _NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?")
-_LISTED = re.compile(r"(.*?\S)(?: *[:=] *| +)(\[[^\[]*\]|-?[0-9]*\.[0-9e-]+,[0-9.e,+ -]+)")
+_LISTED = re.compile(r"(.{0,1024}?\S)(?: *[:=] *| +)(\[[^\[]*\]|-?[0-9]*\.[0-9e-]+,[0-9.e,+ -]++)")
 
 
 def matches(source: Source) -> bool:

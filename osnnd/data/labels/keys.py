@@ -1,7 +1,7 @@
 """Pair the rows of a file of labels with the vectors, by a column that names them in both."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ class Key(NamedTuple):
 def join(labels: Cells, vectors: Cells) -> tuple[Key | None, list[int | None]]:
     """The key, if there is one, and the row that each vector has among the labels."""
     pairs = [(column, key) for key in vectors for column in labels if _may_match(column, key)]
-    for spell in (normal_name, *(partial(_end_of_path, parts=n) for n in (99, 3, 2, 1))):
+    for spell in _spellings():
         for column, key in pairs if len(labels) > 1 else ():
             row_of = {spell(cell): row for row, cell in enumerate(labels[column])}
             sample = vectors[key][:: len(vectors[key]) // 100 + 1]
@@ -78,6 +78,11 @@ def _may_match(column: Column, key: Column) -> bool:
     names = {last_word(c.name).removesuffix("s") for c in (column, key)}
     is_alike = len(names) == 1 and "" not in names
     return is_alike or key.is_key or Kind.NUMBER not in (column.kind, key.kind)
+
+
+def _spellings() -> list[Callable[[str], str]]:
+    """As it is written, and then as ever less of a path."""
+    return [normal_name, *(partial(_end_of_path, parts=count) for count in (99, 3, 2, 1))]
 
 
 def _end_of_path(name: str, parts: int) -> str:

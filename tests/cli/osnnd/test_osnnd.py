@@ -106,7 +106,8 @@ def test_fit_tells_of_its_scaling_and_shows_progress_only_on_a_terminal(here):
     os.close(ours)
 
     assert b"Searching the threshold" in on_terminal
-    (line,) = run("osnnd", *command[1:]).stderr.splitlines()
+    taken, line = run("osnnd", *command[1:]).stderr.splitlines()
+    assert taken == "Took array 'y' as the label and array 'X' (13 numbers a row) as the features."
     assert "standard scaling" in line
 
 
