@@ -32,8 +32,11 @@ class LocalBackend:
     def prepare(self, model: Model) -> None:
         compiled = should_use_kernel(model.gallery)
         if compiled and self._serving and not kernel.is_ready():
-            _compile_into_the_cache()
-        model.gallery.settle(compiled)
+            _compile_into_the_cache(f"from {kernel.__name__} import warm_up; warm_up()")
+        if self._serving and not model.rule.is_compiled():
+            rules = "osnnd.core.rules"
+            _compile_into_the_cache(f"import {rules}; {rules}.warm_up({model.rule.name!r})")
+        model.gallery.settle(compiled, model.rule.nearest_rows)
         model.answer(model.search(np.ones((1, model.header.dim))))
         _ = model.id, model.code_of, model.ids_of(np.zeros(0, int))
 
@@ -60,8 +63,8 @@ def should_use_kernel(gallery: Gallery) -> bool:
     return gallery.work_a_query > _SMALL_WORK or kernel.is_ready()
 
 
-def _compile_into_the_cache() -> None:
+def _compile_into_the_cache(program: str) -> None:
     """Should this fail, the code is compiled here after all, and the stream is slow meanwhile."""
-    command = [sys.executable, "-P", "-c", f"from {kernel.__name__} import warm_up; warm_up()"]
+    command = [sys.executable, "-P", "-c", program]
     with suppress(OSError, subprocess.TimeoutExpired):
         subprocess.run(command, stderr=subprocess.DEVNULL, timeout=_COMPILE_SECONDS)

@@ -57,14 +57,14 @@ class Gallery:
         self.codes = codes
         self.metric = parts[0].metric
         self.normalising = Normalising(self.metric)
-        self._index: Index | None = None
-        self._settled = False
+        self._indexes: dict[tuple[bool, bool], Index] = {}  # by the arguments of `_indexed`
+        self._compiled: bool | None = None  # until it is settled
         self._work = 0.0
         self.work_a_query = len(codes) * (int(self.rows.shape[1]) + _ROW_WORK)
 
     def __getstate__(self) -> dict[str, Any]:
         """An index suits only the CPU that it was made on."""
-        return {**vars(self), "_index": None, "_settled": False}
+        return {**vars(self), "_indexes": {}, "_compiled": None}
 
     @cached_property
     def class_sizes(self) -> Ints:
@@ -73,31 +73,31 @@ class Gallery:
     def reuse_plan_of(self, other: "Gallery") -> None:
         self.parts[0].reuse_plan_of(other.parts[0])
 
-    def expect(self, queries: int) -> Index:
-        """Get ready for so many more queries."""
-        if self._index and self._settled:
-            return self._index
-        self._work += max(queries, _FEWEST_QUERIES) * self.work_a_query
-        if self._kernel_pays():
-            return self.settle(compiled=True)
-        self._index = self._index or self._indexed(compiled=False)
-        return self._index
+    def expect(self, queries: int, nearest: int = 0) -> Index:
+        """Get ready for so many more queries, each for so many nearest rows."""
+        if self._compiled is None:
+            self._work += max(queries, _FEWEST_QUERIES) * self.work_a_query
+            if self._kernel_pays():
+                self._compiled = True
+        kind = bool(self._compiled), bool(self._compiled and nearest)
+        if kind not in self._indexes:
+            kept = {other: index for other, index in self._indexes.items() if other[0] == kind[0]}
+            self._indexes = kept | {kind: self._indexed(*kind)}
+        return self._indexes[kind]
 
-    def expect_only(self, queries: int) -> None:
+    def expect_only(self, queries: int, nearest: int = 0) -> None:
         """Get ready for one job only. No sketch is chosen if that would take longer than it."""
         rows, dim = self.rows.shape
-        choosing = min(rows, _PLANNED_ROWS) * dim * min(dim, _PLANNED_WIDTH) * _PLAN_PASSES
-        if queries * self.work_a_query < choosing:
+        width = 1 if nearest else min(dim, _PLANNED_WIDTH)
+        if queries * self.work_a_query < min(rows, _PLANNED_ROWS) * dim * width * _PLAN_PASSES:
             self.settle(compiled=False)
-        self.expect(queries)
+        self.expect(queries, nearest)
 
-    def settle(self, compiled: bool) -> Index:
+    def settle(self, compiled: bool, nearest: int = 0) -> Index:
         """Choose the search for good, so that no later query waits for an index."""
-        if compiled and not self._settled:
-            self._index = self._indexed(compiled=True)
-        self._index = self._index or self._indexed(compiled=False)
-        self._settled = True
-        return self._index
+        if self._compiled is None:
+            self._compiled = compiled
+        return self.expect(0, nearest)
 
     def search(
         self,
@@ -105,32 +105,40 @@ class Gallery:
         excluded: Exclusion | None = None,
         progress: Progress | None = None,
         threads: int = 1,
+        nearest: int = 0,
     ) -> Neighbours:
-        """The neighbours of each query; none if it is not finite, or is zero under cosine."""
-        index, count = self.expect(len(queries)), len(queries)
+        """The neighbours of each query; none if it is not finite, or is zero under cosine.
+
+        With `nearest`, the answer is `NearestRows`, which also has so many rows of whatever class.
+        """
+        index, count = self.expect(len(queries), nearest), len(queries)
         threads = threads if count * self.work_a_query >= _WORTH_THREADS else 1
         if threads == 1 and 0 < count <= index.block_rows:
-            return index.search(self._points_of(queries), excluded)
+            return index.search(self._points_of(queries), excluded, nearest)
 
         if count <= threads * index.block_rows:  # in a thread, each step costs a wait for the GIL
             queries = queries.astype(np.float64, copy=False)
 
         def search_block(block: slice) -> Neighbours:
-            found = index.search(self._points_of(queries[block]), excluded and excluded.take(block))
+            found = index.search(
+                self._points_of(queries[block]), excluded and excluded.take(block), nearest
+            )
             if progress:
                 progress(block.stop, count)
             return found
 
         parts = in_threads(search_block, list(_blocks(count, index.block_rows, threads)), threads)
-        return Neighbours.joined(parts) if parts else Neighbours.unmatched(0)
+        return Neighbours.joined(parts) if parts else Neighbours.unmatched(0, nearest)
 
     def _points_of(self, queries: NDArray[Any]) -> Floats:
         return self.normalising.apply(queries.astype(np.float64, copy=False))
 
-    def _indexed(self, compiled: bool) -> Index:
+    def _indexed(self, compiled: bool, for_nearest: bool) -> Index:
         sizes = [len(part.rows) for part in self.parts]
         classes = np.split(self._classes, np.cumsum(sizes[:-1], dtype=int))
-        indexes = [_index(*pair, compiled) for pair in zip(self.parts, classes, strict=True)]
+        indexes = [
+            _index(*pair, compiled, for_nearest) for pair in zip(self.parts, classes, strict=True)
+        ]
         if len(indexes) == 1 and not self._gaps:
             return indexes[0]
         return MergedIndex(indexes, sizes, self._gaps, self.points, self.codes, self.metric)
@@ -146,10 +154,10 @@ class Gallery:
         return self._work >= _WORTH_COMPILING or is_ready()
 
 
-def _index(part: GalleryPart, classes: Ints, compiled: bool) -> Index:
+def _index(part: GalleryPart, classes: Ints, compiled: bool, for_nearest: bool) -> Index:
     if compiled:
         with suppress(ImportError, OverflowError):  # numba is optional, and some scales extreme
-            return part.index(classes, compiled=True)
+            return part.index(classes, True, for_nearest)
     return part.index(classes, compiled=False)
 
 

@@ -167,7 +167,8 @@ class Model:
         if self.rule.single_class:
             ratios, distances, scores = nothing, _or_none(distances), _or_none(scores)
         if None not in labels:
-            return Answers(labels, labels, ratios, distances, scores, nothing, nothing)
+            nearest = names(found.code).tolist() if self.rule.nearest_rows else labels
+            return Answers(labels, nearest, ratios, distances, scores, nothing, nothing)
         reasons = self.rule.reasons(found, answers)
         nearest, runners_up = names(found.code).tolist(), nothing
         if "ambiguous" in (told := reasons.tolist()):

@@ -68,6 +68,6 @@ class RayBackend(LocalBackend):
             self._counts["remote_blocks" if parts else "local_blocks"] += 1
             self._counts["retried"] += retried
         if parts:
-            return merge(parts, model.codes, model.rule, len(vectors))
+            return merge(parts, model.gallery, model.rule, len(vectors))
         with self._searching_here:
             return self.search(model, vectors)

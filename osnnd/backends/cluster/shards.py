@@ -39,7 +39,7 @@ class Shard:
 
     def search(self, queries: Floats, threads: int = 1) -> Candidates:
         gallery = self.gallery
-        rows = self._rule.deciding_rows(self._rule.search(gallery, queries, threads=threads))
+        rows = self._rule.deciding_rows(self._rule.find(gallery, queries, threads=threads))
         query, row = np.nonzero(rows != NONE)[0], rows[rows != NONE]
         # Measured again, as a float64 cannot put the extreme distances in order.
         points = gallery.normalising.apply(queries)
@@ -47,6 +47,7 @@ class Shard:
         return Candidates(query, self._first + row * self._step, *distances)
 
 
-def merge(parts: Sequence[Candidates], codes: Ints, rule: Rule, queries: int) -> Neighbours:
+def merge(parts: Sequence[Candidates], gallery: Gallery, rule: Rule, queries: int) -> Neighbours:
     pairs = Candidates.joined(parts)
-    return rule.from_pairs(pairs.distances, pairs.query, pairs.row, codes, queries)
+    found = rule.from_pairs(pairs.distances, pairs.query, pairs.row, gallery.codes, queries)
+    return rule.weigh(gallery, found)

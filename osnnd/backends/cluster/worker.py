@@ -23,7 +23,7 @@ class SearchWorker:
         from osnnd.backends.local import should_use_kernel  # keeps numba out of the driver
 
         shard = Shard(data._replace(rows=data.rows.copy()))  # or it would pin Ray's object store
-        shard.gallery.settle(should_use_kernel(shard.gallery))
+        shard.gallery.settle(should_use_kernel(shard.gallery), data.rule.nearest_rows)
         shard.search(np.ones((1, data.rows.shape[1])))
         self._shards[model] = shard
 

@@ -9,10 +9,21 @@ import typer
 Metric = Literal["euclidean", "cosine", "manhattan"]
 Scale = Literal["none", "minmax", "standard", "whiten"]
 Rule = Literal[
-    "ratio", "auto", "blend", "relative", "cv", "maxmin", "meanmin", "medmin", "max", "mean", "med"
+    "ratio",
+    "auto",
+    "blend",
+    "relative",
+    "local",
+    "cv",
+    "maxmin",
+    "meanmin",
+    "medmin",
+    "max",
+    "mean",
+    "med",
 ]
 RULE_HELP = (
-    "Decide by this rule: ratio (the paper's), blend, relative, or auto to choose among those. "
+    "Decide by this rule: ratio (the paper's), local, blend, relative, or auto to choose. "
     "The paper's variants are cv, maxmin, meanmin, medmin, max, mean and med."
 )
 

@@ -100,7 +100,7 @@ def hold_out(
         points = whitening.apply(points) if whitening else points
         gallery = training.gallery_under(whitening)
         if whitening:
-            gallery.expect_only(len(at))
+            gallery.expect_only(len(at), rule.nearest_rows)
         parts.append(rule.search(gallery, points, excluded.take(at), progress, threads))
         places.append(at)
     played = Samples(rows, folds, Neighbours.joined(parts).take(np.argsort(np.concatenate(places))))

@@ -8,17 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from osnnd.core.gallery import Gallery
 from osnnd.core.rules.base import Rule
 from osnnd.core.rules.class_radius import RelativeRule, RescueRule
+from osnnd.core.rules.local import LocalRule
 from osnnd.core.rules.ratio import BlendRule, RatioRule
 from osnnd.core.rules.verification import VerificationRule
 
-__all__ = ["RULES", "Rule", "make_rule", "plain_ratio", "restore_rule"]
+__all__ = ["RULES", "Rule", "make_rule", "plain_ratio", "restore_rule", "warm_up"]
 
 RULES: dict[str, type[Rule]] = {
     "ratio": RatioRule,
     "blend": BlendRule,
     "relative": RelativeRule,
+    "local": LocalRule,
     "cv": VerificationRule,
     **dict.fromkeys(("maxmin", "meanmin", "medmin", "max", "mean", "med"), RescueRule),
 }
@@ -39,6 +42,11 @@ def restore_rule(stored: Mapping[str, Any], classes: int) -> Rule:
         single_class=classes < 2,
         learnt={key: np.array(stored[key], float) for key in RULES[stored["rule"]].learnt_keys()},
     )
+
+
+def warm_up(name: str) -> None:
+    """Compile or load what this rule needs beyond the search."""
+    make_rule(name, 1.0).search(Gallery(np.eye(2), np.arange(2), "euclidean"), np.eye(2))
 
 
 def plain_ratio(rule: Rule) -> Rule:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from osnnd.core.gallery import Gallery
 from osnnd.core.search.distance import Distances
-from osnnd.core.search.neighbours import Exclusion, Neighbours
+from osnnd.core.search.neighbours import Exclusion, NearestRows, Neighbours
 from osnnd.core.search.plain import pick_neighbours
 from osnnd.core.training import Training
 from osnnd.core.types import LARGEST, NONE, Floats, Ints, Progress
@@ -25,12 +25,14 @@ class Rule(ABC):
     """Accepts a query whose score is within `threshold` and whose distance within `max_distance`.
 
     A subclass must define `_score`. If it learns numbers, it names them in `learns_per_class` or
-    `learns_overall` and sets them in `fit`. If it needs more than the two usual neighbours, it
-    overrides `search`, `deciding_rows` and `from_pairs`.
+    `learns_overall` and sets them in `fit`. If it needs the k nearest rows, it sets
+    `nearest_rows`, and reads their vectors in `weigh`. For any other neighbours, it overrides
+    `find`, `deciding_rows` and `from_pairs`.
     """
 
     is_ratio: ClassVar[bool] = False  # the paper's search and the estimate suit only d1 / d2
     default_threshold: ClassVar[float | None] = None  # if set, it takes the place of a search
+    nearest_rows: ClassVar[int] = 0
     tried_by_auto: ClassVar[bool] = False
     overruled_by: ClassVar[str] = "threshold"  # what decided, if the score alone would disagree
     learns_per_class: ClassVar[tuple[str, ...]] = ()  # keys of `learnt`, and of the model's header
@@ -83,20 +85,42 @@ class Rule(ABC):
         progress: Progress | None = None,
         threads: int = 1,
     ) -> Neighbours:
-        """The neighbours that this rule needs."""
-        return gallery.search(queries, excluded, progress, threads)
+        """All that this rule needs to answer the queries."""
+        return self.weigh(
+            gallery, self.find(gallery, queries, excluded, progress, threads), threads
+        )
+
+    def find(
+        self,
+        gallery: Gallery,
+        queries: Floats,
+        excluded: Exclusion | None = None,
+        progress: Progress | None = None,
+        threads: int = 1,
+    ) -> Neighbours:
+        """The first step of `search`, which a shard can take for its own rows."""
+        return gallery.search(queries, excluded, progress, threads, self.nearest_rows)
+
+    def weigh(self, gallery: Gallery, found: Neighbours, threads: int = 1) -> Neighbours:
+        """The second step, for a rule that reads the vectors of the rows that it found."""
+        return found
 
     def deciding_rows(self, found: Neighbours) -> Ints:
         """For each query, the rows of one shard that could matter in the whole gallery."""
-        return np.column_stack([found.row, found.other_row])
+        near = [found.near_rows] if isinstance(found, NearestRows) else []
+        return np.column_stack([found.row, found.other_row, *near])
 
     def from_pairs(
         self, distances: Distances, query: Ints, row: Ints, codes: Ints, queries: int
     ) -> Neighbours:
-        """What `search` would find, from the measured `deciding_rows` of every shard."""
-        found = Neighbours.unmatched(queries)
+        """What `find` would give, from the measured `deciding_rows` of every shard."""
+        found = Neighbours.unmatched(queries, self.nearest_rows)
         pick_neighbours(distances, query, row, codes, found)
         return found
+
+    def is_compiled(self) -> bool:
+        """Whether `weigh` could start without waiting for the compiler."""
+        return True
 
     def answers(self, found: Neighbours) -> Ints:
         """Each query's class, or `NONE`."""

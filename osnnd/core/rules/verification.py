@@ -28,7 +28,7 @@ class VerificationRule(RatioRule):
     def _critical_threshold(self, found: Neighbours) -> Floats:
         return np.where(cast(_WithSecond, found).second_code == found.code, found.ratio, np.inf)
 
-    def search(
+    def find(
         self,
         gallery: Gallery,
         queries: Floats,

@@ -38,17 +38,22 @@ class BlasIndex:
         self._prefilter: Prefilter = prefilter(points, self._row_at)
         self._run_slack = np.maximum.reduceat(self._prefilter.row_slack(), self._run_starts)
 
-    def search(self, points: Floats, excluded: Exclusion | None = None) -> Neighbours:
+    def search(
+        self, points: Floats, excluded: Exclusion | None = None, nearest: int = 0
+    ) -> Neighbours:
         if (finite := np.isfinite(points)).all():
-            return self._search_finite(points, excluded)
-        found = Neighbours.unmatched(len(points))
+            return self._search_finite(points, excluded, nearest)
+        found = Neighbours.unmatched(len(points), nearest)
         if len(usable := np.flatnonzero(finite.all(axis=1))):
             found.put(
-                usable, self._search_finite(points[usable], excluded and excluded.take(usable))
+                usable,
+                self._search_finite(points[usable], excluded and excluded.take(usable), nearest),
             )
         return found
 
-    def _search_finite(self, points: Floats, excluded: Exclusion | None) -> Neighbours:
+    def _search_finite(
+        self, points: Floats, excluded: Exclusion | None, nearest: int
+    ) -> Neighbours:
         scores, query_slack = self._prefilter.score(points)
         if excluded is not None:
             excluding = np.flatnonzero(excluded.row != NONE)
@@ -59,9 +64,13 @@ class BlasIndex:
         if excluded is not None:
             run_scores[excluded.code[:, None] == self._run_codes] = np.inf
         limits = self._limits(run_scores, query_slack)
+        if nearest:
+            if excluded is not None:
+                scores[excluded.code[:, None] == self._codes[self._row_at]] = np.inf
+            limits = np.maximum(limits, self._nearest_limit(scores, query_slack, nearest)[:, None])
         open_runs = run_scores <= limits
 
-        found = Neighbours.unmatched(len(points))
+        found = Neighbours.unmatched(len(points), nearest)
         # Ties and extreme scales can leave most rows in; then fewer queries are taken at a time.
         for part in _parts(np.dot(open_runs, self._run_sizes)):
             in_part, open_run = np.nonzero(open_runs[part])
@@ -83,6 +92,12 @@ class BlasIndex:
         second_class = np.partition(bound, second, axis=1)[:, second, None]
         finite = np.minimum(second_class, np.finfo(np.float64).max)  # excluded rows score infinity
         return np.asarray(np.minimum(bound, finite)[:, self._run_classes])
+
+    def _nearest_limit(self, scores: Floats, query_slack: Floats, count: int) -> Floats:
+        """For each query, the score above which so many rows are surely nearer."""
+        last = min(count, scores.shape[1]) - 1
+        bound = np.partition(scores + self._prefilter.row_slack(), last, axis=1)[:, last]
+        return np.asarray(np.minimum(bound + query_slack, np.finfo(np.float64).max))
 
     def _spread(self, query: Ints, run: Ints) -> tuple[Ints, Ints, Ints]:
         """Repeat each (query, run) pair for every column of the run."""

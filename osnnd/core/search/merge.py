@@ -1,7 +1,8 @@
 """Search a gallery in parts, and merge what they find into the whole gallery's answer.
 
 The nearest row of all is the nearest of its part. The nearest of another class is either that too,
-or its part's nearest of another class. So two rows from each part decide a query.
+or its part's nearest of another class. So two rows from each part decide a query, and the k nearest
+of all are among the k nearest of the parts.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import numpy as np
 
 from osnnd.core.joined import Gaps, Rows
 from osnnd.core.search.distance import SMALLEST_SAFE, Distances, measure
-from osnnd.core.search.neighbours import Exclusion, Index, Neighbours
+from osnnd.core.search.neighbours import Exclusion, Index, NearestRows, Neighbours
 from osnnd.core.search.plain import pick_neighbours
 from osnnd.core.types import LARGEST, NONE, Floats, Ints, Metric
 
@@ -50,7 +51,9 @@ class MergedIndex:
         self._starts: list[int] = np.cumsum([0, *sizes]).tolist()
         self.block_rows = min(index.block_rows for index in indexes)
 
-    def search(self, points: Floats, excluded: Exclusion | None = None) -> Neighbours:
+    def search(
+        self, points: Floats, excluded: Exclusion | None = None, nearest: int = 0
+    ) -> Neighbours:
         if excluded:
             groups = excluded.groups
             if groups is not None and self._gaps:
@@ -58,16 +61,18 @@ class MergedIndex:
             excluded = excluded._replace(row=self._gaps.places_of(excluded.row), groups=groups)
         places, lengths = [], []
         for index, start, end in zip(self._indexes, self._starts, self._starts[1:], strict=False):
-            part = index.search(points, excluded and _within(excluded, start, end))
-            places += [
-                np.where(row == NONE, NONE, row + start) for row in (part.row, part.other_row)
-            ]
+            part = index.search(points, excluded and _within(excluded, start, end), nearest)
+            rows = np.column_stack([part.row, part.other_row])
             lengths += [part.distance, part.other_distance]
-        every_place = np.stack(places, axis=1)
+            if isinstance(part, NearestRows):
+                rows = np.column_stack([rows, part.near_rows])
+                lengths.append(part.near_distances)
+            places.append(np.where(rows == NONE, NONE, rows + start))
+        every_place = np.column_stack(places)
         is_found = every_place != NONE
         query, row = np.nonzero(is_found)[0], self._gaps.rows_of(every_place[is_found])
-        distances = self._ordered(np.stack(lengths, axis=1)[is_found], points, query, row)
-        found = Neighbours.unmatched(len(points))
+        distances = self._ordered(np.column_stack(lengths)[is_found], points, query, row)
+        found = Neighbours.unmatched(len(points), nearest)
         pick_neighbours(distances, query, row, self._codes, found)
         return found
 

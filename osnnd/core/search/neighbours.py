@@ -24,9 +24,10 @@ class Neighbours:
     other_distance: Floats
     ratio: Floats
 
-    @classmethod
-    def unmatched(cls, count: int) -> Self:
-        return cls(
+    @staticmethod
+    def unmatched(count: int, nearest: int = 0) -> "Neighbours":
+        """For so many queries, with room for the `nearest` rows of each."""
+        found = Neighbours(
             code=np.full(count, NONE),
             row=np.full(count, NONE),
             distance=np.full(count, np.nan),
@@ -34,6 +35,10 @@ class Neighbours:
             other_distance=np.full(count, np.nan),
             ratio=np.ones(count),
         )
+        if not nearest:
+            return found
+        rows, distances = np.full((count, nearest), NONE), np.full((count, nearest), np.nan)
+        return NearestRows(**vars(found), near_rows=rows, near_distances=distances)
 
     @staticmethod
     def joined(parts: Sequence["Neighbours"]) -> "Neighbours":
@@ -43,9 +48,17 @@ class Neighbours:
     def take(self, positions: Ints | Mask | slice) -> Self:
         return type(self)(*(column[positions] for column in vars(self).values()))
 
-    def put(self, positions: Ints | slice, found: Self) -> None:
+    def put(self, positions: Ints | Mask | slice, found: Self) -> None:
         for name, column in vars(self).items():
             column[positions] = getattr(found, name)
+
+
+@dataclass
+class NearestRows(Neighbours):
+    """Also each query's nearest rows of whatever class, in order, and padded with `NONE`."""
+
+    near_rows: Ints
+    near_distances: Floats
 
 
 class Exclusion(NamedTuple):
@@ -77,5 +90,7 @@ class Index(Protocol):
     def block_rows(self) -> int:
         """How many queries one call may take without using much memory."""
 
-    def search(self, points: Floats, excluded: Exclusion | None = None) -> Neighbours:
-        """A point that is not finite finds none. It is slow for one that sees only one class."""
+    def search(
+        self, points: Floats, excluded: Exclusion | None = None, nearest: int = 0
+    ) -> Neighbours:
+        """With `nearest`, the answer is `NearestRows`. A point that is not finite finds none."""

@@ -3,14 +3,19 @@
 import numpy as np
 
 from osnnd.core.search.distance import Distances, measure_pairs
-from osnnd.core.search.neighbours import Exclusion, Neighbours
+from osnnd.core.search.neighbours import Exclusion, NearestRows, Neighbours
 from osnnd.core.types import NONE, Floats, Ints, Metric
 
 
 def search_plainly(
-    rows: Floats, codes: Ints, metric: Metric, points: Floats, excluded: Exclusion | None
+    rows: Floats,
+    codes: Ints,
+    metric: Metric,
+    points: Floats,
+    excluded: Exclusion | None,
+    nearest: int = 0,
 ) -> Neighbours:
-    found = Neighbours.unmatched(len(points))
+    found = Neighbours.unmatched(len(points), nearest)
     for query in range(len(points)):
         seen = np.flatnonzero(codes != NONE)
         if excluded:
@@ -25,7 +30,7 @@ def search_plainly(
 def pick_neighbours(
     distances: Distances, query: Ints, row: Ints, codes: Ints, found: Neighbours
 ) -> None:
-    """Fill `found` with the two neighbours of each query, from measured pairs that include them."""
+    """Fill `found` from measured pairs that include all its neighbours. A pair may come twice."""
     ranked = np.lexsort((row, distances.fraction, distances.exponent, query))
     nearest = ranked[first_of_each(query[ranked])]
     asked = query[nearest]
@@ -37,6 +42,13 @@ def pick_neighbours(
     with_other, far = query[other], distances.take(other)
     found.other_row[with_other], found.other_distance[with_other] = row[other], far.as_floats()
     found.ratio[with_other] = distances.take(nearest[np.searchsorted(asked, with_other)]).over(far)
+
+    if isinstance(found, NearestRows):
+        ranked = ranked[first_of_each(query[ranked].astype(np.int64) << 32 | row[ranked])]
+        rank = np.arange(len(ranked)) - np.searchsorted(query[ranked], query[ranked])
+        ranked, rank = (column[rank < found.near_rows.shape[1]] for column in (ranked, rank))
+        found.near_rows[query[ranked], rank] = row[ranked]
+        found.near_distances[query[ranked], rank] = distances.take(ranked).as_floats()
 
 
 def first_of_each(grouped: Ints) -> Ints:

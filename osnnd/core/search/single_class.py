@@ -28,12 +28,15 @@ class SingleClassIndex:
         self._index, self._code = index, code
         self.block_rows = index.block_rows if index else 1_024
 
-    def search(self, points: Floats, excluded: Exclusion | None = None) -> Neighbours:
-        found = Neighbours.unmatched(len(points))
+    def search(
+        self, points: Floats, excluded: Exclusion | None = None, nearest: int = 0
+    ) -> Neighbours:
+        found = Neighbours.unmatched(len(points), nearest)
         if self._index:
             left_out = excluded and excluded._replace(code=np.full(len(points), NONE))
-            near = self._index.search(points, left_out)
+            near = self._index.search(points, left_out, nearest)
             seen = (near.row != NONE) & (excluded.code != self._code if excluded else True)
-            found.code[seen], found.row[seen] = self._code, near.row[seen]
-            found.distance[seen] = near.distance[seen]
+            near.code[:], near.ratio[:] = self._code, 1
+            near.other_row[:], near.other_distance[:] = NONE, np.nan
+            found.put(seen, near.take(seen))
         return found

@@ -8,6 +8,8 @@ rows whose bound could still decide a query are measured by the definition.
     sketch    the sketch, and the proof that its bound holds
     tiles     the vector code that scans it
     scan      the search around that code
+    nearest   its part that gathers the k nearest rows
+    state     what those two share
     exact     the definition of distance, compiled
     index     all of these as an `Index`
 """

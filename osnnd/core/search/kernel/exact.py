@@ -13,8 +13,8 @@ from numba import types
 from numba.extending import intrinsic
 
 from osnnd.core.jit import inner
-from osnnd.core.search.kernel.vectors import F32, F64, I32, INDEX, LANES, Writer, data_of, vector
 from osnnd.core.types import Ints
+from osnnd.core.vector_code import F32, F64, I32, INDEX, LANES, Writer, data_of, vector
 
 _LARGEST_PART = 128
 _LINE_BYTES = 64

@@ -9,10 +9,11 @@ import numpy as np
 from osnnd.core import jit
 from osnnd.core.search.kernel.exact import summing_order
 from osnnd.core.search.kernel.plan import choose_plan
-from osnnd.core.search.kernel.scan import Stored, scan
+from osnnd.core.search.kernel.scan import scan
 from osnnd.core.search.kernel.sketch import Plan, Sketch
+from osnnd.core.search.kernel.state import Stored
 from osnnd.core.search.kernel.tiles import MANHATTAN
-from osnnd.core.search.neighbours import Exclusion, Neighbours
+from osnnd.core.search.neighbours import Exclusion, NearestRows, Neighbours
 from osnnd.core.search.plain import search_plainly
 from osnnd.core.search.prefilters import centre_and_spread
 from osnnd.core.types import NONE, Floats, Ints, Metric
@@ -27,7 +28,12 @@ class KernelIndex:
     """An `Index` that scans a sketch of the points with compiled code."""
 
     def __init__(
-        self, points: Floats, codes: Ints, metric: Metric, plan: Plan | None = None
+        self,
+        points: Floats,
+        codes: Ints,
+        metric: Metric,
+        plan: Plan | None = None,
+        may_project: bool = True,
     ) -> None:
         """Raises `OverflowError` for points whose scale is extreme."""
         self._points, self._metric = points, metric
@@ -37,7 +43,7 @@ class KernelIndex:
             raise OverflowError("The points' scale is beyond what the compiled search takes.")
         if metric == "manhattan":
             plan = Plan(MANHATTAN)
-        self.plan = plan or choose_plan(points, centre, partial(self._trial, codes))
+        self.plan = plan or choose_plan(points, centre, partial(self._trial, codes), may_project)
         self._sketch = sketch = Sketch(points, codes, centre, self.plan)
         singles, doubles = (
             _read_only(points if points.dtype == kind else np.empty((0, 0), kind))
@@ -55,17 +61,21 @@ class KernelIndex:
         other._label(codes)
         return other
 
-    def search(self, points: Floats, excluded: Exclusion | None = None) -> Neighbours:
-        found, extreme, _ = self._scan(points, excluded)
+    def search(
+        self, points: Floats, excluded: Exclusion | None = None, nearest: int = 0
+    ) -> Neighbours:
+        found, extreme, _ = self._scan(points, excluded, nearest)
         if extreme:
             at = np.flatnonzero((found.code == NONE) & np.isfinite(points).all(axis=1))
             gallery = self._points, self._codes, self._metric
-            found.put(at, search_plainly(*gallery, points[at], excluded and excluded.take(at)))
+            found.put(
+                at, search_plainly(*gallery, points[at], excluded and excluded.take(at), nearest)
+            )
         return found
 
     def rows_measured(self, points: Floats) -> float:
         """How many rows the sketch leaves to be measured, on average."""
-        return self._scan(points, None)[2] / len(points)
+        return self._scan(points, None, 0)[2] / len(points)
 
     def _label(self, codes: Ints) -> None:
         norms, classes, tile_classes = self._sketch.labelled(codes)
@@ -74,13 +84,19 @@ class KernelIndex:
             Stored(*self._unlabelled, norms, self._sketch.rows, classes, tile_classes)
         )
 
-    def _scan(self, points: Floats, excluded: Exclusion | None) -> tuple[Neighbours, int, int]:
+    def _scan(
+        self, points: Floats, excluded: Exclusion | None, nearest: int
+    ) -> tuple[Neighbours, int, int]:
         rows, lengths = np.empty((3, len(points)), np.int64), np.empty((3, len(points)))
         exact = points.astype(np.float64, order="C", copy=not points.flags.writeable)
         projected = _NOT_PROJECTED if self.plan.axes is None else self._sketch.coordinates(exact)[0]
         left_out, groups = _as_arrays(excluded) if excluded else _NOTHING_EXCLUDED
-        counts = scan(self._stored, self._bounds, exact, projected, left_out, groups, rows, lengths)
-        return Neighbours(rows[0], rows[1], lengths[0], rows[2], lengths[1], lengths[2]), *counts
+        near = np.empty((len(points), nearest), np.int64), np.empty((len(points), nearest))
+        counts = scan(
+            self._stored, self._bounds, exact, projected, left_out, groups, rows, lengths, *near
+        )
+        columns = rows[0], rows[1], lengths[0], rows[2], lengths[1], lengths[2]
+        return NearestRows(*columns, *near) if nearest else Neighbours(*columns), *counts
 
     def _trial(self, codes: Ints, plan: Plan, sample: Ints, probes: Ints) -> float:
         small = KernelIndex(self._points[sample], codes[sample], self._metric, plan)

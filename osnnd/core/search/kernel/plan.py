@@ -25,7 +25,7 @@ Trial = Callable[[Plan, Ints, Ints], float]
 """Searches some rows for others under a plan, and returns how many it measured for each."""
 
 
-def choose_plan(points: Floats, centre: Floats, trial: Trial) -> Plan:
+def choose_plan(points: Floats, centre: Floats, trial: Trial, may_project: bool = True) -> Plan:
     count, dim = points.shape
     if points.size <= _SMALL_CELLS or count < 4 * _PROBES:
         return Plan(FLOATS)
@@ -42,7 +42,7 @@ def choose_plan(points: Floats, centre: Floats, trial: Trial) -> Plan:
         return float(count * products / _PRODUCTS_A_CYCLE[plan.mode] + projecting)
 
     best, least = Plan(FLOATS), np.inf
-    for plan in sorted(_plans(points[sample[:_AXES_ROWS]] - centre), key=scan_cost):
+    for plan in sorted(_plans(points[sample[:_AXES_ROWS]] - centre, may_project), key=scan_cost):
         if scan_cost(plan) < least:
             cost = scan_cost(plan) + per_measure * trial(plan, sample, probes)
             if cost < least:
@@ -50,11 +50,11 @@ def choose_plan(points: Floats, centre: Floats, trial: Trial) -> Plan:
     return best
 
 
-def _plans(centred: Floats) -> Iterator[Plan]:
+def _plans(centred: Floats, may_project: bool) -> Iterator[Plan]:
     modes = [BYTES, FLOATS] if HAS_BYTES else [FLOATS]
     yield from map(Plan, modes)
     most = min(len(centred) // 2, centred.shape[1] * 3 // 5)
-    if centred.shape[1] > _MOST_PROJECTED or most < 8:
+    if centred.shape[1] > _MOST_PROJECTED or most < 8 or not may_project:
         return
     random = np.random.default_rng(0)
     axes = _leading_axes(centred, min(most, max(_COMPONENTS[BYTES])), random)

@@ -3,84 +3,24 @@
 Each tile is scored against all the queries while it is in the first-level cache. A row passes if
 it could still be a query's nearest row, or its nearest of another class. One that looks better
 than those is measured at once, which tightens the limits. The others wait until the end, when
-most of them no longer pass.
+most of them no longer pass. `nearest` gathers the k nearest rows in the same pass.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from osnnd.core.jit import compiled_for_threads, inner
-from osnnd.core.search.distance import SMALLEST_SAFE
-from osnnd.core.search.kernel.exact import distance
+from osnnd.core.search.kernel import nearest
 from osnnd.core.search.kernel.sketch import Bounds, limit, write_query
-from osnnd.core.search.kernel.tiles import MANHATTAN, SEGMENT, TILE, score_tile
+from osnnd.core.search.kernel.state import STATE, Queries, Scratch, Stored, is_excluded, measured
+from osnnd.core.search.kernel.tiles import SEGMENT, TILE, score_tile
 from osnnd.core.types import NONE
 
 _QUERIES = 128  # scanned together; coded, they stay in the second-level cache
 _MOST_WAITING = 496  # not a power of two, or the queries' lists would share cache sets
-
-_STATE = np.dtype(
-    [
-        # `tiles` reads the first four.
-        ("factor", "f4"),
-        ("code", "i4"),
-        ("own_limit", "f4"),  # for rows of the class `code`
-        ("other_limit", "f4"),
-        ("score", "f4"),
-        ("other_score", "f4"),
-        ("row", "i4"),
-        ("other_row", "i4"),
-        ("distance", "f8"),
-        ("other_distance", "f8"),
-        ("size", "f8"),
-        ("error", "f8"),
-        ("waiting", "i4"),
-        ("measured", "i4"),
-        ("extreme", "?"),  # its numbers need the care that only `search.distance` takes
-    ],
-    align=True,
-)
-
-
-class Stored(NamedTuple):
-    """The gallery. The points are in one of the two types; the other array is empty."""
-
-    singles: Any
-    doubles: Any
-    parts: Any
-    centre: Any
-    cells: Any
-    norms: Any
-    rows: Any
-    codes: Any
-    tile_codes: Any
-
-
-class Queries(NamedTuple):
-    """The queries of one call, and what each must skip."""
-
-    points: Any
-    coordinates: Any
-    centred: Any
-    excluded: Any  # a row, a class and perhaps a group for each; empty if nothing is excluded
-    groups: Any  # of each stored row
-
-
-class Scratch(NamedTuple):
-    """Working arrays, made once and used for each block of queries."""
-
-    words: int
-    floats: Any  # the coded queries, in three views
-    shorts: Any
-    bytes: Any
-    scores: Any
-    masks: Any
-    waiting_cells: Any
-    waiting_scores: Any
-    stack: Any
 
 
 @compiled_for_threads
@@ -93,17 +33,20 @@ def scan(
     groups: Any,
     rows: Any,
     lengths: Any,
+    near_rows: Any,
+    near_distances: Any,
 ) -> tuple[int, int]:
     """Fill `rows` with each query's class, row and other row, and `lengths` with its two distances
     and their ratio. Returns how many queries were extreme, whose class is left `NONE`, and how
     many rows were measured.
 
     The first two arguments are a `Stored` and a `Bounds` as plain tuples, which pass faster.
-    `projected` is empty if the sketch has no axes.
+    `projected` is empty if the sketch has no axes. The last two get the nearest rows.
     """
     stored, bounds = Stored(*gallery), Bounds(*arithmetic)
     count, words = min(len(points), _QUERIES), stored.cells.shape[1]
     coded = np.zeros((count, words + (words - 1) // SEGMENT + 1), np.float32)
+    candidates = nearest.CANDIDATES_A_ROW * near_rows.shape[1]
     scratch = Scratch(
         words,
         coded,
@@ -114,13 +57,17 @@ def scan(
         np.empty((count, _MOST_WAITING), np.int32),
         np.empty((count, _MOST_WAITING), np.float32),
         np.empty(64),
+        np.empty((count, near_rows.shape[1]), np.float32),
+        np.empty((count, candidates), np.int32),
+        np.empty((count, candidates), np.float32),
     )
     centred = np.empty(points.shape)
     for query in range(len(points)):
         for j in range(points.shape[1]):
             centred[query, j] = points[query, j] - stored.centre[j]
-    queries = Queries(points, projected if len(projected) else centred, centred, excluded, groups)
-    states, extreme, measured = np.empty(count, _STATE), 0, 0
+    coordinates = projected if len(projected) else centred
+    queries = Queries(points, coordinates, centred, excluded, groups, near_rows, near_distances)
+    states, extreme, work = np.empty(count, STATE), 0, 0
     for start in range(0, len(points), _QUERIES):
         block = states[: min(count, len(points) - start)]
         _scan_block(stored, bounds, queries, start, scratch, block)
@@ -133,8 +80,8 @@ def scan(
             lengths[0, query], lengths[1, query] = near, far
             lengths[2, query] = near / far if far > 0 else 1.0
             extreme += state["extreme"]
-            measured += state["measured"]
-    return extreme, measured
+            work += state["measured"]
+    return extreme, work
 
 
 @inner
@@ -146,6 +93,8 @@ def _scan_block(
             queries.coordinates, queries.centred, start + place, bounds, scratch, place
         )
         _begin(states[place], *coding)
+        nearest.begin(queries, scratch, states[place], start + place, place)
+        _set_gates(states[place])
     for tile in range(len(stored.cells)):
         sketch = bounds.mode, stored.cells[tile], stored.norms[tile], stored.tile_codes[tile]
         hits = score_tile(*sketch, scratch.floats, states, scratch.scores, scratch.masks)
@@ -159,8 +108,14 @@ def _scan_block(
                 lane = trailing_zeros(passed)
                 if _is_urgent(stored, queries, scratch, state, start + place, place, cell, score):
                     _measure(stored, bounds, queries, scratch, state, start + place, cell, score)
+                if score <= state["near_limit"]:
+                    nearest.consider(
+                        stored, bounds, queries, scratch, state, start + place, place, cell, score
+                    )
+            _set_gates(state)
     for place in range(len(states)):
         state = states[place]
+        nearest.finish(stored, bounds, queries, scratch, state, start + place, place)
         for turn in range(state["waiting"] - 1, -1, -1):  # the later passed tighter limits
             cell, score = scratch.waiting_cells[place, turn], scratch.waiting_scores[place, turn]
             if score <= _limit_for(state, stored.codes.flat[cell]):
@@ -191,6 +146,12 @@ def _begin(state: Any, factor: float, size: float, error: float) -> None:
 
 
 @inner
+def _set_gates(state: Any) -> None:
+    state["own_gate"] = max(state["own_limit"], state["near_limit"])
+    state["other_gate"] = max(state["other_limit"], state["near_limit"])
+
+
+@inner
 def _limit_for(state: Any, code: int) -> Any:
     return state["own_limit"] if code == state["code"] else state["other_limit"]
 
@@ -210,7 +171,7 @@ def _is_urgent(
     code = stored.codes.flat[cell]
     if score > _limit_for(state, code):
         return False
-    if len(queries.excluded) and _is_excluded(queries, query, stored.rows.flat[cell], code):
+    if is_excluded(queries, query, stored.rows.flat[cell], code):
         return False
     best = state["score"] if code == state["code"] else state["other_score"]
     if score < best or state["waiting"] == _MOST_WAITING:
@@ -219,13 +180,6 @@ def _is_urgent(
     scratch.waiting_scores[place, state["waiting"]] = score
     state["waiting"] += 1
     return False
-
-
-@inner
-def _is_excluded(queries: Queries, query: int, row: int, code: int) -> Any:
-    excluded, groups = queries.excluded, queries.groups
-    in_group = len(groups) > 0 and groups[row] == excluded[2, query]
-    return row == excluded[0, query] or code == excluded[1, query] or in_group
 
 
 @inner
@@ -240,17 +194,7 @@ def _measure(
     score: float,
 ) -> None:
     row, code = stored.rows.flat[cell], stored.codes.flat[cell]
-    how = bounds.mode == MANHATTAN, stored.parts, scratch.stack
-    if len(stored.singles):
-        length = distance(queries.points, query, stored.singles, row, *how)
-    else:
-        length = distance(queries.points, query, stored.doubles, row, *how)
-    state["measured"] += 1
-    if length < SMALLEST_SAFE:
-        for j in range(queries.points.shape[1]):
-            value = stored.singles[row, j] if len(stored.singles) else stored.doubles[row, j]
-            state["extreme"] |= value != queries.points[query, j]
-
+    length = measured(stored, bounds, queries, scratch, state, query, row)
     if length < state["distance"] or (length == state["distance"] and row < state["row"]):
         if code != state["code"]:  # the old best was the best of all, so of every other class
             state["other_row"], state["other_distance"] = state["row"], state["distance"]

@@ -49,6 +49,7 @@ class Bounds(NamedTuple):
     row_error: float  # the largest e(g)
     noise: float
     segment_room: float  # the largest norm that a segment of a query may have
+    largest_size: float  # |g'|^2; infinite if a score gives no upper bound, as under a projection
 
 
 class Sketch:
@@ -75,11 +76,18 @@ class Sketch:
             _write_rows(coordinates, plan.mode, step, noise, self.cells[tiles], self.norms[tiles])
             for tiles, coordinates in self._by_tiles(points)
         )
+        sizes = np.abs(self.norms).max() / (noise if plan.mode == MANHATTAN else 1 - noise)
+        largest = float(sizes) if plan.axes is None else math.inf
         self.norms[self.rows == NONE] = np.inf
         # By Cauchy-Schwarz, a segment's sum is at most the product of its two norms.
         room = 32_767 / (segment_norm / step + _SEGMENT_ROUNDING) - _SEGMENT_ROUNDING
         self.bounds = Bounds(
-            plan.mode, step, float(error + _FLOAT64_ERROR * radius / step), noise, float(room)
+            plan.mode,
+            step,
+            float(error + _FLOAT64_ERROR * radius / step),
+            noise,
+            float(room),
+            largest,
         )
 
     def labelled(self, codes: Ints) -> tuple[Floats, Ints, Ints]:
@@ -240,3 +248,12 @@ def limit(distance: float, size: float, error: float, bounds: Bounds) -> Any:
         highest = radius * radius - (1 - bounds.noise) * size
     # The least covers underflow; the greatest keeps out the padding, whose norm is infinite.
     return np.float32(min(highest + 2.0**-100, 2.0**127))
+
+
+@inner
+def farthest(score: float, size: float, error: float, bounds: Bounds) -> float:
+    """How far a row with this score can be. The scan checks afterwards that this held."""
+    rounded = score + 3 * bounds.noise * (size + bounds.largest_size)
+    if bounds.mode != MANHATTAN:
+        rounded = math.sqrt(max(rounded + size, 0.0))
+    return (rounded + error) * (1 + bounds.noise) * bounds.step

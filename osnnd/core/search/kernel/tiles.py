@@ -15,13 +15,13 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from osnnd.core.search.kernel.vectors import F32, I32, INDEX, LANES, Writer, vector
+from osnnd.core.vector_code import F32, I32, INDEX, LANES, Writer, vector
 
 TILE = 32
 SEGMENT = 16  # words whose byte products are summed in 16 bits, before they are widened
 
 BYTES, FLOATS, MANHATTAN = range(3)
-FACTOR, CODE, OWN_LIMIT, OTHER_LIMIT = range(4)
+FACTOR, CODE, OWN_GATE, OTHER_GATE = range(4)
 """The four-byte fields with which each query's state must begin."""
 
 # Asked of numba, not of the CPU, so that NUMBA_CPU_NAME=generic gives the portable paths.
@@ -181,7 +181,7 @@ def _score(w: Writer, job: _Job, summer: Summer, places: list[Any], found: Any) 
     for place, sums in zip(places, summer(w, job.rows, queries, job.words), strict=True):
         state = w.at(job.states, b.mul(place, job.state_stride))
         is_own = b.icmp_signed("==", w.load(I32, state, CODE), job.code)
-        limit = w.splat(w.load(F32, state, b.select(is_own, INDEX(OWN_LIMIT), INDEX(OTHER_LIMIT))))
+        limit = w.splat(w.load(F32, state, b.select(is_own, INDEX(OWN_GATE), INDEX(OTHER_GATE))))
         factor = w.splat(w.load(F32, state, FACTOR))
         scores = [
             w.call(
