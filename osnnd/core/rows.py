@@ -27,6 +27,19 @@ def compact_copy(rows: NDArray[Any], copy: bool | None = None) -> Floats:
         )
 
 
+def in_both_types(rows: Floats) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The rows as float32 and as float64, with the type that they do not have left empty.
+
+    Both are read-only, so that one version of a compiled function serves every gallery.
+    """
+    singles, doubles = (
+        np.ascontiguousarray(rows if rows.dtype == kind else rows[:0], kind).view()
+        for kind in (np.float32, np.float64)
+    )
+    singles.flags.writeable = doubles.flags.writeable = False
+    return singles, doubles
+
+
 def require_finite(rows: NDArray[Any]) -> None:
     for part in chunks(rows):
         with np.errstate(over="ignore"):

@@ -79,9 +79,13 @@ class _Starter:
             message = "No model file is configured, so the stored active model serves."
             return self._resume(None, "stored", message)
         unchanged = "The configured file is unchanged, so the stored active model serves."
-        if state.active and self._claims_to_be(state.configured):
-            with suppress(Refused):
-                return self._resume(None, "stored", unchanged)
+        # Should the stored model be damaged, the configured file is read, which may mend it.
+        if (
+            state.active
+            and self._claims_to_be(state.configured)
+            and (sound := self._stored_active())
+        ):
+            return self._resume(None, "stored", unchanged, sound)
         try:
             configured = configured_model(self._config)
             if configured.id != state.configured:
@@ -144,7 +148,9 @@ class _Starter:
             return _Startup(served, "changed", "The configured file changed, so it was swapped in.")
         return _Startup(served, "configured", "Serving the configured file.")
 
-    def _resume(self, configured: Model | None, outcome: str, message: str) -> _Startup:
+    def _resume(
+        self, configured: Model | None, outcome: str, message: str, loaded: Model | None = None
+    ) -> _Startup:
         """Serve the newest stored model that is sound; failing that, the configured one."""
         state, files = self._store.state, self._store.files
         if configured:  # the models that were edited from it may have no other copy of its rows
@@ -157,7 +163,7 @@ class _Starter:
                     if not state.active:
                         require_nothing_erased(state.erased, model, None)
                 else:
-                    model = self._store.load(state.lineage[-1])
+                    model, loaded = loaded or self._store.load(state.lineage[-1]), None
                 with suppress(Refused, OSError):  # as when it is from format version 1
                     model = files.with_stored_segments(model)
                 self._backend.prepare(model)

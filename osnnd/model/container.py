@@ -61,6 +61,8 @@ class Reader:
     With `mapped`, its arrays are views of the file, which must then never change.
     """
 
+    _kind, _remedy = "model", "Copy it again, or refit with `osnnd fit`."
+
     def __init__(self, file: Any, size: int, name: str, mapped: bool = False) -> None:
         self.name = name
         self.size = self._left = size
@@ -129,8 +131,7 @@ class Reader:
 
     def damaged(self, sign: str) -> Refused:
         return Refused(
-            "bad_model",
-            f"{self.name} is a damaged model: {sign}. Copy it again, or refit with `osnnd fit`.",
+            "bad_model", f"{self.name} is a damaged {self._kind}: {sign}. {self._remedy}"
         )
 
     def bytes(self, count: int) -> bytes:

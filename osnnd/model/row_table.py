@@ -120,10 +120,12 @@ class RowTable:
         return type(self)((*self.segments, segment), np.concatenate([self.classes, segment.codes]))
 
     def joined(self, first: int = 0, end: int | None = None) -> Self:
-        """With these segments as one, less their removed rows. The vectors are not yet copied."""
+        """With these segments as one, less their removed rows. Many vectors are not yet copied."""
         end = len(self.segments) if end is None else end
         start, stop = self.starts[first], self.starts[end]
         segment = type(self)(self.segments[first:end], self.classes[start:stop]).as_segment()
+        if segment.nbytes <= SMALL_BYTES:  # which may never be stored, and must not keep the others
+            segment = replace(segment, vectors=segment.vectors[:])
         classes = np.concatenate([self.classes[:start], segment.codes, self.classes[stop:]])
         return type(self)((*self.segments[:first], segment, *self.segments[end:]), classes)
 

@@ -41,6 +41,10 @@ class _Header(BaseModel):
     note_bytes: int = Field(ge=0)
 
 
+class _Reader(Reader):
+    _kind, _remedy = "segment", "Restore a backup, or reload the model that it was made from."
+
+
 def path_of(folder: Path, name: str) -> Path:
     return folder / f"{name}{SUFFIX}"
 
@@ -65,7 +69,7 @@ def load_segment(folder: Path, name: str, may_map: bool = False) -> Segment:
     """Only a file that nothing else will change may be mapped."""
     with reading(path := path_of(folder, name)) as file:
         size = os.fstat(file.fileno()).st_size
-        reader = Reader(file, size, str(path), mapped := may_map and size >= LARGE_BYTES)
+        reader = _Reader(file, size, str(path), mapped := may_map and size >= LARGE_BYTES)
         header = reader.record(_Header, reader.preamble(_MAGIC)[1])
         shapes = {"vectors": (header.rows, header.dim), "notes": (header.note_bytes,)}
         columns: dict[str, Any] = {"groups": None}
@@ -84,7 +88,7 @@ def load_segment(folder: Path, name: str, may_map: bool = False) -> Segment:
 def check_segment(folder: Path, name: str) -> None:
     """Refuse a damaged file. Little memory is taken."""
     with reading(path := path_of(folder, name)) as file:
-        reader = Reader(file, os.fstat(file.fileno()).st_size, str(path))
+        reader = _Reader(file, os.fstat(file.fileno()).st_size, str(path))
         reader.preamble(_MAGIC)
         reader.skip_to_the_end()
         reader.finish()

@@ -7,7 +7,7 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -90,7 +90,8 @@ class Store:
     def storing(self, model: Model) -> Iterator[Model]:
         """The model as it will serve, with its large segments mapped. Commit it within."""
         try:
-            with refusing(self.folder):
+            stored = model
+            with refusing(self.folder), self._unless_it_has_a_file(model):
                 stored = self.files.with_stored_segments(model)
             yield stored
         except BaseException:
@@ -150,9 +151,15 @@ class Store:
     def _keep(self, model: Model) -> None:
         """A rollback finds a sound copy, and needs no space."""
         is_known_sound = model.id in self._just_loaded and model.table.is_small
-        model = self.files.with_stored_segments(model)
-        if not (is_known_sound or self.files.holds(model)):
-            self.files.stage(model)
+        with self._unless_it_has_a_file(model):
+            model = self.files.with_stored_segments(model)
+            if not (is_known_sound or self.files.holds(model)):
+                self.files.stage(model)
+
+    def _unless_it_has_a_file(self, model: Model) -> AbstractContextManager[None]:
+        """A model of version 1 can do without segments, if there is no room for them."""
+        has_file = model.version_1_id and model.id in self._just_loaded
+        return suppress(OSError) if has_file else nullcontext()
 
     def _settle(self) -> None:
         """Should a commit have failed, only the database knows whether it held."""

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, SkipValidation
+from pydantic import AfterValidator, BeforeValidator, Field, SkipValidation
 
 from osnnd.errors import Refused
 from osnnd.limits import MAX_FEEDBACK_ITEMS, MAX_NAMED_MEMBERS, MAX_ROW_ID
@@ -97,9 +97,15 @@ def _row_id(value: Any) -> int:
     return int(number)
 
 
+def _some(items: list[Any]) -> list[Any]:
+    if not items:
+        raise ValueError("give at least one")
+    return items
+
+
 Distance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 RowId = Annotated[Id, BeforeValidator(checked_id)]
-RowIds = Annotated[list[int], Field(min_length=1), _each(_row_id, "row ids")]
+RowIds = Annotated[list[int], _each(_row_id, "row ids"), AfterValidator(_some)]
 ClassName = Annotated[str, BeforeValidator(checked_class)]
 ClassNames = Annotated[list[str], _each(checked_class, "classes")]
 GroupIds = Annotated[list[str], _each(lambda group: checked_text(group, "group"), "groups")]

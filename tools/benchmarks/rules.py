@@ -5,11 +5,14 @@ import subprocess
 import time
 from collections import defaultdict
 from functools import partial
+from itertools import product
 
+import faiss
 import numpy as np
 from scipy.stats import weibull_min
 from sklearn.datasets import make_blobs
 from sklearn.metrics import euclidean_distances
+from threadpoolctl import threadpool_limits
 
 from osnnd.core import OSNN, evaluate
 from osnnd.core.calibration.sweep import best_threshold
@@ -18,7 +21,7 @@ from osnnd.core.training import number_groups
 from osnnd.core.transforms import Scaling
 from osnnd.study.draws import StudySet
 from tests.support import program
-from tools.benchmarks.common import dataset, machine, parser
+from tools.benchmarks.common import dataset, machine, median_seconds, parser
 
 TEXT = "--split split --metric cosine --scale none"
 SETS = {
@@ -48,7 +51,7 @@ def mean(results, method, measure):
 
 
 def gains(folder):
-    methods, gained = ("osnn", "osnn-sweep", "osnn-blend", "osnn-auto"), []
+    methods, gained = ("osnn", "osnn-sweep", "osnn-local", "osnn-auto"), []
     for name, flags in SETS.items():
         results = study(folder, name, f"{flags} --methods {','.join(methods)}")
         scores = [mean(results, method, "na") for method in methods]
@@ -143,6 +146,63 @@ def future_work(folder):
         print(f"{label:14} {np.mean(values):+.3f}  ", *(f"{value:+.3f}" for value in values))
 
 
+def told_the_share(folder):
+    """Accuracy on CLINC150 with 75% of the intents known, if the sweep is told their share."""
+    data = dataset(folder, "clinc150")
+    whole = StudySet.of("clinc150", data["X"], data["y"], None, data["split"], None, ["oos"])
+    scores = []
+    for number in range(DRAWS):
+        draw = whole.draw(0, 112, number, None, None)
+        (X, y), (queries, truths) = (
+            (whole.scaled(rows), whole.truth(rows, draw.known))
+            for rows in (draw.training, draw.testing)
+        )
+        clf = OSNN(rule="auto", metric="cosine", known_weight=float(np.mean(truths >= 0)))
+        scores.append(clf.fit(X, y).score(queries, truths))
+    print(f"accuracy {np.mean(scores):.3f}")
+
+
+def later_batches(folder):
+    """NA on the gas sensors' later batches, after a fit on the first three."""
+    data = dataset(folder, "gas_drift")
+    split = np.where(data["batch"] <= 3, "train", "test")
+    scaling = Scaling.learn(data["X"], "minmax", "euclidean")
+    whole, scores = (
+        StudySet.of("gas", data["X"], data["y"], scaling, split, None, []),
+        defaultdict(list),
+    )
+    for count, number in product((3, 4, 5), range(DRAWS)):
+        draw = whole.draw(0, count, number, None, None)
+        X, y = whole.scaled(draw.training), whole.truth(draw.training, draw.known)
+        truths = whole.truth(draw.testing, draw.known)
+        for rule in "ratio", "local", "auto":
+            clf = OSNN(rule=rule).fit(X, y, data["batch"][draw.training])
+            scores[rule].append(
+                evaluate(truths, clf.predict(whole.scaled(draw.testing)), clf.classes_).na
+            )
+    print(*(f"{rule} {np.mean(values):.3f}" for rule, values in scores.items()))
+
+
+def local_speed(folder):
+    """The whole answer on one thread, beside faiss, which only finds the rows."""
+    faiss.omp_set_num_threads(1)
+    for name, count in ("letter", 10_000), ("clinc150", 15_000), ("mnist", 20_000):
+        data = dataset(folder, name)
+        order = np.random.default_rng(0).permutation(len(data["y"]))
+        X, y = data["X"][order].astype(np.float32), data["y"][order]
+        clf = OSNN(1.0, rule="local").fit(X[:count], y[:count])
+        (index := faiss.IndexFlatL2(X.shape[1])).add(X[:count])
+        calls = {
+            "osnnd": partial(clf.predict, X[-2_048:]),
+            "faiss": partial(index.search, X[-2_048:], 32),
+        }
+        with threadpool_limits(1):
+            ours, theirs = median_seconds(calls, 5).values()
+        print(
+            f"{name:10} {2_048 / ours:,.0f} a second against {2_048 / theirs:,.0f}: x{theirs / ours:.2f}"
+        )
+
+
 def fit_time(_):
     print(machine())
     for spread in 1, 12:
@@ -154,7 +214,8 @@ def fit_time(_):
 
 
 def main():
-    parts = {f.__name__: f for f in (gains, targets, intents, reasons, future_work, fit_time)}
+    accuracy = gains, later_batches, targets, intents, told_the_share, reasons, future_work
+    parts = {f.__name__: f for f in (*accuracy, local_speed, fit_time)}
     options = parser(__doc__, with_data=True)
     options.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     arguments = options.parse_args()

@@ -18,7 +18,7 @@ def explain(
     row_id: Annotated[str, typer.Argument(metavar="ID", help="Name the vector by its id.")],
     source: Source = DEFAULT_SOURCE,
 ) -> None:
-    """Show the two training rows that decided a recent result.
+    """Show the training rows that decided a recent result.
 
     Example: osnnctl explain frame-17 --source cam1
     """
@@ -47,6 +47,13 @@ def _show_explanation(reply: dict[str, Any]) -> None:
         )
     if reply["neighbours"]:
         say_table(rows)
+    if reply["weighed"]:
+        say("These rows weighed most:")
+        weighed = (
+            (row.get("class", ""), str(row["row_id"]), f"{row['weight']:.2f}", whence(row))
+            for row in reply["weighed"]
+        )
+        say_table([("class", "row id", "weight", "id and meta"), *weighed])
 
 
 def _because(reply: dict[str, Any]) -> str:

@@ -63,7 +63,8 @@ def move(target: Target, row_ids: RowIds, name: ClassName) -> None:
     """
     with target.connect() as control:
         reply = control.move(_split(row_ids), name)
-    done = f"Moved {reply['moved']:,} row(s) to {reply['class']}.{_ended(reply)}"
+    to = f"the {'new ' * reply['new']}class {reply['class']}"
+    done = f"Moved {reply['moved']:,} row(s) to {to}.{_ended(reply)}"
     report(target.as_json, reply, lambda _: say_done(done, reply))
 
 

@@ -18,9 +18,11 @@ from osnnd.files import check_destination, require_no_other_data
 if TYPE_CHECKING:
     from osnnd.core.types import Floats
     from osnnd.data import Dataset
+    from osnnd.model import Model
     from osnnd.model.segment import Note
 
-_AUDIT_WORK = 1e10  # multiplications: a fraction of a second
+_CHECKING_WORK = 1e10  # multiplications: a fraction of a second
+_MOST_FOR_A_HINT, _FEWEST_FOR_A_HINT = 1_000, 300  # held-out rows
 
 
 @reads_data
@@ -162,7 +164,12 @@ def fit(
             unknowns=real,
             notes=_notes(noted, dataset),
         )
-        findings = audit(model, _AUDIT_WORK, step("Checking the rows"), usable_cores())
+        findings = audit(model, _CHECKING_WORK, step("Checking the rows"), usable_cores())
+        hint = (
+            _auto_hint(model)
+            if rule == "ratio" and model.header.threshold_source == "searched"
+            else None
+        )
     if finding := grave_finding(model, findings):
         warnings.append(f"{finding}. `osnnd audit {output}` lists them.")
     if scale == "auto" and model.header.scale != "none":
@@ -170,6 +177,8 @@ def fit(
             f"The columns' ranges differ widely, and held-out rows do clearly better with "
             f"{model.header.scale} scaling, so the model has it. To fit without, use --scale none."
         )
+    if hint:
+        tell(hint)
     for warning in warnings:
         tell(f"Warning: {warning}")
     try:
@@ -179,6 +188,25 @@ def fit(
             "unwritable", f"Cannot write {output}: {error.strerror}. Choose another place."
         ) from error
     report(as_json, model.summary(), show_summary)
+
+
+def _auto_hint(model: "Model") -> str | None:
+    from osnnd.core.calibration.rule_choice import clear_gain
+    from osnnd.core.threads import usable_cores
+    from osnnd.core.training import Training
+
+    header, affordable = model.header, int(_CHECKING_WORK / model.gallery.work_a_query)
+    # A target is not a trade of AKS for AUS, and a whitening has seen the rows that it would judge.
+    if header.target_aks or header.target_aus or header.whitened:
+        return None
+    most = min(_MOST_FOR_A_HINT, max(_FEWEST_FOR_A_HINT, affordable))
+    training = Training(model.gallery, model.groups)
+    if not (gain := clear_gain(training, model.rule, most, header.known_weight, usable_cores())):
+        return None
+    return (
+        f"--rule auto would gain clearly here: on held-out rows and classes, NA rises from "
+        f"{gain[0]:.2f} to {gain[1]:.2f}. The default bears drift better."
+    )
 
 
 def _notes(noted: NoteColumns, dataset: "Dataset") -> "list[Note]":

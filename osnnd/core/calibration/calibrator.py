@@ -90,11 +90,13 @@ class _Calibrator:
         if obstacle := training.obstacle() or (result.rule.single_class and "there is one class"):
             result.choice = keep(training, obstacle).reason
             return
-        held = {training.whiten: self._held_out()}
+        widest = make_rule("local", 0.0)  # what it finds serves the other rules too
+        result.held = self._hold_out(training, widest)
+        held = {training.whiten: result.held}
         # A maximum distance that was given is in the given units.
         fits = training.given.rows.shape[1] <= MOST_WHITENED_FEATURES
         if not training.whiten and fits and options.max_distance in (None, "auto"):
-            held[True] = self._hold_out(replace(training, whiten=True))
+            held[True] = self._hold_out(replace(training, whiten=True), widest)
         sweeps = self._must_sweep or result.search == "sweep"
         papers = None if sweeps else self._checked(self._papers_threshold)
         chosen = choose(training, held, papers, options.known_weight)
@@ -172,12 +174,13 @@ class _Calibrator:
         return search_threshold(*trial, progress, self._threads, training.groups)
 
     def _held_out(self) -> HoldOut:
-        self._result.held = self._result.held or self._hold_out(self._result.training)
-        return self._result.held
+        result = self._result
+        result.held = result.held or self._hold_out(result.training, result.rule)
+        return result.held
 
-    def _hold_out(self, training: Training) -> HoldOut:
+    def _hold_out(self, training: Training, rule: Rule) -> HoldOut:
         progress = self._step(f"Holding out rows and classes{', whitened' * training.whiten}")
-        return hold_out(training, self._result.rule, _MOST_SWEPT_ROWS, progress, self._threads)
+        return hold_out(training, rule, _MOST_SWEPT_ROWS, progress, self._threads)
 
     def _swept(self, known: Floats, unknown: Floats, largest: float) -> float:
         aks, aus = self._options.target_aks, self._options.target_aus

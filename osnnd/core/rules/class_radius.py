@@ -32,8 +32,6 @@ class _RadiusRule(Rule):
 class RelativeRule(_RadiusRule):
     """The score is (d1 / d2)^2 d1 / r, where r is the radius of the nearest class."""
 
-    tried_by_auto = True
-
     def _score(self, found: Neighbours) -> Floats:
         with np.errstate(over="ignore"):
             scores = np.square(found.ratio) * found.distance / self.learnt[_RADII][found.code]

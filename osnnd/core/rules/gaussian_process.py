@@ -18,6 +18,7 @@ import numpy as np
 
 from osnnd.core import jit
 from osnnd.core.jit import compiled_for_threads, inner
+from osnnd.core.rows import in_both_types
 from osnnd.core.rules.local import NEAREST_ROWS as K
 from osnnd.core.rules.pair_distances import add_distances
 from osnnd.core.types import LARGEST, NONE, Floats, Ints
@@ -30,14 +31,9 @@ def weigh_rows(
     points: Floats, rows: Ints, distances: Floats, codes: Ints, manhattan: bool
 ) -> tuple[Floats, Ints, Floats]:
     """Each query's score, its class, and the weights of its `rows`, whose classes are `codes`."""
-    both = []  # one of each type, and read-only, so that one compile serves every gallery
-    for kind in (np.float32, np.float64):
-        both.append(
-            np.ascontiguousarray(points if points.dtype == kind else points[:0], kind).view()
-        )
-        both[-1].flags.writeable = False
-    columns = map(np.ascontiguousarray, (rows, distances, codes))
-    return _weigh_all(*both, *columns, manhattan)
+    singles, doubles = in_both_types(points)
+    rows, codes = np.ascontiguousarray(rows), np.ascontiguousarray(codes)
+    return _weigh_all(singles, doubles, rows, np.ascontiguousarray(distances), codes, manhattan)
 
 
 def is_ready() -> bool:

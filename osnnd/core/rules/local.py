@@ -68,9 +68,13 @@ class LocalRule(Rule):
         blocks = [slice(start, start + step) for start in range(0, count, step)]
         in_threads(weigh_block, blocks, threads if count >= 64 else 1)
         order = np.argsort(-weights, axis=1, kind="stable")[:, :HEAVIEST_ROWS]
-        heavy = (np.take_along_axis(column, order, axis=1) for column in (near.near_rows, weights))
-        usual = (getattr(found, field.name) for field in fields(Neighbours))
-        return Weighed(*usual, scores, best, *heavy)
+        return Weighed(
+            **{field.name: getattr(found, field.name) for field in fields(Neighbours)},
+            score=scores,
+            best_code=best,
+            heavy_rows=np.take_along_axis(near.near_rows, order, axis=1),
+            heavy_weights=np.take_along_axis(weights, order, axis=1),
+        )
 
     def is_compiled(self) -> bool:
         from osnnd.core.rules.gaussian_process import is_ready

@@ -19,8 +19,6 @@ class RatioRule(Rule):
 class BlendRule(Rule):
     """The score is d1 / sqrt(d2), so a query must be both near and unambiguous."""
 
-    tried_by_auto = True
-
     def _score(self, found: Neighbours) -> Floats:
         scores = np.sqrt(found.distance) * np.sqrt(found.ratio)  # in steps that cannot overflow
         return np.where(found.other_distance > 0, scores, LARGEST)

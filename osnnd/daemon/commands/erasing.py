@@ -1,22 +1,24 @@
 """Remove a class or some rows for good, from every model and from the state."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from osnnd.config.schema import Config
-from osnnd.core.types import Ints
+from osnnd.core.types import NONE
 from osnnd.daemon.commands.edits import stored_name
 from osnnd.daemon.commands.handlers import Change, Job, change, prepare
 from osnnd.engine import Edit, Engine
 from osnnd.errors import Refused
 from osnnd.model import Model, edits
 from osnnd.model.edits import erasure
-from osnnd.model.edits.rows import classes_ending_with, without_rows
+from osnnd.model.edits.rows import classes_ending_with, find_rows, rows_named, without_rows
 from osnnd.names import normal_name
 from osnnd.store import Store
-from osnnd.store.history import classes_in
+from osnnd.store.history import classes_in, is_edited_from
 from osnnd.wire.commands import Erase
 
 _OWN_FILES = (
@@ -48,11 +50,29 @@ def erase(request: Erase, job: Job) -> Change:
     return _serve_without(job, _without_class(whole, name, job.daemon.config), traced)
 
 
-def erase_rows(job: Job, rows: Ints) -> Change:
-    ending = classes_ending_with(job.active, rows)
-    others = list(_outlines(job.store, "", skipping=job.active.id))
-    traced = erasure.of_rows(job.active, rows, ending, others)
-    return _serve_without(job, without_rows(job.active, rows), traced)
+def erase_rows(job: Job, row_ids: list[int]) -> Change:
+    """A row that was removed before counts too, so long as the state folder has it."""
+    active, store = job.active, job.store
+    earlier = [m for m in store.state.lineage[:-1] if is_edited_from(store.history, m)]
+    removed: dict[int, int] = {}  # their fingerprints
+    for model in (active, *_readable(store, earlier)):
+        for segment in model.table.segments:
+            its = np.isin(segment.row_ids, row_ids)
+            removed.update(
+                zip(segment.row_ids[its].tolist(), segment.fingerprints[its], strict=True)
+            )
+    is_active = find_rows(active, row_ids) != NONE
+    rows = rows_named(
+        active, [i for i, here in zip(row_ids, is_active, strict=True) if here or i not in removed]
+    )
+    ending, fingerprints = (
+        classes_ending_with(active, rows),
+        np.array(list(removed.values()), np.uint64),
+    )
+    others = list(_outlines(store, "", skipping=active.id))
+    traced = erasure.of_rows(active, rows, fingerprints, ending, others)
+    done = _serve_without(job, without_rows(active, rows) if len(rows) else active, traced)
+    return done.saying(removed=len(removed), classes_ended=ending)
 
 
 def _serve_without(job: Job, model: Model, traced: erasure.Erasure) -> Change:
@@ -87,6 +107,11 @@ def _without_class(model: Model, name: str, config: Config) -> Model:
 
 def _outlines(store: Store, name: str, skipping: str) -> Iterator[erasure.Outline]:
     """Of the stored models. One that cannot be read cannot be shown to be clean, so it goes."""
-    for model_id in (store.state.models | store.unlisted()) - {skipping}:
+    for model in _readable(store, (store.state.models | store.unlisted()) - {skipping}):
+        yield erasure.Outline.of(model, name)
+
+
+def _readable(store: Store, model_ids: Iterable[str]) -> Iterator[Model]:
+    for model_id in model_ids:
         with suppress(Refused):
-            yield erasure.Outline.of(store.load(model_id), name)
+            yield store.load(model_id)

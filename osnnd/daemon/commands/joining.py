@@ -18,7 +18,4 @@ def join(request: Join, job: Job) -> Change:
     table = job.active.table
     if (first := table.first_to_join()) is None:
         return job.unchanged()
-    joined = table.joined(first)
-    return job.serve(
-        job.active.recut(joined.compact() if joined.is_small else joined), job.store.state
-    )
+    return job.serve(job.active.recut(table.joined(first)), job.store.state)

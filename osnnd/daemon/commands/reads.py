@@ -8,6 +8,7 @@ from osnnd.core.types import NONE
 from osnnd.daemon.commands.handlers import Change, Daemon, Job, answer, change
 from osnnd.daemon.transports.base import Reply
 from osnnd.errors import Refused
+from osnnd.model import Model
 from osnnd.model.edits.rows import describe_rows, find_rows
 from osnnd.store.history import is_edited_from
 from osnnd.wire.commands import Drift, Explain, Feedback, Groups, History, Send, Status
@@ -64,16 +65,28 @@ def explain(request: Explain, daemon: Daemon, reply: Reply) -> dict[str, Any]:
     source = request.source or DEFAULT_SOURCE
     if found := daemon.pipeline.engine.explain(source, request.id, time.time()):
         active = daemon.pipeline.engine.served.active
-        if found["model"] == active.id or is_edited_from(daemon.store.history, found["model"]):
-            for neighbour in found["neighbours"]:
-                if (row := find_rows(active, [neighbour["row_id"]]))[0] != NONE:
-                    neighbour.update(describe_rows(active, row)[0] | neighbour)
+        shares_ids = found["model"] == active.id or is_edited_from(
+            daemon.store.history, found["model"]
+        )
+        for row in (*found["neighbours"], *found["weighed"]):
+            _describe(row, active, shares_ids)
         return found
     raise Refused(
         "not_found",
         f"No recent result of source {source[:256]!r} has the id {request.id!r}. "
         "Check both; results are kept for as long as [feedback] says.",
     )
+
+
+def _describe(row: dict[str, Any], active: Model, shares_ids: bool) -> None:
+    """Add what the active model knows of a row. Withhold an id that it has for another row."""
+    if (places := find_rows(active, [row["row_id"]]))[0] == NONE:
+        return
+    (known,) = describe_rows(active, places)
+    if shares_ids:
+        row.update(known | row)
+    elif known["class"] != row.get("class", known["class"]):
+        row["row_id"] = None
 
 
 @answer.register

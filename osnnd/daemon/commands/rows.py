@@ -44,10 +44,10 @@ def audit(request: Audit, job: Job) -> Change:
 
 @change.register
 def remove(request: Remove, job: Job) -> Change:
+    if request.for_good:
+        return erase_rows(job, request.row_ids)
     rows = rows_named(job.active, request.row_ids)
     ending = classes_ending_with(job.active, rows)
-    if request.for_good:
-        return erase_rows(job, rows).saying(classes_ended=ending)
     # The history names a class that ends, so that `erase` can still find it.
     done = serve_edit(
         job, without_rows(job.active, rows), Cause(request.name, None, ending), Edit()
@@ -64,4 +64,6 @@ def move(request: Move, job: Job) -> Change:
     # A class whose rows all move is merged, so a late truth may still use its name.
     edit = Edit(renamed=dict.fromkeys(ending, name))
     done = serve_edit(job, moved(active, rows, name), Cause(request.name, name, ending), edit)
-    return done.saying(moved=len(rows), classes_ended=ending, **{"class": name})
+    return done.saying(
+        moved=len(rows), classes_ended=ending, new=name not in active.code_of, **{"class": name}
+    )

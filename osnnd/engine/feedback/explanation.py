@@ -13,7 +13,7 @@ from osnnd.engine.feedback.ring import Records
 def explanation(record: Records, classes: Sequence[str], rule: Rule) -> dict[str, Any]:
     """`record` is an array of one."""
     found = Neighbours(*(record[field.name] for field in fields(Neighbours)))
-    result = {name: record[name].item() for name in record.dtype.names or ()}
+    result = {name: record[name][0].tolist() for name in record.dtype.names or ()}
     neighbours = [
         {
             "class": classes[result[f"{which}code"]],
@@ -24,7 +24,11 @@ def explanation(record: Records, classes: Sequence[str], rule: Rule) -> dict[str
         for which in ("", "other_")
         if result[f"{which}row"] != NONE
     ]
-    score, accepted = rule.scores(found).item(), result["answer"] != NONE
+    score, accepted = result["score"], result["answer"] != NONE
+    heavy = zip(result["heavy_rows"], result["heavy_weights"], strict=True)
+    weighed = [{"row_id": row, "weight": weight / 100} for row, weight in heavy if row != NONE]
+    if not rule.nearest_rows:
+        score, weighed = rule.scores(found).item(), []
     return {
         "time": result["time"],
         "label": classes[result["answer"]] if accepted else None,
@@ -36,4 +40,5 @@ def explanation(record: Records, classes: Sequence[str], rule: Rule) -> dict[str
         "max_distance": rule.max_distance,
         "decided_by": rule.decided_by(accepted, score, result["distance"]),
         "neighbours": neighbours,
+        "weighed": weighed,
     }

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.recfunctions import require_fields
 
 from osnnd.config.schema import Feedback
+from osnnd.core.rules.local import Weighed
 from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import NONE, Ints
 from osnnd.engine.feedback.answerers import Answerer, Answerers
@@ -65,6 +66,12 @@ class PendingResults:
             fresh[name] = getattr(found, name)
         fresh["row"], fresh["other_row"] = model.ids_of(found.row), model.ids_of(found.other_row)
         fresh["other_code"] = NONE if model.rule.single_class else model.codes[found.other_row]
+        if isinstance(found, Weighed):
+            fresh["score"], fresh["heavy_rows"] = (
+                model.rule.scores(found),
+                model.ids_of(found.heavy_rows),
+            )
+            fresh["heavy_weights"] = np.clip(np.rint(100 * found.heavy_weights), -127, 127)
         fresh["answer"] = model.decide(found)
         fresh["time"] = now
         fresh["model"] = self.enter(model, len(fresh))

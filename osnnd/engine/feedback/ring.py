@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.core.jit import compiled, inner
+from osnnd.core.rules.local import HEAVIEST_ROWS
 from osnnd.core.types import Ints, Mask
 from osnnd.wire.fields import Id, as_text
 
@@ -25,6 +26,8 @@ RECORD = np.dtype(
         ("ratio", "<f8"),
         ("distance", "<f8"),
         ("other_distance", "<f8"),
+        ("score", "<f8"),  # this and the heavy rows only under a rule that weighs the nearest rows
+        ("heavy_rows", "<i4", HEAVIEST_ROWS),  # their row ids
         ("row", "<i4"),  # its row id, as is the next
         ("other_row", "<i4"),
         ("code", "<i4"),
@@ -36,6 +39,7 @@ RECORD = np.dtype(
         ("settled", "?"),  # it no longer waits for truth
         ("episode_judged", "?"),
         ("judgement", "u1"),  # the flags below
+        ("heavy_weights", "i1", HEAVIEST_ROWS),  # in hundredths
     ],
     align=True,
 )

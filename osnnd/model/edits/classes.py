@@ -79,9 +79,13 @@ def enrolled(
             f"The vectors have {vectors.shape[1]} features but the model takes {header.dim}. "
             "Enrol vectors from the model's extractor.",
         )
-    vectors = _as_stored(model, vectors)
+    sent, vectors = vectors, _as_stored(model, vectors)
     for row in np.flatnonzero(~are_usable(model, vectors)).tolist():
         reason = model.why_unmatched(vectors[row])
+        if np.isfinite(sent[row]).all() and not np.isfinite(vectors[row]).all():
+            reason = Refused(
+                "not_finite", "x is too large for the model's float32. Check its units."
+            )
         raise Refused(reason.code, f"Row {row} (counting from 0): {reason}")
     classes = sorted({*header.classes, name})
     successors, codes = successors_in(model, classes), np.full(len(vectors), classes.index(name))

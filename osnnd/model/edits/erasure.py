@@ -82,21 +82,23 @@ def trace(name: str, active: Outline, others: Sequence[Outline]) -> Erasure | No
     models, own = [active, *others], active.rows_of(name)
     if not len(rows := np.unique(np.concatenate([model.rows_of(name) for model in models]))):
         return None
-    if not len(own) and (holders := active.holders(rows)):
+    copies_in = [other for other in active.holders(rows) if other != name]
+    if not len(own) and 2 * np.isin(rows, active.rows).sum() > len(rows):
         raise Refused(
             "not_found",
-            f"The model has no class {name!r} now; its vectors are in "
-            f"{listing(map(repr, holders))}. Erase that instead.",
+            f"The model has no class {name!r} now; most of its vectors are in "
+            f"{listing(map(repr, copies_in))}. If that is the same class, erase that instead.",
         )
-    # An earlier class of this name may live on under another, and is not to be touched.
-    rows = np.union1d(own, np.setdiff1d(rows, active.rows))
+    names, traced = {name, normal_name(name)}, set[str]()
+    while names != traced:  # rows may have been removed while the class had another name
+        traced = set(names)
+        held = np.concatenate([model.rows_of(former) for model in models for former in names])
+        # An earlier class of such a name may live on under another, and is not to be touched.
+        rows = np.union1d(own, np.setdiff1d(held, active.rows))
+        names.update(former for model in others for former in model.holders(rows, share=0.5))
     clean = [m.id for m in models if name not in m.classes and m.is_free_of(rows)]
-    names = {
-        name,
-        normal_name(name),
-        *(former for model in others for former in model.holders(rows, share=0.5)),
-    }
-    copies_in = [other for other in active.holders(rows) if other != name]
+    if len(own):
+        copies_in = [other for other in active.holders(rows) if other != name]
     remembered = np.concatenate([name_fingerprints(sorted(names)), rows[:_ROWS_REMEMBERED]])
     samples = [
         (m.embedder, m.sample[np.isin(row_fingerprints(m.sample), rows)])
@@ -113,10 +115,16 @@ def of_name_alone(name: str, models: Sequence[Outline]) -> Erasure:
     return Erasure(name, rows, clean, [], name_fingerprints([name]), [])
 
 
-def of_rows(active: Model, rows: Ints, ending: Sequence[str], others: Sequence[Outline]) -> Erasure:
-    """For single rows, and for the names of the classes that end with them."""
+def of_rows(
+    active: Model,
+    rows: Ints,
+    removed: Fingerprints,
+    ending: Sequence[str],
+    others: Sequence[Outline],
+) -> Erasure:
+    """For single rows, for some that were `removed` before, and for the classes that end."""
     fingerprints = active.table.fingerprints
-    gone = np.unique(fingerprints[rows])
+    gone = np.union1d(fingerprints[rows], removed)
     holding = np.isin(fingerprints, gone)
     holding[rows] = False
     copies_in = [active.header.classes[code] for code in np.unique(active.codes[holding]).tolist()]

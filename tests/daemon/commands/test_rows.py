@@ -8,7 +8,7 @@ import pytest
 
 from osnnd.client import Control
 from osnnd.errors import Refused
-from osnnd.model import load
+from osnnd.model import load, save
 from tests.support import large_model, run, small_model
 
 
@@ -140,6 +140,31 @@ def test_no_byte_of_what_is_erased_stays_and_the_rest_is_backed_up(new_daemon, f
     assert restored.start().ask("status")["model"] == backup["model"]
 
 
+@pytest.mark.parametrize("rows", [0, 5_000], ids=["one file", "segments"])
+def test_rows_that_were_removed_can_still_be_erased(new_daemon, rows):
+    daemon = new_daemon(large_model(rows, 128) if rows else small_model(dim=128)).start()
+    secret = np.random.default_rng(1).normal(9, size=(9, 128)).astype(np.float32)
+
+    def traces():
+        return [place for place, x in enumerate(secret) if x.tobytes() in stored_bytes(daemon)]
+
+    with Control(daemon.control) as control:
+        first = control.enroll("visitor", secret[:2])["row_ids"]
+        control.enroll("visitor", secret[2:4])
+        control.remove(first)
+        control.rename("visitor", "dana")
+        control.erase("dana")
+        assert (traces(), b"visitor" in stored_bytes(daemon)) == ([], False)
+
+        stray, one, *rest = control.enroll("eve", secret[4:], force=True)["row_ids"]
+        control.move(stray, "ant")
+        control.remove([one, *rest])
+        assert control.remove(one, for_good=True)["removed"] == 1
+        assert 5 not in traces()
+        control.erase("eve")
+        assert traces() == [4]
+
+
 def test_segments_are_joined_after_the_reply_without_a_swap(new_daemon):
     daemon = new_daemon(large_model(5_000, 128), state__keep_models=1).start()
     random = np.random.default_rng(0)
@@ -154,7 +179,10 @@ def test_segments_are_joined_after_the_reply_without_a_swap(new_daemon):
 
 
 def test_a_damaged_segment_is_mended_from_the_configured_file(new_daemon):
-    daemon = new_daemon(large_model(70_000, 128)).start()
+    daemon = new_daemon(small_model(dim=128)).start()
+    daemon.stop()
+    save(large_model(70_000, 128), daemon.model_file)
+    daemon.start()
     edited = daemon.ask("rename", **{"from": "ant", "to": "yak"})["model"]
     daemon.stop()
     (segment,) = daemon.state_dir.glob("models/*.segment")

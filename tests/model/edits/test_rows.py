@@ -116,6 +116,15 @@ def test_an_edit_of_a_large_model_shares_its_rows_its_index_and_its_type(always_
     assert edits.has_all(second, "dog", np.array([[0.1, 50]]))
 
 
+def test_a_join_keeps_the_type_of_number_and_so_the_id(monkeypatch):
+    model = edits.enrolled(small_model(), "dog", np.array([[0.1, 50]]))
+    monkeypatch.setattr("osnnd.model.row_table.SMALL_BYTES", model.table.nbytes - 1)
+
+    model = without_rows(model, np.array([9]))
+
+    assert load_bytes(to_bytes(model.recut(model.table.joined()))).id == model.id
+
+
 def test_segments_are_joined_seldom_and_stay_few(always_segments):
     model = with_table(small_model(), np.zeros((32_000, 2), np.float32), np.arange(32_000) % 3)
     table, written, most, nine = model.table, 0, 0, small_model().table.segments[0]

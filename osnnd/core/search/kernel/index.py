@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from osnnd.core import jit
+from osnnd.core.rows import in_both_types
 from osnnd.core.search.kernel.exact import summing_order
 from osnnd.core.search.kernel.plan import choose_plan
 from osnnd.core.search.kernel.scan import scan
@@ -45,10 +46,7 @@ class KernelIndex:
             plan = Plan(MANHATTAN)
         self.plan = plan or choose_plan(points, centre, partial(self._trial, codes), may_project)
         self._sketch = sketch = Sketch(points, codes, centre, self.plan)
-        singles, doubles = (
-            _read_only(points if points.dtype == kind else np.empty((0, 0), kind))
-            for kind in (np.float32, np.float64)
-        )
+        singles, doubles = in_both_types(points)
         self._unlabelled = singles, doubles, summing_order(points.shape[1]), centre, sketch.cells
         self._bounds = tuple(sketch.bounds)
         self._label(codes)
@@ -121,10 +119,3 @@ def _as_arrays(excluded: Exclusion) -> tuple[Ints, Ints]:
     if excluded.groups is None:
         return np.array(excluded[:2], np.int64), _NOTHING_EXCLUDED[1]
     return np.array(excluded[:3], np.int64), np.require(excluded.groups, np.int64, ["C", "W"])
-
-
-def _read_only(array: Floats) -> Floats:
-    """To numba, writable and read-only arrays are two types, each with a compile of its own."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
