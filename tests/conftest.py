@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from osnnd.config.schema import Config
+from osnnd.core import rules
 from osnnd.core.search import kernel
 from osnnd.daemon.warm_up import warm_up_engine
 
@@ -25,6 +26,7 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         compileall.compile_dir(ROOT / "osnnd", quiet=1)
         kernel.warm_up()
+        rules.warm_up("local")
         warm_up_engine(Config())
 
 

@@ -62,10 +62,11 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The paper's one random trial, or the exact best with every row and class held out in turn.
         "auto" is the paper's, but takes the estimate where that trial has little to go on.
         Other scores than the ratio, a target, whitening and real unknowns always use the sweep.
-    rule : "ratio", "blend", "relative", "auto", or a variant
-        The score: the paper's d1 / d2, d1 / sqrt(d2), or (d1 / d2)^2 d1 / r, where r is the class
-        radius. "auto" chooses among these, with the search and whitening. The paper's variants
-        are "cv", "maxmin", "meanmin", "medmin", "max", "mean" and "med".
+    rule : "ratio", "local", "auto", "blend", "relative", or a variant
+        "ratio" is the paper's d1 / d2. "local" weighs the 32 nearest samples, and is usually the
+        most accurate. "auto" chooses between those two, with the search and whitening. "blend" is
+        d1 / sqrt(d2), and "relative" (d1 / d2)^2 d1 / r, where r is the class radius. The paper's
+        variants are "cv", "maxmin", "meanmin", "medmin", "max", "mean" and "med".
     unknown_label : "auto" or any value
         What `predict` answers for unknown. "auto" is -1 among numbers, "unknown" among text.
     random_state : int, RandomState or None

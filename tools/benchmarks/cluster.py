@@ -55,7 +55,7 @@ def merging(model, queries):
     """The front daemon's own work for each shard that answers a vector."""
     shards = [Shard(ShardData.of(model.gallery, model.rule, first, 50)) for first in range(50)]
     parts = [shard.search(queries) for shard in shards]
-    seconds = median_seconds({0: lambda: merge(parts, model.codes, model.rule, len(queries))})[0]
+    seconds = median_seconds({0: lambda: merge(parts, model.gallery, model.rule, len(queries))})[0]
     print(f"Merging 50 shards: {1e6 * seconds / 50 / len(queries):.2f} us a vector and shard")
 
 

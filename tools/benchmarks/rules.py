@@ -199,7 +199,7 @@ def local_speed(folder):
         with threadpool_limits(1):
             ours, theirs = median_seconds(calls, 5).values()
         print(
-            f"{name:10} {2_048 / ours:,.0f} a second against {2_048 / theirs:,.0f}: x{theirs / ours:.2f}"
+            f"{name:10} {2_048 / ours:,.0f} and {2_048 / theirs:,.0f} a second x{theirs / ours:.2f}"
         )
 
 

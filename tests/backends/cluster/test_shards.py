@@ -15,7 +15,7 @@ from osnnd.core.types import METRICS
     shards=st.sampled_from([1, 2, 3, 7]),
     unit=st.sampled_from([1, 2.0**-1074, 2.0**1022]),
     metric=st.sampled_from(METRICS),
-    rule=st.sampled_from([make_rule("ratio", 0.8), make_rule("cv", 1.0)]),
+    rule=st.sampled_from([make_rule("ratio", 0.8), make_rule("cv", 1.0), make_rule("local", 1.0)]),
 )
 def test_merged_shards_give_the_whole_gallerys_neighbours_ties_included(
     seed, rows, classes, shards, unit, metric, rule
@@ -28,5 +28,5 @@ def test_merged_shards_give_the_whole_gallerys_neighbours_ties_included(
         Shard(ShardData.of(gallery, rule, first, shards)).search(queries) for first in range(shards)
     ]
 
-    merged = merge(parts[::-1], gallery.codes, rule, len(queries))
+    merged = merge(parts[::-1], gallery, rule, len(queries))
     np.testing.assert_equal(vars(merged), vars(rule.search(gallery, queries)))

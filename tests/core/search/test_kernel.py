@@ -73,7 +73,7 @@ def test_an_estimator_that_used_the_kernel_still_pickles():
     clf = OSNN(n_jobs=-1).fit(BLOBS[:3_000], CODES[:3_000])
     ratios = clf.ratio(BLOBS[3_000:])
 
-    assert isinstance(clf._gallery._index, KernelIndex)
+    assert isinstance(clf._gallery.expect(0), KernelIndex)
     assert pickle.loads(pickle.dumps(clf)).ratio(BLOBS[3_000:]).tolist() == ratios.tolist()
 
 
@@ -84,7 +84,7 @@ from osnnd.core import OSNN
 X = np.random.default_rng(0).normal(size=({rows}, 40))
 clf = OSNN(0.9).fit(X, np.arange(len(X)) % 7)
 ratios = clf.ratio(X[:{queries}] + 0.5)
-index = type(clf._gallery._index).__name__
+index = type(*clf._gallery._indexes.values()).__name__
 print(json.dumps(["numba" in sys.modules, index, ratios[:500].tolist()]))
 """
 

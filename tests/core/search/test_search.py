@@ -23,13 +23,17 @@ from osnnd.core.types import METRICS, NONE
 from tests.damage import fewer_examples
 
 
-def plain(rows, codes, query, metric, hidden_row=NONE, hidden_code=NONE):
+def distances(rows, query, metric):
     rows, query = rows.astype(float), query.astype(float)
     if metric == "cosine":
         rows = rows / np.sqrt((rows**2).sum(axis=1))[:, None]
         query = query / np.sqrt((query**2).sum())
     gaps = rows - query
-    d = np.abs(gaps).sum(axis=1) if metric == "manhattan" else np.sqrt((gaps**2).sum(axis=1))
+    return np.abs(gaps).sum(axis=1) if metric == "manhattan" else np.sqrt((gaps**2).sum(axis=1))
+
+
+def plain(rows, codes, query, metric, hidden_row=NONE, hidden_code=NONE):
+    d = distances(rows, query, metric)
     d[(np.arange(len(rows)) == hidden_row) | (codes == hidden_code)] = np.inf
     row = d.argmin()
     other = np.where(codes == codes[row], np.inf, d).argmin()
@@ -59,7 +63,7 @@ def gallery_of(request):
     def make(rows, codes, metric):
         gallery = Gallery(compact_copy(rows), codes, metric)
         (part,) = gallery.parts
-        part._compiled = lambda codes: PATHS[request.param](part.points, codes, metric)
+        part._compiled = lambda codes, may_project: PATHS[request.param](part.points, codes, metric)
         gallery.settle(compiled=True)
         return gallery
 
@@ -190,6 +194,25 @@ def test_scaling_by_a_power_of_two_changes_no_ratio(metric, power):
     assert extreme.ratio(np.ldexp(queries, power)).tolist() == usual.ratio(queries).tolist()
 
 
+@given(problems(), st.sampled_from(METRICS), st.sampled_from([1, 5, 32]), st.booleans())
+@fewer_examples
+def test_the_nearest_rows_equal_the_definition(gallery_of, problem, metric, count, hides):
+    rows, codes, queries = problem
+    gallery, own = gallery_of(rows, codes, metric), np.arange(len(queries)) % len(rows)
+    excluded = Exclusion(own, np.where(own % 2, codes[own], NONE)) if hides else None
+
+    found = gallery.search(queries, excluded, nearest=count)
+
+    assert as_tuples(found) == as_tuples(gallery.search(queries, excluded))
+    for place, query in enumerate(queries):
+        d = distances(rows, query, metric)
+        if hides:
+            d[(np.arange(len(rows)) == own[place]) | (codes == excluded.code[place])] = np.inf
+        near = np.argsort(d, kind="stable")[: min(count, np.isfinite(d).sum())]
+        assert found.near_rows[place].tolist() == [*near, *[NONE] * (count - len(near))]
+        assert found.near_distances[place, : len(near)].tolist() == d[near].tolist()
+
+
 @pytest.mark.parametrize("compiled", [False, True])
 @given(problem=problems(), metric=st.sampled_from(METRICS), seed=st.integers(0, 2**32))
 @fewer_examples
@@ -213,7 +236,8 @@ def test_parts_with_removed_rows_answer_as_the_rows_that_are_left(problem, metri
 
     assert np.array_equal(cut.rows, whole.rows)
     for excluded in (None, Exclusion(own, hidden), Exclusion(own, hidden, groups[own], groups)):
-        found, expected = (vars(one.search(queries, excluded)) for one in (cut, whole))
+        nearest = random.choice([0, 32]).item()
+        found, expected = (vars(g.search(queries, excluded, nearest=nearest)) for g in (cut, whole))
         np.testing.assert_equal(found, expected)
 
 
