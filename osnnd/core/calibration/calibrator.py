@@ -21,6 +21,7 @@ from osnnd.core.types import LARGEST, NONE, Floats, Step
 Source: TypeAlias = Literal["searched", "given", "estimated", "default"]
 
 _MOST_SWEPT_ROWS = 20_000
+_MOST_ROWS_FOR_A_CHOICE = 10_000  # which holds them out twice: plain and whitened
 
 
 @dataclass
@@ -180,7 +181,9 @@ class _Calibrator:
 
     def _hold_out(self, training: Training, rule: Rule) -> HoldOut:
         progress = self._step(f"Holding out rows and classes{', whitened' * training.whiten}")
-        return hold_out(training, rule, _MOST_SWEPT_ROWS, progress, self._threads)
+        only_chooses = self._options.rule == "auto" and not self._options.has_target
+        most = _MOST_ROWS_FOR_A_CHOICE if only_chooses else _MOST_SWEPT_ROWS
+        return hold_out(training, rule, most, progress, self._threads)
 
     def _swept(self, known: Floats, unknown: Floats, largest: float) -> float:
         aks, aus = self._options.target_aks, self._options.target_aus

@@ -85,11 +85,9 @@ def _weigh_all(
                 most, best[query] = total, codes[query, i]
         radius = unit * (spread if manhattan else math.sqrt(spread))
         score = max(unexplained, 0.0) * math.sqrt(radius) * _decay(most)
-        if (
-            score < LARGEST and unit < LARGEST
-        ):  # as they are unless the distances are beyond float64
+        if score < LARGEST and unit < LARGEST:
             scores[query] = score
-        else:
+        else:  # the distances are beyond float64
             best[query] = codes[query, 0]
     return scores, best, weights
 
