@@ -98,3 +98,14 @@ def test_the_command_line_offers_every_name_that_the_core_has():
     assert get_args(fit_options.Metric) == METRICS
     assert get_args(fit_options.Scale) == get_args(Scale)
     assert set(get_args(fit_options.Rule)) == {*RULES, "auto"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_easy", "hints"),
+    [("", False, 1), ("", True, 0), ("--rule local", False, 0), ("--threshold 1", False, 0)],
+)
+def test_a_default_fit_mentions_auto_only_where_it_would_gain(flags, is_easy, hints):
+    digits, labels = load_digits(return_X_y=True)
+    np.savez("rows.npz", X=digits + is_easy * 1_000 * np.eye(64)[labels], y=labels)
+    told = osnnd(f"fit rows.npz -o model.osnn --scale none {flags}").stderr
+    assert told.count("--rule auto would gain") == hints
