@@ -102,12 +102,13 @@ class Commands(ABC, Generic[ReplyT, IntT]):
         group: str | Iterable[str] = (),
         members: Iterable[Member] = (),
         exclude: Iterable[Member] = (),
+        from_truth: bool = False,
         ids: Sequence[Id | None] | None = None,
         metas: Sequence[Any] | None = None,
         force: bool = False,
         dry_run: bool = False,
     ) -> ReplyT:
-        """Add the rows of `x` to a class, or else groups and recent vectors.
+        """Add the rows of `x` to a class, or else groups, recent vectors or those with this truth.
 
         `ids` and `metas` have an item for each row, and are kept with it.
         """
@@ -116,6 +117,7 @@ class Commands(ABC, Generic[ReplyT, IntT]):
             "group": group if isinstance(group, str) else list(group),
             "members": _named(members),
             "exclude": _named(exclude),
+            **({"from_truth": True} if from_truth else {}),
             **({} if x is None else _rows(x)),
             **({} if ids is None else {"ids": list(ids)}),
             "metas": None if metas is None else list(metas),
@@ -151,6 +153,14 @@ class Commands(ABC, Generic[ReplyT, IntT]):
     def audit(self, *, limit: int | None = None) -> ReplyT:
         """The rows that look misfiled, and the pairs of classes that look like one, worst first."""
         return self.request("audit", limit=limit)
+
+    def learn(self, action: str = "now") -> ReplyT:
+        """The action is "now", "pause", "resume" or "reset"."""
+        return self.request("learn", action=action)
+
+    def review(self, *, limit: int | None = None) -> ReplyT:
+        """The results that are most worth a truth, and the truths that were held back."""
+        return self.request("review", limit=limit)
 
     def export(self, path: str | PathLike[str]) -> ReplyT:
         """Write the active model. Its edits count as saved only once the file is on disk.

@@ -113,6 +113,15 @@ class Groups(Section):
     max_vectors: int = Field(default=5_000, ge=100, le=50_000)
 
 
+class Learn(Section):
+    """Whether the daemon learns from truths, how often, and how much it keeps."""
+
+    from_truth: bool = False
+    interval_seconds: Seconds = 60.0
+    rows_per_class: int = Field(default=100, ge=1, le=10_000)
+    waiting_bytes: int = Field(default=64 << 20, ge=1 << 10, le=1 << 31)
+
+
 class Empty(Section):
     """The model that a daemon starts with when it has no model file."""
 
@@ -183,6 +192,7 @@ class Config(Section):
     drift: Drift = Drift()
     feedback: Feedback = Feedback()
     groups: Groups = Groups()
+    learn: Learn = Learn()
     empty: Empty = Empty()
     compute: Compute = Compute()
     limits: Limits = Limits()

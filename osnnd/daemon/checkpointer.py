@@ -1,4 +1,4 @@
-"""Keep drift, pending results and groups on disk, without ever making the loop wait for it."""
+"""Keep the engine's state on disk, without ever making the loop wait for it."""
 
 import math
 import time
@@ -153,7 +153,7 @@ class Checkpointer(Output):
 
     @contextmanager
     def _logging_failure(self, part: str) -> Iterator[None]:
-        event = "groups_not_kept" if part == "groups" else "drift_not_kept"
+        event = f"{'drift' if part == 'pending' else part}_not_kept"
         try:
             yield
         except Exception as error:  # such as running out of memory; the stream can carry on

@@ -65,6 +65,9 @@ class Loop:
             _Timer(CHECKPOINT_SECONDS, checkpointer.request),
             _Timer(_LOSS_LOG_SECONDS, self._log_losses),
         ]
+        if config.learn.from_truth:
+            every = config.learn.interval_seconds
+            self._timers.append(_Timer(every, dispatcher.learn_if_due, time.monotonic() + every))
         if interval := systemd.watchdog_interval():
             self._timers.append(_Timer(interval, lambda: systemd.notify("WATCHDOG=1")))
 

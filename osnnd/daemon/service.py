@@ -13,6 +13,7 @@ from osnnd.config.schema import Config
 from osnnd.daemon import startup, systemd
 from osnnd.daemon.checkpointer import Checkpointer
 from osnnd.daemon.commands import Dispatcher
+from osnnd.daemon.commands.learning import resume_learning
 from osnnd.daemon.event_log import EventLog
 from osnnd.daemon.logs import log
 from osnnd.daemon.loop import Loop
@@ -51,11 +52,13 @@ def run(config: Config, strict: bool = False, force: bool = False) -> None:
         pipeline = Pipeline(engine, backend, wakeup.call_soon)
         checkpointer = Checkpointer(store, engine, wakeup.call_soon)
         facts["startup"] |= checkpointer.last_run()
+        resume_learning(pipeline, store, backend)
         dispatcher = Dispatcher(config, pipeline, store, backend, checkpointer, wakeup, facts)
         gc.collect()  # before the sockets open, since it would hold up the thread that guards them
         host = Host(run_id, wakeup.call_soon, dispatcher.dispatch, pipeline)
         transports = [stack.enter_context(closing(kind(config, host))) for kind in TRANSPORTS]
-        pipeline.outputs = [*(t.output for t in transports if t.output), EventLog(), checkpointer]
+        pipeline.outputs = [t.output for t in transports if t.output]
+        pipeline.outputs += [EventLog(config.learn.from_truth), checkpointer]
         facts["endpoints"] = {k: v for t in transports for k, v in t.endpoints().items()}
         stack.callback(checkpointer.close)
         stack.callback(dispatcher.close)

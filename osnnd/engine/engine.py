@@ -14,6 +14,8 @@ from osnnd.engine.input.block import Block, Part
 from osnnd.engine.input.intake import Intake
 from osnnd.engine.input.send_ids import SendIds
 from osnnd.engine.input.unusable import without_unusable
+from osnnd.engine.learning.learner import Learner
+from osnnd.engine.learning.review import review
 from osnnd.engine.served_models import ServedModels
 from osnnd.engine.shadow import ShadowComparison
 from osnnd.engine.stateful import Edit, Picked, Stateful
@@ -21,6 +23,7 @@ from osnnd.limits import MAX_BLOCK_ROWS, MAX_WATCHED_SOURCES
 from osnnd.model import Model
 from osnnd.model.edits.erasure import remember
 from osnnd.model.fingerprints import FingerprintedNames
+from osnnd.model.learning import Batch, Learnt
 from osnnd.throttle import Throttle
 from osnnd.wire.commands import Enroll
 from osnnd.wire.events import DriftReported, Event, ModelSwapped, Results
@@ -35,6 +38,7 @@ class Measurements(NamedTuple):
     accuracy: dict[str, Any]
     alarms: list[dict[str, Any]]
     last_vector_at: dict[str, float]  # for the expected sources and the latest others
+    learning: dict[str, Any]
 
 
 class Engine:
@@ -61,7 +65,8 @@ class Engine:
         self._counts = Counts()
         self._intake = Intake(config.input, self._counts, run)
         self._pending = PendingResults(config.feedback)
-        self._monitor = Monitor(config, served.active, self._pending, epoch, now)
+        self._learner = Learner(config, served.active)
+        self._monitor = Monitor(config, served.active, self._pending, self._learner, epoch, now)
         self._buffer = VectorBuffer(config.groups, served.active, run)
         self._shadow = self._new_shadow()
         self._send_ids = SendIds()
@@ -160,6 +165,7 @@ class Engine:
         events = self.catch_up(now)
         self._buffer.expire(now)
         self._pending.expire(now)
+        self._learner.expire(now)
         return events + self._monitor.tick(self._intake.sources, listening, now)
 
     def report(self, now: float) -> list[Event]:
@@ -183,14 +189,14 @@ class Engine:
         self._served = served
         if served.shadow is not previous.shadow:
             self._shadow = self._new_shadow()
-        elif self._shadow and swapped:
+        elif self._shadow and served.active.base.id != previous.active.base.id:
             self._shadow.restart(self._pending.next_number, edit.renamed)
         if swapped:
             events.append(ModelSwapped(served.active.id, previous.active.id, cause))
         if edit.erased:
             self._erased = FingerprintedNames(remember(self._erased.fingerprints, edit.erased))
-        events += self._monitor.follow(served.active, epoch, edit.renamed, now)
-        return self._tell_parts(edit) if is_other or edit.erased else {}, events
+        reply = self._tell_parts(edit) if is_other or edit.erased or edit.learnt else {}
+        return reply, events + self._monitor.follow(served.active, epoch, edit.renamed, now)
 
     @property
     def messages_admitted(self) -> int:
@@ -217,7 +223,7 @@ class Engine:
 
     def pick(self, request: Enroll, now: float) -> Picked:
         self._follow(now)
-        return self._buffer.pick(request)
+        return self._buffer.pick(request, self._learner.examples())
 
     def drop_group(self, group_id: str) -> None:
         self._buffer.drop(group_id)
@@ -225,6 +231,28 @@ class Engine:
     def reserve_ids(self, source: str, count: int, to_shadow: bool) -> int:
         self._monitor.unsaved = True
         return self._send_ids.reserve(source, count, to_shadow)
+
+    # Learning from truth
+
+    @property
+    def learnt(self) -> Learnt:
+        return self._learner.learnt
+
+    @property
+    def has_truths_to_learn(self) -> bool:
+        return bool(self._learner.inbox or (self.learnt.is_set_aside and not self.learnt.is_paused))
+
+    def truths_to_learn(self, now: float) -> Batch:
+        self._follow(now)
+        return self._learner.inbox.batch()
+
+    def worth_a_truth(self, limit: int, now: float) -> dict[str, Any]:
+        self._follow(now)
+        self._pending.expire(now)
+        return review(self._learner, self._pending, limit)
+
+    def learning_report(self) -> dict[str, Any]:
+        return self._learner.report()
 
     # Reads
 
@@ -237,6 +265,7 @@ class Engine:
             "drift": drift,
             "feedback": self._pending.counts(now),
             "groups": self._buffer.report(now),
+            "learn": self._learner.report(),
             "unseen_truths": self._monitor.totals.unseen_names(self._served.active.code_of),
             "shadow": self._shadow.report() if self._shadow else None,
         }
@@ -261,7 +290,11 @@ class Engine:
         heard = {name: at for name in names if (at := sources.last_vector_at(name))}
         monitor = self._monitor
         return Measurements(
-            self._counts, monitor.detectors.figures(), monitor.alarms.active(), heard
+            self._counts,
+            monitor.detectors.figures(),
+            monitor.alarms.active(),
+            heard,
+            self._learner.report(),
         )
 
     def totals(self, model_id: str, now: float) -> dict[str, Any]:
@@ -280,7 +313,8 @@ class Engine:
     def class_names(self, now: float) -> set[str]:
         """Every name of a class or a truth that is held outside the models."""
         self._follow(now)
-        return self._pending.answerers.names() | self._monitor.totals.names()
+        truths = set(filter(None, self._learner.examples().names))
+        return self._pending.answerers.names() | self._monitor.totals.names() | truths
 
     @property
     def shadow_has_had_own_input(self) -> bool:
@@ -289,7 +323,7 @@ class Engine:
     # Saving
 
     def stateful_parts(self) -> Mapping[str, Stateful]:
-        return {"pending": self._pending, "groups": self._buffer}
+        return {"pending": self._pending, "groups": self._buffer, "learning": self._learner}
 
     def snapshot(self) -> dict[str, Any]:
         """Drift, and the rest that is small enough to be saved whole."""

@@ -8,7 +8,7 @@ from osnnd.errors import Refused
 from osnnd.model import Model
 from osnnd.model.edits.classes import is_blank
 
-_SHOWN = {"rule", "threshold", "threshold_source", "max_distance", "metric", "classes", "expected"}
+_SHOWN = {"rule", "threshold", "threshold_source", "max_distance", "metric", "expected"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class ServedModels:
             **self.active.input_facts(),
             **({"dim": None} if self.is_blank else {}),
             **self.active.header.model_dump(include=_SHOWN),
+            "classes": self.active.classes,
             "needs": self.active.needs,
         }
 

@@ -8,6 +8,7 @@ from osnnd.core.types import Floats
 from osnnd.model import Model
 from osnnd.model.edits.erasure import Erasure
 from osnnd.model.fingerprints import FingerprintedNames
+from osnnd.model.learning import Learnt
 from osnnd.model.segment import Note
 from osnnd.wire.fields import Named
 
@@ -30,6 +31,8 @@ class Edit:
     renamed: Mapping[str, str] = field(default_factory=dict)
     enrolled: Picked | None = None
     erased: Erasure | None = None
+    learnt: Learnt | None = None  # if that has changed
+    learnt_through: int = 0  # the last serial of the truths that it has taken in
 
 
 class Stateful(Protocol):

@@ -16,6 +16,7 @@ from osnnd.core.types import NONE, Floats, Ints, Progress
 from osnnd.model.alike_classes import Pair, alike_pairs
 from osnnd.model.edits.rows import describe_rows
 from osnnd.model.held_out import leave_out
+from osnnd.model.learning import without_negatives
 from osnnd.model.model import Model
 from osnnd.model.segment import Origin
 
@@ -80,11 +81,12 @@ def audit_report(
     threads: int = 1,
 ) -> dict[str, Any]:
     """The findings as `audit` replies with them."""
+    model_id, model = model.id, without_negatives(model)
     findings, classes = audit(model, work, progress, threads), model.header.classes
     rows, others, distances, own = findings.misfiled.take(slice(limit))
     columns = model.codes[others], model.ids_of(others), distances, own
     return {
-        "model": model.id,
+        "model": model_id,
         "total": model.header.rows,
         "checked": findings.checked,
         "suspects": len(findings.misfiled.rows),

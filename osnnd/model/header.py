@@ -17,6 +17,9 @@ from osnnd.core.transforms import Scale
 from osnnd.core.types import Metric
 from osnnd.limits import MAX_DIMENSION
 
+NEGATIVES = ""
+"""The name of the class that holds the negatives, in a model that has learnt some."""
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Length = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -90,6 +93,8 @@ class Header(_Record):
     real_unknowns: RealUnknowns | None = None
     next_row_id: int = Field(default=0, ge=0)  # set by edits; no row has had this id or a later one
     unassessed_rows: int = Field(default=0, ge=0)  # that changed since the figures were measured
+    negatives: bool = False
+    threshold_without_negatives: Length | None = None
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -101,6 +106,9 @@ class Header(_Record):
             *RULES[self.rule].learnt_keys()
         }:
             raise ValueError("the rule is unknown, or the keys do not match it")
+        is_first = self.classes[:1] == (NEGATIVES,) and len(self.classes) > 2
+        if self.negatives and not (is_first and self.threshold_without_negatives is not None):
+            raise ValueError("the negatives do not match the classes")
         self.restored_rule().check(len(self.classes))
         if (real := self.real_unknowns) and len(real.scores) != len(real.distances):
             raise ValueError("the unknowns' scores do not match their distances")

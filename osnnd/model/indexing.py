@@ -26,9 +26,8 @@ def gallery_of(
         return segment.parts[space]
 
     segments = list(table.segments)
-    if len(table.classes) * table.vectors.shape[
-        1
-    ] * table.vectors.dtype.itemsize < LARGE_BYTES and (len(segments) > 1 or table.gaps):
+    row_bytes = table.vectors.shape[1] * table.vectors.dtype.itemsize
+    if len(table.classes) * row_bytes < LARGE_BYTES and (len(segments) > 1 or table.gaps):
         return Gallery(scaled(table.vectors[:]), table.codes, metric)
     tail: list[Segment] = []
     while len(segments) > 1 and segments[-1].nbytes < _LEAST_PART_BYTES:

@@ -24,7 +24,13 @@ from osnnd.model.indexing import gallery_of
 from osnnd.model.row_table import RowTable
 
 _FACT_BYTES = 29  # for each row of a file, beside its vector and its note
-_INTERNAL_FIELDS = ("dtype", "ratios", "next_row_id", "unassessed_rows")
+_INTERNAL_FIELDS = (
+    "dtype",
+    "ratios",
+    "next_row_id",
+    "unassessed_rows",
+    "threshold_without_negatives",
+)
 
 
 class Answers(NamedTuple):
@@ -49,6 +55,17 @@ class Model:
     fitted_at: int  # Unix seconds
     whitening: Whitening | None = None  # applied after the scaling
     version_1_id: str | None = None  # which it keeps until it is edited
+    unlearnt: "Model | None" = None  # the operator's model, if this one has learnt from truth
+
+    @property
+    def base(self) -> "Model":
+        """The model without what this daemon has learnt."""
+        return self.unlearnt or self
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Those that it can name. `header.classes` may begin with that of the negatives."""
+        return self.header.classes[self.header.negatives :]
 
     @cached_property
     def id(self) -> str:
@@ -98,7 +115,7 @@ class Model:
 
     @cached_property
     def code_of(self) -> dict[str, int]:
-        return {name: code for code, name in enumerate(self.header.classes)}
+        return {name: code for code, name in enumerate(self.classes, self.header.negatives)}
 
     def gallery_of(self, table: RowTable) -> Gallery:
         """Any rows, under this model's transforms and metric."""
@@ -189,11 +206,14 @@ class Model:
     def summary(self) -> dict[str, Any]:
         """What `fit` and `inspect` report."""
         real, internal = self.header.real_unknowns, {*_INTERNAL_FIELDS, *self.rule.learnt}
+        sizes = np.bincount(self.codes).tolist()
         return {
             "model": self.id,
             **self.header.model_dump(mode="json", exclude=internal),
             "real_unknowns": len(real.scores) if real else 0,
-            "class_rows": np.bincount(self.codes).tolist(),
+            "classes": list(self.classes),
+            "class_rows": sizes[self.header.negatives :],
+            "negatives": sizes[0] if self.header.negatives else 0,
             "fitted_at": datetime.fromtimestamp(self.fitted_at, UTC).isoformat(),
         }
 
@@ -216,7 +236,7 @@ class Model:
     @cached_property
     def _names(self) -> NDArray[np.object_]:
         """Class names by code, then None, which `NONE` indexes."""
-        return np.array([*self.header.classes, None], dtype=object)
+        return np.array([*[None] * self.header.negatives, *self.classes, None], dtype=object)
 
 
 def _or_none(numbers: list[float]) -> list[float | None]:

@@ -50,6 +50,7 @@ def class_distances(model: Model) -> Floats:
     count = len(model.rows)
     sample = np.random.default_rng(0).choice(count, min(count, _SAMPLE_ROWS), replace=False)
     sample = sample[np.argsort(model.codes[sample], kind="stable")]
+    sample = sample[model.codes[sample] >= model.header.negatives]
     pairs = np.flatnonzero(np.diff(model.codes[sample]) == 0)
     pairs = pairs[:: len(pairs) // _SAMPLE_PAIRS + 1]
     if not len(pairs):

@@ -47,11 +47,21 @@ def classes_in(entry: dict[str, Any]) -> list[str]:
     return [name for name in (entry.get("class"), *entry.get("from", ())) if name]
 
 
+def entry_for(model: Model, previous: str, cause: str, now: float) -> dict[str, Any]:
+    """As `read_history` gives them, for a swap that is not stored."""
+    header = model.header
+    return {"entry": None, "time": now, "model": model.id, "previous": previous, "cause": cause} | {
+        "rows": header.rows,
+        "class_count": len(model.classes),
+        "threshold": header.threshold,
+    }
+
+
 def add_history(
     db: sqlite3.Connection, model: Model, previous: str | None, cause: Cause, now: float
 ) -> None:
     header = model.header
-    figures = header.rows, len(header.classes), header.threshold
+    figures = header.rows, len(model.classes), header.threshold
     entry = db.execute(
         "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
         (now, model.id, previous, cause.name, *figures, _named(*cause[1:])),

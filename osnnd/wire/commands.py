@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from pydantic.fields import FieldInfo
 
 from osnnd.errors import Refused, suggestion
-from osnnd.limits import MAX_DIMENSION, MAX_NAME_BYTES
+from osnnd.limits import MAX_DIMENSION, MAX_NAME_BYTES, MAX_REVIEWED
 from osnnd.wire.command_keys import (
     ClassName,
     ClassNames,
@@ -169,6 +169,7 @@ class Enroll(Edit):
     group: GroupIds = []
     members: Members = []
     exclude: Members = []
+    from_truth: bool = False  # the kept vectors whose truth is this class
     x: Encoded = None
     # Bare bytes need one of these two to be cut into rows.
     ids: Encoded = None
@@ -179,8 +180,8 @@ class Enroll(Edit):
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
-        if bool(self.group or self.members) == (self.x is not None):
-            raise ValueError("give the vectors as x, or name them by group or members")
+        if bool(self.group or self.members or self.from_truth) == (self.x is not None):
+            raise ValueError("give the vectors as x, or name them by group, members or from_truth")
         if self.exclude and self.x is not None:
             raise ValueError("exclude goes with group or members, not with x")
         return self
@@ -245,6 +246,18 @@ class Audit(SlowRequest):
     """List rows that look misfiled, and pairs of classes that look like one."""
 
     limit: int = Field(default=20, ge=0)
+
+
+class Learn(SlowRequest):
+    """Take a step of learning from truth, pause or resume it, or drop what was learnt."""
+
+    action: Literal["now", "pause", "resume", "reset"]
+
+
+class Review(Request):
+    """List the results that are most worth a truth."""
+
+    limit: int = Field(default=20, ge=0, le=MAX_REVIEWED)
 
 
 class Export(SlowRequest):

@@ -50,4 +50,4 @@ class Shard:
 def merge(parts: Sequence[Candidates], gallery: Gallery, rule: Rule, queries: int) -> Neighbours:
     pairs = Candidates.joined(parts)
     found = rule.from_pairs(pairs.distances, pairs.query, pairs.row, gallery.codes, queries)
-    return rule.weigh(gallery, found)
+    return rule.conclude(gallery, found)

@@ -8,6 +8,7 @@ from osnnd.cli.osnnctl import (
     feedback,
     groups,
     keygen,
+    learning,
     rows,
     send_and_tail,
     status,
@@ -21,7 +22,7 @@ for command in (
     *(status.status, drift.drift, feedback.feedback, explain.explain),
     *(swaps.reload, swaps.rollback, swaps.history, swaps.shadow, swaps.promote),
     *(groups.groups, edits.enroll, edits.rename, edits.merge, edits.threshold, edits.erase),
-    *(rows.rows, rows.audit, rows.remove, rows.move),
+    *(rows.rows, rows.audit, rows.remove, rows.move, learning.learn, learning.review),
     *(edits.export, backup.backup, send_and_tail.send, send_and_tail.tail, keygen.keygen),
 ):
     app.command()(targeted(command))

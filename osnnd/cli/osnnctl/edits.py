@@ -36,6 +36,9 @@ def enroll(
         list[str] | None,
         typer.Option("--ids", metavar="ID", help="Enrol the recent vectors that have these ids."),
     ] = None,
+    from_truth: Annotated[
+        bool, typer.Option("--from-truth", help="Enrol the kept vectors whose truth is CLASS.")
+    ] = False,
     data: Annotated[
         Path | None,
         typer.Option(
@@ -76,8 +79,8 @@ def enroll(
 
     Example: osnnctl enroll dana --ids frame-17 frame-18 frame-19 --source door
     """
-    if bool(group or ids) == bool(data):
-        raise typer.BadParameter("give --group or --ids, or else --data.")
+    if bool(group or ids or from_truth) == bool(data):
+        raise typer.BadParameter("give --group, --ids or --from-truth, or else --data.")
     group, ids, exclude = _lists(group or [], ids or [], exclude or [], more or [])
     if data and exclude:
         raise typer.BadParameter("--exclude goes with --group or --ids, not with --data.")
@@ -112,6 +115,7 @@ def enroll(
             group=group,
             members=[(source, row_id) for row_id in ids],
             exclude=[(source, row_id) for row_id in exclude],
+            from_truth=from_truth,
             force=force,
             dry_run=dry_run,
         )

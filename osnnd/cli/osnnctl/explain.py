@@ -10,7 +10,7 @@ from osnnd.cli.osnnctl.target import Target
 from osnnd.cli.terminal import jsonable, local_time, report, say, say_table
 from osnnd.wire.topics import DEFAULT_SOURCE
 
-_ERASED = "(erased)"
+_ERASED, _NEGATIVE = "(erased)", "(a stranger)"
 
 
 def explain(
@@ -39,7 +39,7 @@ def _show_explanation(reply: dict[str, Any]) -> None:
         rows.append(
             (
                 role,
-                found["class"] or _ERASED,
+                _NEGATIVE if found["class"] is None else found["class"] or _ERASED,
                 str(found["row_id"]),
                 f"{found['distance']:.6g}",
                 whence(found),
@@ -50,7 +50,7 @@ def _show_explanation(reply: dict[str, Any]) -> None:
     if reply["weighed"]:
         say("These rows weighed most:")
         weighed = (
-            (row.get("class", ""), str(row["row_id"]), f"{row['weight']:.2f}", whence(row))
+            (row.get("class") or "", str(row["row_id"]), f"{row['weight']:.2f}", whence(row))
             for row in reply["weighed"]
         )
         say_table([("class", "row id", "weight", "id and meta"), *weighed])
@@ -66,6 +66,8 @@ def _because(reply: dict[str, Any]) -> str:
             return f"the distance {distance:.6g} is {side} max_distance {reply['max_distance']:.6g}"
         case "typical_distance":
             return f"it is within that class's typical distance, by the {reply['rule']} rule"
+        case "negative":
+            return "it is nearer to a vector that a truth has called a stranger"
         case "second_neighbour":
             return "its two nearest training rows differ in class"
     score = "ratio" if reply["score"] == reply["ratio"] else f"{reply['rule']} score"

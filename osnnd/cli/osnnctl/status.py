@@ -9,10 +9,12 @@ from typing import Annotated, Any
 
 import typer
 
+from osnnd.cli.osnnctl.learning import describe_learning
 from osnnd.cli.osnnctl.target import Target
 from osnnd.cli.terminal import figure, local_time, printable, report, say_json, table, tell
 from osnnd.client import Control, Unanswered, Unreachable
 from osnnd.errors import listing
+from osnnd.wire.advice import advice_for
 
 _WATCH_SECONDS = 1.0
 _SOURCES_SHOWN = 8
@@ -54,6 +56,8 @@ def describe_alarm(alarm: dict[str, Any]) -> str:
         "aus": f"AUS fell to {value:.2f}, under {against} {baseline:.2f}",
         "ratio": f"High ratios rose from {baseline:.0%} of vectors to {value:.0%}",
         "unknown_share": f"The estimated unknown share rose from {baseline:.0%} to {value:.0%}",
+        "learning": f"Learning had an NA of {value:.2f}, against {baseline:.2f} without it, so it "
+        "was paused and set aside",
         "silence": f"Nothing came for {baseline:g} s",
     }[alarm["measure"]]
     where = "" if alarm["source"] is None else f" on source {alarm['source']}"
@@ -120,6 +124,7 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
         ("losses", counts(status, "dropped", "missed", "invalid") + causes),
         ("feedback", counts(status["feedback"])),
         *_drift_rows(status["drift"]),
+        *_learning_rows(status["learn"]),
     ]
     if (groups := status["groups"])["on"]:
         sampling = f"; sampling, {groups['skipped']:,} skipped" if groups["sampling"] else ""
@@ -138,7 +143,22 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
         rows += [("", f"{side}: {_accuracy(its)}") for side, its in shadow["same_rows"].items()]
     if status["blocked"]:
         rows.append(("blocked", "A subscriber is not reading, so no input is being taken."))
-    return table([*rows, *(("ALARM", describe_alarm(a)) for a in status["drift"]["alarms"])])
+    alarms, is_off = status["drift"]["alarms"], status["learn"]["state"] == "off"
+    rows += [("ALARM", describe_alarm(alarm)) for alarm in alarms]
+    advice = dict.fromkeys(advice_for(alarm["measure"], not is_off) for alarm in alarms)
+    return table([*rows, *(("", text) for text in advice if text)])
+
+
+def _learning_rows(learning: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if learning["state"] != "off" or learning["rows"] or learning["negatives"]:
+        yield "learn", describe_learning(learning)
+    if truths := learning["known_truths"] + learning["unknown_truths"]:
+        sides = (
+            f"{side} learning " + ", ".join(f"{m.upper()} {figure(v)}" for m, v in its.items())
+            for side in ("with", "without")
+            if (its := learning[f"{side}_learning"])
+        )
+        yield "", f"On {truths:,} truths: {'; '.join(sides)}"
 
 
 def _unclean_rows(startup: dict[str, Any]) -> Iterator[tuple[str, str]]:

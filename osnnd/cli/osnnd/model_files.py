@@ -124,7 +124,7 @@ def evaluate(
         raise Refused("bad_model", f"{model} has no class to score. Enrol one first.")
     truths = np.array([loaded.code_of.get(label, NONE) for label in dataset.labels])
     answers = loaded.decide(found)
-    scored = measures.evaluate(truths, answers, range(len(loaded.header.classes)))
+    scored = measures.evaluate(truths, answers, list(loaded.code_of.values()))
     if not scored.known_truths:
         tell("Warning: no row has one of the model's classes. Check how the labels are spelled.")
     reasons = measures.tally_reasons(loaded.rule.reasons(found, answers), truths != NONE)
@@ -144,7 +144,7 @@ def _classify(
 
     loaded = load(model)
     header = loaded.header
-    shape = Shape(header.dim, header.features, header.index_base, set(header.classes))
+    shape = Shape(header.dim, header.features, header.index_base, set(loaded.classes))
     dataset = reading.read(data, shape, needs_labels=needs_labels, extra_columns=extra_columns)
     with progress() as step:
         found = loaded.search(dataset.vectors, step("Classifying"), usable_cores())

@@ -18,7 +18,7 @@ from osnnd.core.training import Training
 from osnnd.core.transforms import MOST_WHITENED_FEATURES
 from osnnd.core.types import LARGEST, NONE, Floats, Step
 
-Source: TypeAlias = Literal["searched", "given", "estimated", "default"]
+Source: TypeAlias = Literal["searched", "given", "estimated", "default", "learnt"]
 
 _MOST_SWEPT_ROWS = 20_000
 _MOST_ROWS_FOR_A_CHOICE = 10_000  # which holds them out twice: plain and whitened

@@ -40,6 +40,7 @@ def restore_rule(stored: Mapping[str, Any], classes: int) -> Rule:
         max_distance=stored["max_distance"],
         far_distance=stored["far_distance"],
         single_class=classes < 2,
+        negatives=stored.get("negatives", False),
         learnt={key: np.array(stored[key], float) for key in RULES[stored["rule"]].learnt_keys()},
     )
 

@@ -43,6 +43,7 @@ class Rule(ABC):
     max_distance: float | None = None
     far_distance: float = 0.0  # an unknown that is nearer than this is only ambiguous
     single_class: bool = False  # with fewer than two classes, only `max_distance` can accept
+    negatives: bool = False  # the rows of class 0 are strangers
     learnt: Mapping[str, Floats] = field(default_factory=dict)  # finite, one-dimensional arrays
 
     @abstractmethod
@@ -86,9 +87,8 @@ class Rule(ABC):
         threads: int = 1,
     ) -> Neighbours:
         """All that this rule needs to answer the queries."""
-        return self.weigh(
-            gallery, self.find(gallery, queries, excluded, progress, threads), threads
-        )
+        found = self.find(gallery, queries, excluded, progress, threads)
+        return self.conclude(gallery, found, threads)
 
     def find(
         self,
@@ -101,8 +101,17 @@ class Rule(ABC):
         """The first step of `search`, which a shard can take for its own rows."""
         return gallery.search(queries, excluded, progress, threads, self.nearest_rows)
 
+    def conclude(self, gallery: Gallery, found: Neighbours, threads: int = 1) -> Neighbours:
+        """The second step. A negative that is nearest changes places with the nearest known row."""
+        found = self.weigh(gallery, found, threads)
+        if self.negatives and len(at := np.flatnonzero(found.code == 0)):
+            found.code[at], found.ratio[at] = gallery.codes[found.other_row[at]], 1.0
+            for own, other in (found.row, found.other_row), (found.distance, found.other_distance):
+                own[at], other[at] = other[at], own[at]
+        return found
+
     def weigh(self, gallery: Gallery, found: Neighbours, threads: int = 1) -> Neighbours:
-        """The second step, for a rule that reads the vectors of the rows that it found."""
+        """For a rule that reads the vectors of the rows that it found."""
         return found
 
     def deciding_rows(self, found: Neighbours) -> Ints:
@@ -137,6 +146,9 @@ class Rule(ABC):
             least = np.full(len(found.code), np.inf if self.max_distance is None else 0.0)
         else:
             least = self._critical_threshold(found)
+        if self.negatives:
+            is_stranger = (found.other_distance < found.distance) | (self.best_classes(found) == 0)
+            least = np.where(is_stranger, np.inf, least)
         if self.max_distance is None:
             return least
         return np.where(found.distance <= self.max_distance, least, np.inf)
@@ -145,6 +157,8 @@ class Rule(ABC):
         """For an unknown, whether it lies among the known classes or far from them; else None."""
         limit = min(self.far_distance, LARGEST if self.max_distance is None else self.max_distance)
         among = (found.distance <= limit) & (found.other_row != NONE)
+        if self.negatives:
+            among &= found.distance <= found.other_distance
         return _REASONS[np.where(answers == NONE, among, -1)]
 
     def decided_by(self, accepted: bool, score: float, distance: float) -> str:
@@ -154,7 +168,9 @@ class Rule(ABC):
             return "max_distance" if is_limited else "too_few_classes"
         if self.max_distance is not None and distance > self.max_distance:
             return "max_distance"
-        return "threshold" if accepted == (score <= self.threshold) else self.overruled_by
+        if accepted == (score <= self.threshold):
+            return "threshold"
+        return "negative" if self.negatives and not accepted else self.overruled_by
 
     def stored(self) -> dict[str, Any]:
         """The rule as plain values, under the keys that model files and state folders use."""
@@ -163,6 +179,7 @@ class Rule(ABC):
             "threshold": self.threshold,
             "max_distance": self.max_distance,
             "far_distance": self.far_distance,
+            "negatives": self.negatives,
             **{key: tuple(numbers.tolist()) for key, numbers in self.learnt.items()},
         }
 

@@ -15,12 +15,15 @@ from osnnd.wire.commands import Backup, Export
 
 @change.register
 def export(request: Export, job: Job) -> Change:
+    model, exported = job.serving, job.daemon.last_export
     if request.saved:
-        job.commit(job.store.state.saved(request.saved))
+        job.commit(job.store.state.saved(exported.get(request.saved, request.saved)))
         return Change(job.served, {"model": request.saved})
-    if job.active.file_bytes > MAX_EXPORT_BYTES:
+    if model.file_bytes > MAX_EXPORT_BYTES:
         raise Refused("too_large", "The model is too large for one reply. Use `osnnctl backup`.")
-    return Change(job.served, {"model": job.active.id, "data": to_bytes(job.active)})
+    exported.clear()
+    exported[model.id] = model.base.id
+    return Change(job.served, {"model": model.id, "data": to_bytes(model)})
 
 
 @prepare.register
@@ -42,7 +45,7 @@ def backup(request: Backup, job: Job) -> Change:
     if name is None:
         for model in job.served.models:
             job.store.mend(model)
-        name, reply = secrets.token_hex(8), {"model": job.active.id}
+        name, reply = secrets.token_hex(8), {"model": job.serving.id}
         opened.clear()
         opened[name] = backup_pieces(job.store, job.prepared)
     if not (pieces := opened.pop(name, None)):  # after a failure, what is left is no backup

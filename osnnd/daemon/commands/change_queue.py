@@ -3,17 +3,19 @@
 import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from osnnd.daemon.commands import handlers
 from osnnd.daemon.commands.handlers import Change, Daemon, Job
 from osnnd.daemon.commands.joining import Join, needs_joining
+from osnnd.daemon.commands.learning import with_learning
 from osnnd.daemon.logs import log
 from osnnd.daemon.transports.base import Reply
 from osnnd.daemon.wakeup import CallSoon
 from osnnd.errors import Refused
-from osnnd.wire.commands import Request
+from osnnd.wire.commands import Learn, Request
 
 _MOST_WAITING = 128
 _LOGGED = {"model", "previous", "changed", "active", "added", "removed", "moved", "not_deleted"}
@@ -49,8 +51,10 @@ class ChangeQueue:
         try:
             request.check_deadline(time.time())
             engine = self._daemon.pipeline.engine
-            job = Job(self._daemon, request, engine.served, handlers.prepare(request, engine))
-            running = self._worker.submit(handlers.change, request, job)
+            prepared, serving = handlers.prepare(request, engine), engine.served.active
+            served = replace(engine.served, active=serving.base)
+            job = Job(self._daemon, request, served, prepared, serving, engine.learnt)
+            running = self._worker.submit(with_learning, job)
         except Exception as error:
             running.set_exception(error)
         running.add_done_callback(self._on_done)
@@ -67,7 +71,7 @@ class ChangeQueue:
             reply(Refused(refusal.code, message, refusal.details))
         else:
             self._install(request, done.result(), reply)
-            if not isinstance(request, Join) and needs_joining(done.result().served.active):
+            if not isinstance(request, Join) and needs_joining(done.result().served.active.base):
                 self._requests.appendleft((Join(), lambda _: None))
         self._daemon.pipeline.release_models()
         if self._requests:
@@ -78,6 +82,8 @@ class ChangeQueue:
         daemon, edit = self._daemon, change.edit
         added = daemon.pipeline.install(change.served, edit, request.name, daemon.store.state.epoch)
         answer: dict[str, Any] = change.reply | added
+        if isinstance(request, Learn):
+            answer["learn"] = daemon.pipeline.engine.learning_report()
 
         def send_reply(not_deleted: list[str]) -> None:
             self._awaiting_checkpoint -= 1
@@ -90,7 +96,7 @@ class ChangeQueue:
             reply(answer)
 
         self._awaiting_checkpoint += 1
-        if edit.erased or edit.renamed or edit.enrolled:
+        if edit.erased or edit.renamed or edit.enrolled or edit.learnt:
             daemon.checkpointer.request(send_reply, scrub=bool(edit.erased))
         else:
             daemon.checkpointer.request()

@@ -14,7 +14,7 @@ from osnnd.daemon.transports.base import Reply
 from osnnd.daemon.wakeup import Wakeup
 from osnnd.errors import Refused
 from osnnd.store import Store
-from osnnd.wire.commands import Reload, Request, SlowRequest
+from osnnd.wire.commands import Learn, Reload, Request, SlowRequest
 
 
 class Dispatcher:
@@ -35,7 +35,7 @@ class Dispatcher:
             config, store, backend, pipeline, checkpointer, self.feedback, facts, self._queue
         )
         self._changes = ChangeQueue(self._daemon, wakeup.call_soon)
-        self._stopping = False
+        self._stopping = self._is_learning = False
 
     @property
     def busy(self) -> bool:
@@ -55,6 +55,12 @@ class Dispatcher:
     def reload_configured(self) -> None:
         """What SIGHUP asks for. Only the log tells how it went."""
         self.dispatch(Reload(), lambda _: None)
+
+    def learn_if_due(self) -> None:
+        """Take a step if truths are waiting for one, and none is under way."""
+        if not self._is_learning and self._daemon.pipeline.engine.has_truths_to_learn:
+            self._is_learning = True
+            self.dispatch(Learn(action="now"), lambda _: setattr(self, "_is_learning", False))
 
     def stop_taking_changes(self) -> None:
         self._stopping = True

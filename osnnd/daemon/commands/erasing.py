@@ -50,11 +50,11 @@ def erase(request: Erase, job: Job) -> Change:
     return _serve_without(job, _without_class(whole, name, job.daemon.config), traced)
 
 
-def erase_rows(job: Job, row_ids: list[int]) -> Change:
+def erase_rows(job: Job, row_ids: list[int], learnt: Iterable[tuple[int, int]]) -> Change:
     """A row that was removed before counts too, so long as the state folder has it."""
     active, store = job.active, job.store
     earlier = [m for m in store.state.lineage[:-1] if is_edited_from(store.history, m)]
-    removed: dict[int, int] = {}  # their fingerprints
+    removed = dict(learnt)  # each row id with its fingerprint
     for model in (active, *_readable(store, earlier)):
         for segment in model.table.segments:
             its = np.isin(segment.row_ids, row_ids)

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import singledispatch
+from functools import cached_property, singledispatch
 from typing import Any, Self
 
 from osnnd.backends import Backend
@@ -22,6 +22,7 @@ from osnnd.daemon.pipeline import Pipeline
 from osnnd.daemon.transports.base import Reply
 from osnnd.engine import Edit, Engine, ServedModels
 from osnnd.model import Model
+from osnnd.model.learning import Learnt, without_negatives
 from osnnd.store import Cause, State, Store
 from osnnd.wire.commands import Edit as EditRequest
 from osnnd.wire.commands import Request
@@ -40,7 +41,9 @@ class Daemon:
     facts: dict[str, Any]  # about the process, for `status`
     queue_change: Callable[[Request, Reply], None]
     open_backups: dict[str, Generator[bytes, None, None]] = field(default_factory=dict)
-    """It is the worker's alone."""
+    """It is the worker's alone, as is the next."""
+    last_export: dict[str, str] = field(default_factory=dict)
+    """Its id, with that of the operator's model in it."""
 
 
 @dataclass(frozen=True)
@@ -58,16 +61,20 @@ class Change:
 
 @dataclass(frozen=True)
 class Job:
-    """One request on the worker, with the models that serve while it runs."""
+    """One request on the worker, with the operator's models as they are while it runs."""
 
     daemon: Daemon
     request: Request
     served: ServedModels
     prepared: Any
+    serving: Model  # the active one, with what was learnt
+    learnt: Learnt
 
-    @property
+    @cached_property
     def active(self) -> Model:
-        return self.served.active
+        """An edit drops a model file's negatives, since it cannot tell whose they are."""
+        is_edit = isinstance(self.request, EditRequest)
+        return without_negatives(self.served.active) if is_edit else self.served.active
 
     @property
     def store(self) -> Store:
@@ -113,7 +120,7 @@ class Job:
         self.store.commit(state, model, cause or Cause(self.request.name), now, also_drop)
 
     def _swap(self, after: ServedModels) -> Change:
-        model, previous = after.active.id, self.active.id
+        model, previous = after.active.id, self.served.active.id
         return Change(after, {"model": model, "previous": previous, "changed": model != previous})
 
 

@@ -15,7 +15,7 @@ def needs_joining(model: Model) -> bool:
 
 @change.register
 def join(request: Join, job: Job) -> Change:
-    table = job.active.table
+    table = job.served.active.table
     if (first := table.first_to_join()) is None:
         return job.unchanged()
-    return job.serve(job.active.recut(table.joined(first)), job.store.state)
+    return job.serve(job.served.active.recut(table.joined(first)), job.store.state)

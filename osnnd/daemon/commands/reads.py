@@ -10,7 +10,7 @@ from osnnd.daemon.transports.base import Reply
 from osnnd.errors import Refused
 from osnnd.model import Model
 from osnnd.model.edits.rows import describe_rows, find_rows
-from osnnd.store.history import is_edited_from
+from osnnd.store.history import entry_for, is_edited_from
 from osnnd.wire.commands import Drift, Explain, Feedback, Groups, History, Send, Status
 from osnnd.wire.topics import DEFAULT_SOURCE
 
@@ -22,16 +22,20 @@ def status(request: Status, daemon: Daemon, reply: Reply) -> dict[str, Any]:
         **daemon.facts,
         "blocked": bool(daemon.pipeline.unsent),
         "compute": daemon.backend.status(),
-        "unsaved_edits": daemon.pipeline.model_id in daemon.store.state.unsaved,
+        "unsaved_edits": daemon.pipeline.engine.served.active.base.id in daemon.store.state.unsaved,
     }
 
 
 @answer.register
 def history(request: History, daemon: Daemon, reply: Reply) -> dict[str, Any]:
     engine, store, now = daemon.pipeline.engine, daemon.store, time.time()
+    entries = [entry | engine.totals(entry["model"], now) for entry in store.history]
+    if (active := engine.served.active).unlearnt:
+        latest_step = entry_for(active, active.base.id, "learn", active.fitted_at)
+        entries.insert(0, latest_step | engine.totals(active.base.id, now))
     return {
-        "model": daemon.pipeline.model_id,
-        "history": [entry | engine.totals(entry["model"], now) for entry in store.history],
+        "model": active.id,
+        "history": entries,
         "rollback_to": store.state.lineage[-2::-1],
     }
 
@@ -57,7 +61,7 @@ def drift(request: Drift, daemon: Daemon, reply: Reply) -> dict[str, Any] | None
 @change.register
 def rebaseline(request: Drift, job: Job) -> Change:
     job.commit(replace(job.store.state, epoch=job.store.state.epoch + 1))
-    return Change(job.served, {"model": job.active.id})
+    return Change(job.served, {"model": job.serving.id})
 
 
 @answer.register
@@ -65,9 +69,8 @@ def explain(request: Explain, daemon: Daemon, reply: Reply) -> dict[str, Any]:
     source = request.source or DEFAULT_SOURCE
     if found := daemon.pipeline.engine.explain(source, request.id, time.time()):
         active = daemon.pipeline.engine.served.active
-        shares_ids = found["model"] == active.id or is_edited_from(
-            daemon.store.history, found["model"]
-        )
+        base = found.pop("base")
+        shares_ids = base == active.base.id or is_edited_from(daemon.store.history, base)
         for row in (*found["neighbours"], *found["weighed"]):
             _describe(row, active, shares_ids)
         return found

@@ -1,15 +1,17 @@
 """The commands that show, audit, remove and move single rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from osnnd.core.types import NONE
+from osnnd.core.types import NONE, Mask
 from osnnd.daemon.commands.edits import serve_edit, stored_name
 from osnnd.daemon.commands.erasing import erase_rows
 from osnnd.daemon.commands.handlers import Change, Daemon, Job, answer, change
 from osnnd.daemon.transports.base import Reply
 from osnnd.engine import Edit
+from osnnd.errors import Refused
 from osnnd.limits import MAX_LISTED_ROWS
 from osnnd.model.audit import audit_report
 from osnnd.model.edits import no_such_class
@@ -20,6 +22,7 @@ from osnnd.model.edits.rows import (
     rows_named,
     without_rows,
 )
+from osnnd.model.fingerprints import row_fingerprints
 from osnnd.store import Cause
 from osnnd.wire.commands import Audit, Move, Remove, Rows
 
@@ -38,32 +41,47 @@ def rows(request: Rows, daemon: Daemon, reply: Reply) -> dict[str, Any]:
 
 @change.register
 def audit(request: Audit, job: Job) -> Change:
-    report = audit_report(job.active, min(request.limit, MAX_LISTED_ROWS), _AUDIT_WORK)
+    report = audit_report(job.serving, min(request.limit, MAX_LISTED_ROWS), _AUDIT_WORK)
     return Change(job.served, report, is_logged=False)
 
 
 @change.register
 def remove(request: Remove, job: Job) -> Change:
+    is_chosen, row_ids = _learnt_among(request.row_ids, job)
     if request.for_good:
-        return erase_rows(job, request.row_ids)
-    rows = rows_named(job.active, request.row_ids)
+        chosen = job.learnt.examples.take(is_chosen)
+        fingerprints = row_fingerprints(chosen.vectors)
+        return erase_rows(job, row_ids, zip(chosen.facts["row_id"], fingerprints, strict=True))
+    rows = rows_named(job.active, row_ids)
     ending = classes_ending_with(job.active, rows)
+    model = without_rows(job.active, rows) if len(rows) else job.active
     # The history names a class that ends, so that `erase` can still find it.
-    done = serve_edit(
-        job, without_rows(job.active, rows), Cause(request.name, None, ending), Edit()
-    )
-    return done.saying(removed=len(rows), classes_ended=ending)
+    done = serve_edit(job, model, Cause(request.name, None, ending), Edit())
+    if is_chosen.any():
+        done = replace(done, edit=Edit(learnt=job.learnt.only(~is_chosen)))
+    return done.saying(removed=len(rows) + int(is_chosen.sum()), classes_ended=ending)
 
 
 @change.register
 def move(request: Move, job: Job) -> Change:
     active, name = job.active, stored_name(request.class_name, job.active)
-    rows = rows_named(active, request.row_ids)
+    is_chosen, row_ids = _learnt_among(request.row_ids, job)
+    rows = rows_named(active, row_ids)
     rows = rows[active.codes[rows] != active.code_of.get(name, NONE)]
-    ending = classes_ending_with(active, rows)
+    ending, model = classes_ending_with(active, rows), moved(active, rows, name)
+    if is_chosen.any() and name not in model.code_of:
+        raise Refused("bad_request", "Learnt rows cannot begin a class. Enrol it first.")
     # A class whose rows all move is merged, so a late truth may still use its name.
     edit = Edit(renamed=dict.fromkeys(ending, name))
-    done = serve_edit(job, moved(active, rows, name), Cause(request.name, name, ending), edit)
-    return done.saying(
-        moved=len(rows), classes_ended=ending, new=name not in active.code_of, **{"class": name}
-    )
+    done = serve_edit(job, model, Cause(request.name, name, ending), edit)
+    if is_chosen.any():
+        done = replace(done, edit=replace(edit, learnt=job.learnt.moved(is_chosen, name)))
+    count, is_new = len(rows) + int(is_chosen.sum()), name not in active.code_of
+    return done.saying(moved=count, classes_ended=ending, new=is_new, **{"class": name})
+
+
+def _learnt_among(row_ids: list[int], job: Job) -> tuple[Mask, list[int]]:
+    """Which of the learnt examples have these ids, and the other ids."""
+    facts = job.learnt.examples.facts
+    is_chosen = np.isin(facts["row_id"], row_ids) & ~facts["is_stranger"]
+    return is_chosen, np.setdiff1d(row_ids, facts["row_id"][is_chosen]).tolist()

@@ -39,7 +39,7 @@ class Detectors:
         self.changed = False
         """Set when a test has something new to say."""
         self._accuracy = Accuracy(_SLOTS, config.drift.window_truths)
-        self._losses = ClassLosses(model.header.classes, config.drift.window_truths)
+        self._losses = ClassLosses(model.base.header.classes, config.drift.window_truths)
         self._ratios = Windows(_SLOTS, config.drift.window_vectors, RATIO_BINS)
         self._episodes: Episodes | None = None
         self._adopt(model)
@@ -81,7 +81,7 @@ class Detectors:
 
     def follow_edit(self, model: Model, renamed: Mapping[str, str]) -> None:
         """The windows and baselines carry on."""
-        self._losses.follow_edit(model.header.classes, renamed)
+        self._losses.follow_edit(model.base.header.classes, renamed)
         self._adopt(model)
         self._follow_expected()
         if self._estimator.follows_rejections:
@@ -157,7 +157,7 @@ class Detectors:
     def snapshot(self) -> dict[str, Any]:
         parts = {name: part.snapshot() for name, part in self._parts().items()}
         return {
-            "model": self._model.id,
+            "model": self._model.base.id,
             "sources": list(self._sources.items()),
             "parts": parts,
             "holds_to_expected": self._holds_to_expected,
@@ -170,7 +170,7 @@ class Detectors:
         for name, part in self._parts().items():
             # After a crash, the snapshot may be from before an edit, and number other classes.
             if name in snapshot["parts"] and (
-                name != "classes" or snapshot["model"] == self._model.id
+                name != "classes" or snapshot["model"] == self._model.base.id
             ):
                 part.restore(snapshot["parts"][name])
 

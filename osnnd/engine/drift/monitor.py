@@ -7,7 +7,7 @@ import numpy as np
 
 from osnnd.config.schema import Config
 from osnnd.core.search.neighbours import Neighbours
-from osnnd.engine.drift.alarms import Alarms, Change
+from osnnd.engine.drift.alarms import Alarms, Change, Finding
 from osnnd.engine.drift.detectors import Detectors
 from osnnd.engine.drift.totals import Totals
 from osnnd.engine.feedback.pending import PendingResults
@@ -15,6 +15,7 @@ from osnnd.engine.feedback.ring import RECORD
 from osnnd.engine.feedback.verdicts import Verdicts
 from osnnd.engine.input.block import Part
 from osnnd.engine.input.sources import Sources
+from osnnd.engine.learning.learner import Learner
 from osnnd.model import Model
 from osnnd.model.fingerprints import FingerprintedNames
 from osnnd.wire.events import Event
@@ -27,7 +28,13 @@ class Monitor:
     """
 
     def __init__(
-        self, config: Config, model: Model, pending: PendingResults, epoch: int, now: float
+        self,
+        config: Config,
+        model: Model,
+        pending: PendingResults,
+        learner: Learner,
+        epoch: int,
+        now: float,
     ) -> None:
         self.totals = Totals()
         self.alarms = Alarms(config.drift, now)
@@ -37,6 +44,7 @@ class Monitor:
         self._config = config
         self._model = model
         self._pending = pending
+        self._learner = learner
         self._epoch = epoch
         self._erased = FingerprintedNames()
         self._new_baselines = False
@@ -53,8 +61,10 @@ class Monitor:
         if found and part:
             results = self._pending.records_for(self._model, found, now)
             self.detectors.observe(part, results, self._pending.next_number, now)
-            self.totals.count_results(self._model.id, len(part))
-        for verdicts in self._pending.add(part, results, now):
+            self.totals.count_results(self._model.base.id, len(part))
+            self._learner.add_results(self._pending.next_number, part, found, now)
+        for judged in self._pending.add(part, results, now):
+            verdicts = self._learner.add_verdicts(judged, now)
             self.unsaved = True
             self.totals.count_truths(verdicts, self._erased)
             self.detectors.judge(verdicts)
@@ -73,7 +83,7 @@ class Monitor:
             self.detectors = Detectors(self._config, model, self._pending.next_number)
         elif epoch != self._epoch:
             self.detectors.rebaseline()
-        self._model, self._epoch = model, epoch
+        self._model, self._epoch, self.detectors.changed = model, epoch, True
         return self._follow_tests(now)
 
     def erase(self, erased: FingerprintedNames) -> None:
@@ -114,7 +124,10 @@ class Monitor:
     def _follow_tests(self, now: float) -> list[Event]:
         if not self.detectors.changed:
             return []
-        changes = self.alarms.follow_tests(self.detectors.findings(), now, self._new_baselines)
+        findings = self.detectors.findings()
+        if loss := self._learner.learnt.loss:
+            findings["learning", None] = Finding(loss[0], loss[1], "unlearnt")
+        changes = self.alarms.follow_tests(findings, now, self._new_baselines)
         self.detectors.changed, self.unsaved, self._new_baselines = False, True, False
         return self._announce(changes)
 

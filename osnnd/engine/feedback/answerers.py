@@ -1,6 +1,9 @@
 """What is kept of each model while its results wait for truth, through renames and erasures."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,13 +16,16 @@ from osnnd.model import Model
 from osnnd.names import codes_by_name
 from osnnd.wire.fields import Truth
 
-_MOST_FORMER_NAMES = 1_000
+_MOST_FORMER_NAMES, _MOST_STEPS = 1_000, 10_000
 _ERASED = ""
 _RULE_KEYS_OF_VERSION_1 = "rule", "threshold", "max_distance", "typical", "far_distance"
 
 
 class Answerer:
-    """One model's classes and rule. A truth may name a class as it was called then, or since."""
+    """One model's classes and rule. A truth may name a class as it was called then, or since.
+
+    It also stands for the steps of learning on that model, of which there may be thousands.
+    """
 
     def __init__(self, model_id: str, classes: tuple[str, ...], rule: Rule, end: int = 0) -> None:
         self.id = model_id
@@ -30,10 +36,31 @@ class Answerer:
         self.rule = rule
         self.end = end
         """The number after its last result."""
+        self.steps: list[tuple[int, str, float]] = []
+        """Each one's first result number, model id and threshold."""
         self.unsaved = True
         self._code_of = codes_by_name(classes)
         self._aliases: dict[str | int, int] = {}  # a number is an erased name's `stranger_code`
         self._merged: Ints | None = None  # the code that stands for each, and then `NONE`
+
+    def stands_for(self, model: Model) -> bool:
+        return (self.id, self.rule.negatives) == (model.base.id, model.rule.negatives)
+
+    def follow_step(self, model: Model, first: int, oldest: int) -> None:
+        if model.id != (self.steps[-1][1] if self.steps else self.id):
+            ended = max(0, bisect_right(self.steps, oldest, key=itemgetter(0)) - 1)
+            self.steps = [
+                *self.steps[ended:][-_MOST_STEPS:],
+                (first, model.id, model.rule.threshold),
+            ]
+            self.unsaved = True
+
+    def at(self, number: int) -> tuple[str, Rule]:
+        """The id and the rule of the model that gave this result."""
+        if not (begun := bisect_right(self.steps, number, key=itemgetter(0))):
+            return self.id, self.rule
+        _, model_id, threshold = self.steps[begun - 1]
+        return model_id, replace(self.rule, threshold=threshold)
 
     def codes(self, truths: list[Truth]) -> Ints:
         distinct = {truth: self._code(truth) for truth in set(truths)}
@@ -79,7 +106,7 @@ class Answerer:
     def snapshot(self) -> list[Any]:
         current = None if self.current is self.classes else self.current
         aliases = list(self._aliases.items())
-        return [self.id, self.classes, self.rule.stored(), self.end, current, aliases]
+        return [self.id, self.classes, self.rule.stored(), self.end, current, aliases, self.steps]
 
     @classmethod
     def restored(cls, snapshot: list[Any]) -> "Answerer":
@@ -87,8 +114,8 @@ class Answerer:
         if not isinstance(rule, dict):
             rule = dict(zip(_RULE_KEYS_OF_VERSION_1, rule, strict=False))
         answerer = cls(model_id, tuple(classes), restore_rule(rule, len(classes)), end)
-        current, aliases = edits or (None, ())
-        answerer._aliases = dict(aliases)
+        current, aliases, steps = edits or (None, (), ())
+        answerer._aliases, answerer.steps = dict(aliases), list(map(tuple, steps))
         if current:
             answerer._set_current(tuple(current))
         return answerer
@@ -124,16 +151,16 @@ class Answerers:
         results of the earliest are given to `expire`.
         """
         number = next(reversed(self._by_number), 0)
-        if not self._by_number or self[number].id != model.id:
+        if not self._by_number or not self[number].stands_for(model):
             number = self._number_of(model) or max(self._by_number, default=0) + 1
-            self._by_number.pop(number, None)
+            former = self._by_number.pop(number, None)
             for old_number, old in list(self._by_number.items()):
                 if old.end <= oldest or len(self._by_number) >= MAX_HISTORY:
                     expire(old.end)
                     del self._by_number[old_number]
             if self._by_number:
                 next(reversed(self._by_number.values())).unsaved = True  # its `end` is final
-            self._by_number[number] = self._new(model)
+            self._by_number[number] = self._new(model, former)
         self[number].end = end
         return number
 
@@ -147,7 +174,7 @@ class Answerers:
         """The model's names hold from now on, even if they were renamed before a rollback."""
         self._former = {old: new for old, new in self._former.items() if old not in model.code_of}
         if number := self._number_of(model):
-            self._by_number[number] = self._new(model, self[number].end)
+            self._by_number[number] = self._new(model, self[number])
 
     def names(self) -> set[str]:
         """Every class name that is held here."""
@@ -186,9 +213,12 @@ class Answerers:
             next(reversed(self._by_number.values())).end = next_number
 
     def _number_of(self, model: Model) -> int:
-        return next((n for n, known in self._by_number.items() if known.id == model.id), 0)
+        return next((n for n, known in self._by_number.items() if known.stands_for(model)), 0)
 
-    def _new(self, model: Model, end: int = 0) -> Answerer:
-        answerer = Answerer(model.id, model.header.classes, model.rule, end)
+    def _new(self, model: Model, former: Answerer | None) -> Answerer:
+        rule = replace(model.rule, threshold=model.base.rule.threshold)
+        answerer = Answerer(model.base.id, model.header.classes, rule)
+        if former:
+            answerer.end, answerer.steps = former.end, former.steps
         answerer.add_former_names(self._former)
         return answerer

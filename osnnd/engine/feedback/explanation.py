@@ -14,9 +14,10 @@ def explanation(record: Records, classes: Sequence[str], rule: Rule) -> dict[str
     """`record` is an array of one."""
     found = Neighbours(*(record[field.name] for field in fields(Neighbours)))
     result = {name: record[name][0].tolist() for name in record.dtype.names or ()}
+    names = [None, *classes[1:]] if rule.negatives else classes
     neighbours = [
         {
-            "class": classes[result[f"{which}code"]],
+            "class": names[result[f"{which}code"]],
             "row": result[f"{which}row"],
             "row_id": result[f"{which}row"],
             "distance": result[f"{which}distance"],

@@ -14,7 +14,7 @@ from numpy.lib.recfunctions import require_fields
 from osnnd.config.schema import Feedback
 from osnnd.core.rules.local import Weighed
 from osnnd.core.search.neighbours import Neighbours
-from osnnd.core.types import NONE, Ints
+from osnnd.core.types import NONE, Ints, Mask
 from osnnd.engine.feedback.answerers import Answerer, Answerers
 from osnnd.engine.feedback.explanation import explanation
 from osnnd.engine.feedback.ring import (
@@ -79,8 +79,10 @@ class PendingResults:
 
     def enter(self, model: Model, results: int = 0) -> int:
         """The number of a model that is about to give so many results."""
-        end = self.next_number + results
-        return self.answerers.enter(model, end, self._oldest, self._ring.expire)
+        first = self.next_number
+        number = self.answerers.enter(model, first + results, self._oldest, self._ring.expire)
+        self.answerers[number].follow_step(model, first, self._oldest)
+        return number
 
     def add(self, part: Part, fresh: Records, now: float) -> list[Verdicts]:
         """Keep the part's results, and judge its inline truths and its feedback in their order."""
@@ -121,10 +123,20 @@ class PendingResults:
         self.expire(now)
         if not (numbers := self._ring.find(keys_of([(source, 1)], [row_id])))[0]:
             return None
-        record = self._ring.take(numbers)
+        told = self.explain_number(int(numbers[0]))
+        return told and {"source": source, "id": row_id, **told}
+
+    def explain_number(self, number: int) -> dict[str, Any] | None:
+        if not self._oldest <= number < self.next_number:
+            return None
+        record = self._ring.take(np.array([number]))
         model = self.answerers[record["model"].item()]
-        told = explanation(record, model.classes, model.rule)
-        return {"source": source, "id": row_id, "model": model.id, **told}
+        model_id, rule = model.at(number)
+        return {"model": model_id, "base": model.id, **explanation(record, model.classes, rule)}
+
+    def await_truth(self, numbers: Ints) -> Mask:
+        is_kept = (numbers >= self._oldest) & (numbers < self.next_number)
+        return np.asarray(is_kept & ~self._ring.column("settled", numbers))
 
     def counts(self, now: float) -> dict[str, int]:
         self.expire(now)

@@ -1,6 +1,7 @@
 """Truths that have been matched to their results and judged."""
 
 import zlib
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,10 @@ class Verdicts(NamedTuple):
     counted: Mask  # for alarms, which count the frames of one episode once
     names: list[Truth]  # the truths as they were sent; none if they are withdrawn
     withdrawn: bool = False  # these were corrected, so they are to be taken out again
+
+    def only(self, kept: Mask) -> "Verdicts":
+        cut = self._make(field[kept] if isinstance(field, np.ndarray) else field for field in self)
+        return cut._replace(names=list(compress(self.names, kept.tolist())))
 
 
 def stranger_code(truth: Truth) -> int:

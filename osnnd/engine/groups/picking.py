@@ -11,7 +11,9 @@ from osnnd.engine.groups.groups import Groups
 from osnnd.engine.groups.recent_vectors import MOST_ROWS, RecentVectors
 from osnnd.engine.stateful import Picked
 from osnnd.errors import Refused, listing
+from osnnd.model.learning import Examples
 from osnnd.model.segment import Note
+from osnnd.names import normal_name
 from osnnd.wire.commands import Enroll
 from osnnd.wire.fields import Named, as_text
 
@@ -23,7 +25,7 @@ class _Row(NamedTuple):
     serial: int = 0
 
 
-def pick(request: Enroll, groups: Groups, recent: RecentVectors) -> Picked:
+def pick(request: Enroll, groups: Groups, recent: RecentVectors, with_truth: Examples) -> Picked:
     members = groups.members()
     rows = [
         row
@@ -31,7 +33,11 @@ def pick(request: Enroll, groups: Groups, recent: RecentVectors) -> Picked:
         for row in _pool_rows(groups, slots_of(group_id, members))
     ]
     grouped = {row.serial for row in rows}
-    rows += [row for row in _by_id(request.members, groups, recent) if row.serial not in grouped]
+    wanted = [
+        *request.members,
+        *(_named_by_truth(request, with_truth) if request.from_truth else ()),
+    ]
+    rows += [row for row in _by_id(wanted, groups, recent, with_truth) if row.serial not in grouped]
     rows = _without(request.exclude, rows)
     if len({len(row.vector) for row in rows}) > 1:  # as is possible before the first enrolment
         raise Refused("bad_dimension", "Those vectors differ in length. Name ones of one length.")
@@ -57,11 +63,31 @@ def _pool_rows(groups: Groups, slots: Ints) -> Iterable[_Row]:
         yield _Row(Named(member.source, as_text(member.id)), pool.vectors[slot], note, serial)
 
 
-def _by_id(wanted: list[Named], groups: Groups, recent: RecentVectors) -> list[_Row]:
+def _named_by_truth(request: Enroll, examples: Examples) -> list[Named]:
+    wanted = normal_name(request.class_name)
+    pairs = zip(examples.names, examples.notes, strict=True)
+    named = [
+        Named(note[0], as_text(note[1])) for name, note in pairs if normal_name(name) == wanted
+    ]
+    if not named:
+        raise Refused(
+            "not_found",
+            f"No vector is kept whose truth is {request.class_name!r}. They are kept only with "
+            "`from_truth = true` under [learn]. `osnnctl status` lists the names that truths gave.",
+        )
+    return named
+
+
+def _by_id(
+    wanted: list[Named], groups: Groups, recent: RecentVectors, with_truth: Examples
+) -> list[_Row]:
     """The latest vector under each name."""
     if not wanted:
         return []
     latest: dict[str, dict[str | None, _Row]] = {name.id: {} for name in wanted}
+    for note, vector in zip(with_truth.notes, with_truth.vectors.astype(float), strict=True):
+        if (text := as_text(note[1])) in latest:
+            latest[text][note[0]] = _Row(Named(note[0], text), vector, Note(*note))
     for row in _pool_rows(groups, groups.pool.slots()):
         if row.name.id in latest:
             latest[row.name.id][row.name.source] = row

@@ -24,6 +24,7 @@ from osnnd.model import Model
 from osnnd.model.edits.classes import is_blank
 from osnnd.model.edits.erasure import Erasure
 from osnnd.model.fingerprints import FingerprintedNames
+from osnnd.model.learning import Examples
 from osnnd.wire.commands import Enroll
 from osnnd.wire.events import Event, Results
 
@@ -87,8 +88,8 @@ class VectorBuffer:
         self.groups.expire(now)
         self.recent.expire(now)
 
-    def pick(self, request: Enroll) -> Picked:
-        return pick(request, self.groups, self.recent)
+    def pick(self, request: Enroll, with_truth: Examples) -> Picked:
+        return pick(request, self.groups, self.recent, with_truth)
 
     def drop(self, group_id: str) -> None:
         self.groups.release(slots_of(group_id, self.groups.members()))

@@ -33,23 +33,22 @@ class Outline:
     rows: Fingerprints
     embedder: str | None
     sample: Floats  # of the vectors of the class that is sought
-    has_removed_rows: bool  # which are still in its segments, and may be anyone's
+    has_unnamed_rows: bool  # negatives, or removed rows still in its segments; they may be anyone's
 
     @classmethod
     def of(cls, model: Model, sought: str = "") -> Self:
         header, its = model.header, np.flatnonzero(model.codes == model.code_of.get(sought, NONE))
         sample = model.rows[its[evenly(len(its), _ROWS_SAMPLED)]]
         columns = model.codes, model.table.fingerprints
-        return cls(
-            model.id, header.classes, *columns, header.embedder, sample, bool(model.table.gaps)
-        )
+        has_unnamed_rows = bool(model.table.gaps) or header.negatives
+        return cls(model.id, header.classes, *columns, header.embedder, sample, has_unnamed_rows)
 
     def rows_of(self, name: str) -> Fingerprints:
         code = self.classes.index(name) if name in self.classes else NONE
         return self.rows.compress(self.codes == code)
 
     def is_free_of(self, rows: Fingerprints) -> bool:
-        return not (self.has_removed_rows or self.holders(rows))
+        return not (self.has_unnamed_rows or self.holders(rows))
 
     def holders(self, rows: Fingerprints, share: float = 0.0) -> list[str]:
         """The classes of which more than this share is among the rows."""

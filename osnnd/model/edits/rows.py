@@ -36,7 +36,7 @@ def rows_named(model: Model, row_ids: Sequence[int]) -> Ints:
 
 def describe_rows(model: Model, rows: Ints) -> list[dict[str, Any]]:
     """What is known of each row, or of the first that fit in a reply. `meta` is still packed."""
-    table, classes = model.table, model.header.classes
+    table, classes = model.table, [*[None] * model.header.negatives, *model.classes]
     columns = (table.view(name)[rows].tolist() for name in ("row_ids", "origins", "added"))
     described, size = [], 0
     for code, row_id, origin, added, note in zip(

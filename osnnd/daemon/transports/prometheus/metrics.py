@@ -28,12 +28,12 @@ _ACCURACY = (
     ("aus", "aus", "Accuracy on unknown samples, over the latest truths."),
     ("unknown_share", "unknown_share_estimate", "Estimated share of unknown vectors."),
 )
-_ALARMS = ("aks", "aus", "unknown_share", "ratio")
+_ALARMS = ("aks", "aus", "unknown_share", "ratio", "learning")
 
 
 def metrics(pipeline: Watched, expected_sources: list[str]) -> Iterator[Metric]:
     """Series that may be 0 are there from the start, as Prometheus sees no rise in a new one."""
-    counts, accuracy, alarms, last_vector_at = pipeline.measurements()
+    counts, accuracy, alarms, last_vector_at, learning = pipeline.measurements()
     for name, text in _COUNTERS.items():
         yield CounterMetricFamily(f"osnnd_{name}", text, getattr(counts, name))
     invalid = CounterMetricFamily("osnnd_invalid", "Refused messages and rows.", labels=["code"])
@@ -59,6 +59,23 @@ def metrics(pipeline: Watched, expected_sources: list[str]) -> Iterator[Metric]:
     states |= {("silence", source): 0 for source in expected_sources[:MAX_WATCHED_SOURCES]}
     states |= {(a["measure"], a["source"] or ""): 1 for a in alarms[: 5 * MAX_WATCHED_SOURCES]}
     yield _gauge("alarm", "1 during an alarm. No source means all.", ["measure", "source"], states)
+    if learning["state"] != "off":
+        yield from _learning(learning)
+
+
+def _learning(learning: dict[str, Any]) -> Iterator[Metric]:
+    yield CounterMetricFamily("osnnd_learn_steps", "Steps of learning.", learning["steps"])
+    yield GaugeMetricFamily("osnnd_learn_paused", "1 in a pause.", learning["state"] == "paused")
+    counts = {(kind,): learning[kind] for kind in ("rows", "negatives", "held_back")}
+    yield _gauge("learn_vectors", "Vectors that were learnt or held back.", ["kind"], counts)
+    accuracies = {
+        (measure, side): value
+        for side in ("with", "without")
+        for measure, value in learning[f"{side}_learning"].items()
+        if value is not None
+    }
+    text = "Accuracy with learning and without, on the same truths."
+    yield _gauge("learn_accuracy", text, ["measure", "learning"], accuracies)
 
 
 def _gauge(name: str, text: str, labels: Iterable[str], values: Mapping[Any, float]) -> Metric:

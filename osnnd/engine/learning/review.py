@@ -1,0 +1,70 @@
+"""The reply to `review`."""
+
+from typing import Any
+
+import numpy as np
+from msgspec import Raw
+
+from osnnd.core.types import Ints
+from osnnd.engine.feedback.pending import PendingResults
+from osnnd.engine.learning.asking import choose, looked_at
+from osnnd.engine.learning.learner import Learner
+from osnnd.model.learning import Examples
+
+_MOST_LOOKED_AT = 50_000
+_HELD_BACK_SHARE = 1 / 4
+
+
+def review(learner: Learner, pending: PendingResults, limit: int) -> dict[str, Any]:
+    """The latest step's truths that lay deep in another class come first, for a second look."""
+    examples = learner.examples()
+    held = examples.take(np.flatnonzero(examples.is_held_back)[::-1][:limit])
+    is_urgent = held.facts["is_inside_another"] & (held.facts["serial"] > learner.learnt.news_after)
+    held_back = _held_back(held, pending)
+    urgent = [one for one, its in zip(held_back, is_urgent, strict=True) if its]
+    urgent = urgent[: int(np.ceil(limit * _HELD_BACK_SHARE))]
+
+    count = limit - len(urgent)
+    numbers, doubts = learner.waiting.latest(_MOST_LOOKED_AT)
+    open_ones = np.flatnonzero(pending.await_truth(numbers))[-looked_at(count) :]
+    numbers, doubts = numbers[open_ones], doubts[open_ones]
+    doubtful, sampled = choose(numbers, doubts, learner.were_doubted(numbers), count)
+    learner.mark_doubted(doubtful)
+    picks = [
+        *_offered(doubtful, "doubt", learner, pending),
+        *_offered(sampled, "sample", learner, pending),
+    ]
+    return {"results": [*urgent, *picks], "held_back": held_back}
+
+
+def _offered(
+    numbers: Ints, why: str, learner: Learner, pending: PendingResults
+) -> list[dict[str, Any]]:
+    places, _, notes = learner.waiting.find(numbers)
+    in_order = (notes[place] for place in np.argsort(places).tolist())
+    return [
+        _item(number, note, why, pending)
+        for number, note in zip(numbers.tolist(), in_order, strict=True)
+    ]
+
+
+def _held_back(held: Examples, pending: PendingResults) -> list[dict[str, Any]]:
+    columns = held.facts["number"].tolist(), held.notes, held.names
+    return [
+        _item(number, note, "doubt", pending) | {"truth": name or False}
+        for number, note, name in zip(*columns, strict=True)
+    ]
+
+
+def _item(number: int, note: Any, why: str, pending: PendingResults) -> dict[str, Any]:
+    source, row_id, meta = note
+    told = pending.explain_number(number) or {"label": None, "score": None, "neighbours": []}
+    return {
+        "source": source,
+        "id": row_id,
+        "label": told["label"],
+        "nearest": told["neighbours"][0]["class"] if told["neighbours"] else None,
+        "score": told["score"],
+        "meta": meta and Raw(meta),
+        "why": why,
+    }

@@ -1,0 +1,60 @@
+"""Hold back the truths that are more likely a slip than news.
+
+Under drift, a true label also goes against the model. But later truths nearby then agree with it,
+while they outvote a slip. So the latest examples are judged again at every step.
+"""
+
+import numpy as np
+
+from osnnd.core.search.neighbours import Exclusion, NearestRows
+from osnnd.core.types import NONE, Mask
+from osnnd.model.learning.examples import Examples
+from osnnd.model.learning.overlay import with_examples
+from osnnd.model.model import Model
+
+_VOTERS = 5
+_CONSENSUS = 3  # votes for one other class
+_REACH = 1.5  # of the nearest voter's distance, or of the model's `far_distance`
+_DEEP = 0.75  # of the threshold
+_WORK, _FEWEST_JUDGED = 1e10, 200  # multiplications, for examples that were judged before
+
+
+def vetted(examples: Examples, base: Model, new: int) -> Examples:
+    """The last `new` of them have not been judged yet."""
+    again = max(_FEWEST_JUDGED, int(_WORK / base.gallery.work_a_query))
+    first = max(0, len(examples) - new - again)
+    if first == len(examples):
+        return examples
+    contradicted, inside = (
+        examples.facts[n].copy() for n in ("is_contradicted", "is_inside_another")
+    )
+    open_to_doubt = ~examples.facts["is_confirmed"][first:]
+    contradicted[first:] = _are_contradicted(examples, first, base) & open_to_doubt
+    inside[first:] = _are_inside_another(examples.take(slice(first, None)), base) & open_to_doubt
+    return examples.with_facts(is_contradicted=contradicted, is_inside_another=inside)
+
+
+def _are_inside_another(examples: Examples, base: Model) -> Mask:
+    """Among the operator's rows of another class, where a rival would make that class unknown."""
+    found, rule = base.search(examples.vectors.astype(np.float64)), base.rule
+    answers = base.decide(found)
+    own = np.array([base.code_of.get(name, NONE) for name in examples.names])
+    is_deep = (rule.scores(found) <= _DEEP * rule.threshold) & (found.distance <= rule.far_distance)
+    return np.asarray((answers != NONE) & (answers != own) & (is_deep | (found.distance == 0)))
+
+
+def _are_contradicted(examples: Examples, first: int, base: Model) -> Mask:
+    """The nearest rows vote, whether they are the operator's, learnt or held back."""
+    everything = with_examples(base, examples)
+    gallery, rows = everything.gallery, np.arange(len(base.rows) + first, len(everything.rows))
+    gallery.expect_only(len(rows), _VOTERS)
+    points = everything.scaled(examples.vectors[first:].astype(np.float64))
+    found = gallery.search(points, Exclusion(rows, np.full(len(rows), NONE)), nearest=_VOTERS)
+    assert isinstance(found, NearestRows)
+    votes = np.where(found.near_rows == NONE, NONE, gallery.codes[found.near_rows])
+    own = gallery.codes[rows][:, None]
+    support = np.sum(votes == own, axis=1)
+    is_against = (votes != own) & (votes != NONE)
+    is_against &= found.near_distances <= _REACH * base.rule.far_distance
+    agreeing = (votes[:, :, None] == votes[:, None, :]) & is_against[:, :, None]
+    return np.asarray(agreeing.sum(axis=1).max(axis=1) >= _CONSENSUS + support)
