@@ -29,7 +29,7 @@ class Verdicts(NamedTuple):
     withdrawn: bool = False  # these were corrected, so they are to be taken out again
 
     def only(self, kept: Mask) -> "Verdicts":
-        cut = self._make(field[kept] if isinstance(field, np.ndarray) else field for field in self)
+        cut = Verdicts._make(its[kept] if isinstance(its, np.ndarray) else its for its in self)
         return cut._replace(names=list(compress(self.names, kept.tolist())))
 
 

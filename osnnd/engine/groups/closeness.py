@@ -26,6 +26,7 @@ _WIDTH_OF_LONE_TO_MODEL = (
     0.65  # the one class there is lies farther off than the nearest of several
 )
 _WIDTH_OF_SPREAD = 0.2  # times the logarithm of the number of training rows
+_EVEN = 1.15  # times the founders' mean distance; else it may be one thing's frames and a stray
 _TILE = 64  # slots whose points lie side by side, feature by feature
 
 
@@ -52,6 +53,18 @@ class Close(NamedTuple):
             for slot, its in zip(self.slots, self.of_to_model, strict=True)
             if its <= share and (its <= of_to_model or self.distances[slot] <= least)
         ]
+
+    def founders(self, among: list[int], share: float, count: int) -> list[int]:
+        """So many to found a group with, or none. The width may be met on average, if evenly."""
+        if len(narrow := [slot for slot in self.within(share) if slot in among]) >= count:
+            return narrow[:count]
+        pairs = zip(self.slots, self.of_to_model, strict=True)
+        near = [(slot, its) for slot, its in pairs if slot in among and its <= share][:count]
+        if len(near) < count:
+            return []
+        slots, shares = zip(*near, strict=True)
+        mean = sum(shares) / count
+        return list(slots) if mean <= self.width.of_to_model and max(shares) <= _EVEN * mean else []
 
     def fits(self, slot: int, number: int, numbers: Ints, to_model: Floats) -> bool:
         """Whether the newcomer in `slot` lies within the width of the group with this number."""

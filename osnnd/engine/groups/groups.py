@@ -188,8 +188,7 @@ class Groups:
                 along = close.within(math.inf if len(loose) < agreeing else _TO_BRING_ALONG)
                 joining += [other for other in along if other in loose]
         else:
-            founders = [other for other in close.within(_TO_FOUND) if other in loose]
-            joining = [slot, *founders][: self._settings.min_size]
+            joining = [slot, *close.founders(loose, _TO_FOUND, self._settings.min_size - 1)]
             if len(joining) < self._settings.min_size:
                 return None
             number = self._found(joining, now, news)

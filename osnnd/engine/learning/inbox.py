@@ -17,6 +17,7 @@ class Inbox:
 
     def __init__(self) -> None:
         self.serial = 0
+        self.pushed_out = 0
         self._arrivals: dict[int, Examples] = {}
         self._corrected: dict[int, int] = {}  # by result number
         self._truths = self._bytes = 0
@@ -32,6 +33,8 @@ class Inbox:
         self.serial += 1
         if len(self._corrected) < _MOST_CORRECTIONS:
             self._corrected |= dict.fromkeys(numbers.tolist(), self.serial)
+        else:
+            self.pushed_out += len(numbers)
 
     def batch(self) -> Batch:
         return Batch(
@@ -44,7 +47,9 @@ class Inbox:
         self._corrected = {number: its for number, its in self._corrected.items() if its > serial}
 
     def change(self, changed: Callable[[Examples], Examples]) -> None:
-        self._arrivals = {serial: changed(old) for serial, old in self._arrivals.items()}
+        for serial, old in list(self._arrivals.items()):
+            self._drop(serial)
+            self._keep(serial, changed(old))
 
     def stored(self, since: int = 0) -> dict[str, Any]:
         """What came after this serial."""
@@ -68,7 +73,8 @@ class Inbox:
         while len(self._arrivals) > 1 and (
             self._truths > _MOST_TRUTHS or self._bytes > _MOST_BYTES
         ):
-            self._drop(next(iter(self._arrivals)))
+            self.pushed_out += len(self._arrivals[oldest := next(iter(self._arrivals))])
+            self._drop(oldest)
 
     def _drop(self, serial: int) -> None:
         examples = self._arrivals.pop(serial)

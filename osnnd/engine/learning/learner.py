@@ -40,6 +40,7 @@ class Learner:
         self._expired_at = math.inf  # of the first vector since the snapshot
         self._needs_snapshot = False
         self._taken_through = 0
+        self._truths_too_late = 0
         self.mark_saved(whole=True)
 
     def add_results(self, first: int, part: Part, found: Neighbours, now: float) -> None:
@@ -75,12 +76,18 @@ class Learner:
 
     def report(self) -> dict[str, Any]:
         state = "off" if not self.is_on else "paused" if self.learnt.is_paused else "learning"
-        return {"state": state, **self.learnt.report(), "waiting": self.waiting.count}
+        truths = self._truths_too_late + self.inbox.pushed_out
+        return {
+            "state": state,
+            **self.learnt.report(),
+            "waiting": self.waiting.count,
+            "dropped": {"vectors": self.waiting.pushed_out, "truths": truths},
+        }
 
     def on_edit(self, model: Model, edit: Edit, erased: FingerprintedNames) -> dict[str, Any]:
         before, self._model, self._erased = self._model, model, erased
         if edit.erased or not model.takes_input_of(before):  # any vector may be what is erased
-            self.waiting = WaitingVectors(self._config.learn.waiting_bytes)
+            self.waiting.clear()
             self.inbox.change(lambda examples: examples.take(slice(0)))
             self._needs_snapshot = True
         elif model.base.id != before.base.id and self.inbox:
@@ -146,6 +153,7 @@ class Learner:
 
     def _add_truths(self, verdicts: Verdicts, is_unbiased: Mask, now: float) -> None:
         places, vectors, notes = self.waiting.find(verdicts.numbers)
+        self._truths_too_late += len(verdicts.numbers) - len(places)
         if not len(places):
             return
         codes, facts = verdicts.truths[places].tolist(), np.zeros(len(places), FACTS)

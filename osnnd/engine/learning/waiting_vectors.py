@@ -45,6 +45,7 @@ class WaitingVectors:
 
     def __init__(self, most_bytes: int) -> None:
         self.count = 0
+        self.pushed_out = 0
         self._most_bytes = most_bytes
         self._chunks: list[_Chunk] = []
         self._bytes = 0
@@ -57,6 +58,9 @@ class WaitingVectors:
     def add(self, first: int, part: Part, dtype: Any, doubts: Floats, now: float) -> None:
         notes = msgpack.packb([part.runs, part.ids, part.metas])
         self._append(_Chunk(first, now, part.x.astype(dtype), doubts.astype(np.float32), notes))
+
+    def clear(self) -> None:
+        self._drop(slice(None))
 
     def expire(self, before: float) -> bool:
         """Returns whether any vector went."""
@@ -123,6 +127,7 @@ class WaitingVectors:
         self._chunks.append(chunk)
         self.count, self._bytes = self.count + len(chunk.vectors), self._bytes + chunk.size
         while self._bytes > self._most_bytes:
+            self.pushed_out += len(self._chunks[0].vectors)
             self._drop(slice(1))
 
     def _drop(self, places: slice) -> None:

@@ -68,6 +68,10 @@ def _learning(learning: dict[str, Any]) -> Iterator[Metric]:
     yield GaugeMetricFamily("osnnd_learn_paused", "1 in a pause.", learning["state"] == "paused")
     counts = {(kind,): learning[kind] for kind in ("rows", "negatives", "held_back")}
     yield _gauge("learn_vectors", "Vectors that were learnt or held back.", ["kind"], counts)
+    dropped = CounterMetricFamily("osnnd_learn_dropped", "Lost for want of room.", labels=["kind"])
+    for kind, count in learning["dropped"].items():
+        dropped.add_metric([kind], count)
+    yield dropped
     accuracies = {
         (measure, side): value
         for side in ("with", "without")
