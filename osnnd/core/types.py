@@ -24,3 +24,6 @@ LARGEST = float(np.finfo(np.float64).max)
 
 NONE = -1
 """In an array of class codes, unknown. In an array of row numbers, no row."""
+
+LOCAL_ROWS = 32
+"""How many nearest rows the local rule weighs."""

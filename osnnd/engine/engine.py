@@ -249,7 +249,7 @@ class Engine:
     def worth_a_truth(self, limit: int, now: float) -> dict[str, Any]:
         self._follow(now)
         self._pending.expire(now)
-        return review(self._learner, self._pending, limit)
+        return review(self._learner, self._pending, self._served.active, limit)
 
     def learning_report(self) -> dict[str, Any]:
         return self._learner.report()

@@ -170,7 +170,8 @@ def erase_ant(rig):
 
 @pytest.mark.parametrize("name", Rig().engine.stateful_parts())
 def test_an_erasure_reaches_every_stateful_part(name):
-    rig, poor_frame = Rig(small_model(threshold=0.1)), np.array([-1.25, -1.75])
+    rig = Rig(small_model(threshold=0.1), learn={"from_truth": True})
+    poor_frame = np.array([-1.25, -1.75])
     rig.send(ids=[0, 1], x=[CENTRES["ant"], poor_frame.tolist()], metas=[None, "a photo"])
     rig.drain()
 

@@ -55,15 +55,17 @@ def store_segments(model, X, queries, folder):
 
 
 def store_state(daemon, folder):
-    """An erasure, an edit, a shadow, truths, results that wait for theirs, and a group."""
+    """An erasure, an edit, a shadow, learnt rows, results that wait for theirs, and a group."""
     labels, sender = daemon.start().listener("label/"), daemon.sender()
     assert daemon.ask("erase", **{"class": "dog"})["ok"]
     assert daemon.ask("enroll", **{"class": "eel"}, x=[[-20, -20], [-21, -20]])["ok"]
     assert daemon.reload(small_model("ant bee"), cmd="shadow")["ok"]
     for number in range(6):
-        sender.send(id=f"ant-{number}", x=[number / 10, 0], truth="ant" if number else None)
+        sender.send(id=f"ant-{number}", x=[number / 10, 0], truth="ant" if number > 1 else None)
         sender.send(id=f"stranger-{number}", x=[60 + number / 10, 60], meta={"photo": number})
-    labels.take(12)
+    sender.send(id="learnt", x=[-30, 30], truth="cat")
+    labels.take(13)
+    assert daemon.ask("learn", action="now")["learn"]["rows"]
     for old, new in ("eel", "elk"), ("elk", "eel"):  # each reply waits for a checkpoint
         assert daemon.ask("rename", **{"from": old, "to": new})["ok"]
     told = {name: daemon.ask(name) for name in ("history", "groups")}
@@ -77,7 +79,9 @@ def main(folder):
     folder.mkdir()
     with (
         TemporaryDirectory(prefix="osnnd-") as home,
-        closing(Daemon(Path(home), small_model("ant bee cat dog"))) as daemon,
+        closing(
+            Daemon(Path(home), small_model("ant bee cat dog"), learn__from_truth=True)
+        ) as daemon,
     ):
         told = store_models(folder) | store_state(daemon, folder)
     (folder / "expected.json").write_text(json.dumps(told) + "\n")

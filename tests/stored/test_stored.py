@@ -39,6 +39,7 @@ def test_a_state_folder_keeps_all_that_it_held(stored, new_daemon):
     assert status["classes"] == ["ant", "bee", "cat", "eel"]
     assert (status["drift"]["known_truths"], bool(status["shadow"])) == (5, True)
     assert daemon.ask("history") == expected["history"]
+    assert status["learn"]["rows"] == (0 if stored.name == "version-1" else 5)
     assert daemon.ask("groups")["groups"] == expected["groups"]["groups"] != []
     assert daemon.ask("rows", **{"class": "eel"})["total"] == 2
     assert daemon.ask("explain", source="cam", id="ant-0")["neighbours"][0]["row_id"] == 0

@@ -5,6 +5,7 @@ through an engine. One vector in ten gets its truth, 100 vectors late, and a ste
 """
 
 from collections import deque
+from functools import partial
 
 import msgpack
 import numpy as np
@@ -15,7 +16,8 @@ from osnnd.model import FitOptions, fit
 from osnnd.model.learning import overlaid, take_step
 from osnnd.wire.codec.inbound import decode
 from osnnd.wire.fields import LateTruth
-from tools.benchmarks.common import dataset, parser
+from tools.benchmarks.common import configured_daemon, dataset, median_seconds, parser
+from tools.benchmarks.stream import pump, subscribed
 
 STEP, DELAY, LONGEST = 50, 100, 6_000
 
@@ -49,6 +51,16 @@ def accuracy(labels, truths):
     return (right[truths != ""].mean() + right[truths == ""].mean()) / 2
 
 
+def reviewed(engine, count, asked):
+    """So many new picks. Those whose truth is still on its way are offered again."""
+    for limit in range(count, 4 * count + 1):
+        offered = engine.worth_a_truth(limit, 0.0)["results"]
+        if len(rows := [one["id"] for one in offered if one["id"] not in asked]) >= count:
+            break
+    asked.update(rows := rows[:count])
+    return rows
+
+
 def learn(model, vectors, truths, seed, share=0.1, wrong=0.0, asks=False):
     """The NA of the answers as they were given, and whether learning paused itself."""
     config = Config(
@@ -73,9 +85,7 @@ def learn(model, vectors, truths, seed, share=0.1, wrong=0.0, asks=False):
         labels += engine.record(block, served.search(block.live.x), None, 0.0)[-1].labels
         rows = [row for row in ids if random.random() < share]
         if asks:
-            offered = engine.worth_a_truth(len(rows), 0.0)["results"]
-            rows = [one["id"] for one in offered if one["id"] not in asked]
-            asked.update(rows)
+            rows = reviewed(engine, len(rows), asked)
         due.append(list(map(told, rows)))
         engine.take_feedback(due.popleft(), 0.0)
         batch = engine.truths_to_learn(0.0)
@@ -117,8 +127,58 @@ def review(folder, draws):
         compare(folder, draws, name, ways, offset)
 
 
+def rate(folder, draws):
+    """Two daemons get the same vectors and truths. One takes a step every five seconds."""
+    data = dataset(folder, "letter")
+    X, y = data["X"].astype("<f4"), data["y"].astype(str)
+    fitted = np.flatnonzero(y[:10_000] < np.unique(y)[20])
+    model = fit(X[fitted], y[fitted].tolist())[0]
+    vectors, truths = X[10_000:], [None if row % 10 else y[row] for row in range(10_000, len(y))]
+    learning = {"learn__from_truth": True, "learn__interval_seconds": 5}
+    with (
+        configured_daemon(model, compute__threads=1, **learning) as ours,
+        configured_daemon(model, compute__threads=1) as frozen,
+    ):
+        daemons = {"learning": ours.start(), "frozen": frozen.start()}
+        for size, rows in (1_000, 600_000), (1, 250_000):
+            bodies = messages(vectors, truths, size) * (rows // len(vectors))
+            topic = "label/" if size == 1 else "batch/"
+            links = {name: (d.sender().socket, subscribed(d, topic)) for name, d in daemons.items()}
+            send = partial(pump, ahead=4_000) if size == 1 else partial(in_batches, size=size)
+            runs = {name: partial(send, *link, bodies) for name, link in links.items()}
+            seconds = median_seconds(runs, rounds=7)
+            print(
+                f"{size} a message: {rows / seconds['learning']:,.0f} a second, "
+                f"{seconds['frozen'] / seconds['learning']:.3f} of the rate without learning, "
+                f"after {ours.ask('status')['learn']['steps']} steps"
+            )
+            for _, listener in links.values():
+                listener.close()
+
+
+def in_batches(sender, listener, bodies, size):
+    answered = 0
+    for sent, body in enumerate([*bodies, None, None]):
+        if body:
+            sender.send_multipart([b"cam", body])
+        while answered < (sent - 1) * size:
+            answered += len(msgpack.unpackb(listener.recv_multipart()[1])["ids"])
+
+
+def messages(vectors, truths, size):
+    if size == 1:
+        pairs = zip(vectors, truths, strict=True)
+        return [msgpack.packb({"x": x.tobytes(), "truth": truth}) for x, truth in pairs]
+    cuts = [slice(start, start + size) for start in range(0, len(vectors), size)]
+    ids = list(range(len(vectors)))
+    return [
+        msgpack.packb({"ids": ids[cut], "x": vectors[cut].tobytes(), "truths": truths[cut]})
+        for cut in cuts
+    ]
+
+
 def main():
-    parts = {part.__name__: part for part in (drift, steady, review)}
+    parts = {part.__name__: part for part in (drift, steady, review, rate)}
     options = parser(__doc__, with_data=True)
     options.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     options.add_argument("--draws", type=int, default=5)

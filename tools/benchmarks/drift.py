@@ -8,6 +8,7 @@ import psutil
 from osnnd.config.schema import Config, Drift, Feedback
 from osnnd.engine.drift.monitor import Monitor
 from osnnd.engine.feedback.pending import PendingResults
+from osnnd.engine.learning.learner import Learner
 from osnnd.engine.input.block import Part
 from osnnd.model import FitOptions, fit
 from tools.benchmarks.common import dataset, parser
@@ -19,7 +20,7 @@ NAMES = ("letter", "pendigits", "clinc150")
 
 def monitor_for(model, **drift):
     config = Config(drift=Drift(**drift), feedback=Feedback(max_pending=2_000))
-    return Monitor(config, model, PendingResults(config.feedback), epoch=0, now=0.0)
+    return Monitor(config, model, PendingResults(config.feedback), Learner(config, model), 0, 0.0)
 
 
 def unexpecting_monitor(model):
@@ -182,7 +183,7 @@ def pending_memory(world):
     process, ids = psutil.Process(), count()
     before = process.memory_info().rss
     results = PendingResults(Feedback())
-    monitor = Monitor(Config(), world.model, results, epoch=0, now=0.0)
+    monitor = Monitor(Config(), world.model, results, Learner(Config(), world.model), 0, 0.0)
     found = world.found[1].take(np.arange(1_000))
     for _ in range(2_000):
         names = [f"{next(ids):0256}" for _ in range(1_000)]

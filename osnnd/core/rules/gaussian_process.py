@@ -19,9 +19,9 @@ import numpy as np
 from osnnd.core import jit
 from osnnd.core.jit import compiled_for_threads, inner
 from osnnd.core.rows import in_both_types
-from osnnd.core.rules.local import NEAREST_ROWS as K
 from osnnd.core.rules.pair_distances import add_distances
 from osnnd.core.types import LARGEST, NONE, Floats, Ints
+from osnnd.core.types import LOCAL_ROWS as K
 
 RIDGE = 0.1
 _FEATURES = 64  # that are laid out at a time, which then stay in the first-level cache

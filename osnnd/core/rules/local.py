@@ -10,9 +10,8 @@ from osnnd.core.joined import Joined
 from osnnd.core.rules.base import Rule
 from osnnd.core.search.neighbours import NearestRows, Neighbours
 from osnnd.core.threads import in_threads
-from osnnd.core.types import NONE, Floats, Ints
+from osnnd.core.types import LOCAL_ROWS, NONE, Floats, Ints
 
-NEAREST_ROWS = 32
 HEAVIEST_ROWS = 3  # that are kept to explain an answer
 _BLOCK_CELLS = 1 << 22  # of the nearest rows' vectors
 
@@ -30,7 +29,7 @@ class Weighed(Neighbours):
 class LocalRule(Rule):
     """The class is the one whose rows weigh most. `gaussian_process` defines the score."""
 
-    nearest_rows, tried_by_auto = NEAREST_ROWS, True
+    nearest_rows, tried_by_auto = LOCAL_ROWS, True
 
     def _score(self, found: Neighbours) -> Floats:
         return cast(Weighed, found).score
@@ -63,7 +62,7 @@ class LocalRule(Rule):
             )
 
         step = max(
-            1, min(_BLOCK_CELLS // (NEAREST_ROWS * gallery.rows.shape[1]), -(-count // threads))
+            1, min(_BLOCK_CELLS // (LOCAL_ROWS * gallery.rows.shape[1]), -(-count // threads))
         )
         blocks = [slice(start, start + step) for start in range(0, count, step)]
         in_threads(weigh_block, blocks, threads if count >= 64 else 1)

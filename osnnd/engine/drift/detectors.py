@@ -9,7 +9,8 @@ import numpy as np
 
 from osnnd.config.schema import Config
 from osnnd.core.calibration.holdout import RATIO_BINS, ratio_bins
-from osnnd.core.types import NONE, Ints
+from osnnd.core.search.neighbours import Neighbours
+from osnnd.core.types import NONE, Ints, Mask
 from osnnd.engine.drift.accuracy import Accuracy
 from osnnd.engine.drift.alarms import Finding, Findings
 from osnnd.engine.drift.class_losses import ClassLosses
@@ -90,7 +91,9 @@ class Detectors:
             self._tests.pop(("unknown_share", "baseline"), None)
         self.changed = True
 
-    def observe(self, part: Part, results: Records, first_number: int, now: float) -> None:
+    def observe(
+        self, part: Part, found: Neighbours, results: Records, first_number: int, now: float
+    ) -> None:
         """Take new results, and mark each with its slot and its episode."""
         slots = np.empty(len(part), np.uint8)
         end = 0
@@ -105,12 +108,14 @@ class Detectors:
         results["episode"] = episodes
         bins = ratio_bins(results["ratio"])
         self._ratios.add(slots, bins)
-        fresh = episodes == numbers
+        fresh, rejected = episodes == numbers, results["answer"] == NONE
+        if self._model.unlearnt:
+            bins, rejected = _beyond_what_was_learnt(self._model, found, rejected)
         for slot, since in self._episodes.found_in_runs(first_number):
             fresh &= (slots != slot) | (numbers >= since)
             self._relearn(slot)
         self._test("ratio", slots[fresh], bins[fresh])
-        self._test("unknown_share", slots[fresh], (results["answer"][fresh] == NONE).astype(int))
+        self._test("unknown_share", slots[fresh], rejected[fresh].astype(int))
 
     def judge(self, verdicts: Verdicts) -> None:
         ours = verdicts.numbers >= self.first_number
@@ -225,3 +230,14 @@ class Detectors:
             self.changed = True
         self._sources[source] = slot, now
         return slot
+
+
+def _beyond_what_was_learnt(model: Model, found: Neighbours, rejected: Mask) -> tuple[Ints, Mask]:
+    """Ratio bins and rejections, without what a negative or a stricter threshold accounts for.
+
+    Otherwise learning would itself look like drift.
+    """
+    ratios, is_negative = found.ratio.copy(), found.other_distance < found.distance
+    ratios[is_negative] = found.other_distance[is_negative] / found.distance[is_negative]
+    is_beyond = model.rule.critical_thresholds(found) > model.base.rule.threshold
+    return ratio_bins(ratios), rejected & is_beyond & ~is_negative

@@ -60,7 +60,7 @@ class Monitor:
         results = np.zeros(0, RECORD)
         if found and part:
             results = self._pending.records_for(self._model, found, now)
-            self.detectors.observe(part, results, self._pending.next_number, now)
+            self.detectors.observe(part, found, results, self._pending.next_number, now)
             self.totals.count_results(self._model.base.id, len(part))
             self._learner.add_results(self._pending.next_number, part, found, now)
         for judged in self._pending.add(part, results, now):

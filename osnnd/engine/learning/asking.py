@@ -1,5 +1,13 @@
-"""Which results are most worth a person's time."""
+"""Which results are most worth a person's time.
 
+The most doubtful result is often a lone oddity, and the next few are often the same thing again.
+So a result is worth as much as its truth would settle: each recent vector adds its own doubt, by
+the share of its distance to the nearest row that the new row would save.
+"""
+
+import heapq
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +15,23 @@ import numpy as np
 from osnnd.core.rules import Rule
 from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import Floats, Ints, Mask
+from osnnd.model import Model
 from osnnd.model.fingerprints import mixed
+from osnnd.model.space import distance_table
 
 _SAMPLED_SHARE = 1 / 3
-_LOOKED_AT = 20  # results for each pick: older ones are likely to have been mended by now
-FEWEST_LOOKED_AT = 100
+_POWER = 2
+_TINY = 1e-30
+
+
+class Recent(NamedTuple):
+    """The results to choose among."""
+
+    numbers: Ints
+    vectors: Floats
+    doubts: Floats  # a row each, from `doubts_of`
+    is_open: Mask  # it has no truth yet
+    was_doubted: Mask
 
 
 class Picks(NamedTuple):
@@ -23,20 +43,43 @@ class Picks(NamedTuple):
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def doubts_of(rule: Rule, found: Neighbours) -> Floats:
-    """From 0 to 1, which is for a score right at the limit."""
-    limit = (rule.max_distance or 0.0) if rule.single_class else rule.threshold
-    share = rule.scores(found) / limit
-    return np.asarray(np.nan_to_num(np.minimum(share, 1 / share)))
+    """Two columns: the doubt, which is 1 for a tie, and the distance to the nearest row."""
+    rival = (rule.max_distance or 0.0) if rule.single_class else found.other_distance
+    nearer = np.minimum(found.distance, rival)
+    doubts = (nearer / np.maximum(found.distance, rival)) ** _POWER
+    columns = doubts, found.distance if rule.single_class else nearer
+    return np.asarray(np.nan_to_num(np.column_stack(columns).astype(np.float32)))
 
 
-def looked_at(count: int) -> int:
-    return max(FEWEST_LOOKED_AT, _LOOKED_AT * count)
-
-
-def choose(numbers: Ints, doubts: Floats, was_doubted: Mask, count: int) -> Picks:
+def choose(recent: Recent, model: Model, count: int) -> Picks:
     """The sample is drawn first, so that it is fair. Asking again gives the same picks."""
-    shuffled = np.argsort(mixed(numbers.astype(np.uint64)))
-    sampled = shuffled[~was_doubted[shuffled]][: round(count * _SAMPLED_SHARE)]
-    by_doubt = np.argsort(-doubts, kind="stable")
-    doubtful = by_doubt[~np.isin(by_doubt, sampled)][: count - len(sampled)]
-    return Picks(numbers[doubtful], numbers[sampled])
+    shuffled = np.argsort(mixed(recent.numbers.astype(np.uint64)))
+    is_fair = recent.is_open & ~recent.was_doubted
+    sampled = shuffled[is_fair[shuffled]][: round(count * _SAMPLED_SHARE)]
+    is_taken = ~recent.is_open
+    is_taken[sampled] = True
+    doubtful = list(islice(_by_worth(recent, is_taken, model), count - len(sampled)))
+    return Picks(recent.numbers[doubtful], recent.numbers[sampled])
+
+
+def _by_worth(recent: Recent, is_taken: Mask, model: Model) -> Iterator[int]:
+    """Each one's worth is what it adds to those before it."""
+    if is_taken.all():
+        return
+    distances = distance_table(model, recent.vectors, recent.vectors)
+    doubts, to_row = recent.doubts.astype(float).T
+    weights = doubts / np.maximum(to_row, _TINY)
+    left = np.minimum(to_row, distances[is_taken].min(axis=0, initial=np.inf))
+
+    def cost(place: int) -> float:
+        return -float(np.maximum(left - distances[place], 0) @ weights)
+
+    # Worth only falls, so only the best needs working out again.
+    queue = sorted((cost(place), place) for place in np.flatnonzero(~is_taken).tolist())
+    while queue:
+        place = heapq.heappop(queue)[1]
+        if queue and (now := cost(place)) > queue[0][0]:
+            heapq.heappush(queue, (now, place))
+        else:
+            left = np.minimum(left, distances[place])
+            yield place

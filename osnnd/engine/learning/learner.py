@@ -33,6 +33,8 @@ class Learner:
         self.learnt = Learnt()
         self.waiting = WaitingVectors(config.learn.waiting_bytes)
         self.inbox = Inbox()
+        self.stepped_at = 0
+        """The number of the first result after the latest step."""
         self._config = config
         self._model = model
         self._erased = FingerprintedNames()
@@ -94,6 +96,8 @@ class Learner:
             self.inbox.change(lambda old: old.renamed(edit.renamed).with_facts(is_comparable=False))
             self._needs_snapshot = True
         if edit.learnt:
+            if edit.learnt.steps > self.learnt.steps:
+                self.stepped_at = self.waiting.end
             self.learnt = edit.learnt
             self._taken_through = max(self._taken_through, edit.learnt_through)
             self.inbox.drop_through(edit.learnt_through)

@@ -7,15 +7,16 @@ from msgspec import Raw
 
 from osnnd.core.types import Ints
 from osnnd.engine.feedback.pending import PendingResults
-from osnnd.engine.learning.asking import choose, looked_at
+from osnnd.engine.learning.asking import Recent, choose
 from osnnd.engine.learning.learner import Learner
+from osnnd.model import Model
 from osnnd.model.learning import Examples
 
-_MOST_LOOKED_AT = 50_000
+_FEWEST_LOOKED_AT, _LOOKED_AT_EACH, _MOST_LOOKED_AT = 300, 20, 1_000
 _HELD_BACK_SHARE = 1 / 4
 
 
-def review(learner: Learner, pending: PendingResults, limit: int) -> dict[str, Any]:
+def review(learner: Learner, pending: PendingResults, model: Model, limit: int) -> dict[str, Any]:
     """The latest step's truths that lay deep in another class come first, for a second look."""
     examples = learner.examples()
     held = examples.take(np.flatnonzero(examples.is_held_back)[::-1][:limit])
@@ -25,10 +26,15 @@ def review(learner: Learner, pending: PendingResults, limit: int) -> dict[str, A
     urgent = urgent[: int(np.ceil(limit * _HELD_BACK_SHARE))]
 
     count = limit - len(urgent)
-    numbers, doubts = learner.waiting.latest(_MOST_LOOKED_AT)
-    open_ones = np.flatnonzero(pending.await_truth(numbers))[-looked_at(count) :]
-    numbers, doubts = numbers[open_ones], doubts[open_ones]
-    doubtful, sampled = choose(numbers, doubts, learner.were_doubted(numbers), count)
+    # Results from well before the latest step are likely to have been mended by it.
+    latest = learner.waiting.end - max(_FEWEST_LOOKED_AT, _LOOKED_AT_EACH * count)
+    numbers, vectors, doubts = learner.waiting.sample(
+        min(latest, learner.stepped_at), _MOST_LOOKED_AT
+    )
+    recent = Recent(
+        numbers, vectors, doubts, pending.await_truth(numbers), learner.were_doubted(numbers)
+    )
+    doubtful, sampled = choose(recent, model, count)
     learner.mark_doubted(doubtful)
     picks = [
         *_offered(doubtful, "doubt", learner, pending),

@@ -1,7 +1,7 @@
 """The latest vectors, by the numbers of their results, until their truth comes."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from osnnd.core.types import Floats, Ints
 from osnnd.engine.input.block import Part
+from osnnd.model.fingerprints import mixed
 from osnnd.wire.events import each_rows_source
 
 _CHUNK_BYTES = 500  # that Python takes for a chunk, beside its content
@@ -57,7 +58,7 @@ class WaitingVectors:
     @np.errstate(over="ignore", under="ignore")
     def add(self, first: int, part: Part, dtype: Any, doubts: Floats, now: float) -> None:
         notes = msgpack.packb([part.runs, part.ids, part.metas])
-        self._append(_Chunk(first, now, part.x.astype(dtype), doubts.astype(np.float32), notes))
+        self._append(_Chunk(first, now, part.x.astype(dtype), doubts, notes))
 
     def clear(self) -> None:
         self._drop(slice(None))
@@ -70,33 +71,29 @@ class WaitingVectors:
 
     def find(self, numbers: Ints) -> Found:
         places, vectors, notes = [], [], list[Sequence[Any]]()
-        order = np.argsort(numbers, kind="stable")
-        rising, start = numbers[order], 0
-        while start < len(rising):
-            at = bisect_right(self._chunks, rising[start], key=_FIRST)
-            if not at or rising[start] >= (chunk := self._chunks[at - 1]).end:
-                start += 1
-                continue
-            stop = int(np.searchsorted(rising, chunk.end))
-            rows = rising[start:stop] - chunk.first
+        for its_places, chunk, rows in self._located(numbers):
             runs, ids, metas = msgpack.unpackb(chunk.notes)
             sources = each_rows_source(runs)
-            places.append(order[start:stop])
+            places.append(its_places)
             vectors.append(chunk.vectors[rows])
             notes += [(sources[row], ids[row], metas[row]) for row in rows.tolist()]
-            start = stop
         if not places:
-            return Found(order[:0], np.zeros((0, 1)), [])
+            return Found(numbers[:0], np.zeros((0, 1)), [])
         return Found(np.concatenate(places), np.concatenate(vectors), notes)
 
-    def latest(self, count: int) -> tuple[Ints, Floats]:
-        """The numbers and the doubts of so many, or of a few more."""
-        chunks = self._chunks[
-            max(0, bisect_right(self._chunks, self.end - count, key=_FIRST) - 1) :
+    def sample(self, since: int, most: int) -> tuple[Ints, Floats, Floats]:
+        """The numbers, vectors and doubts of those from this number on, or of so many of them."""
+        numbers = np.arange(max(since, self._chunks[0].first if self._chunks else 0), self.end)
+        if len(numbers) > most:
+            numbers = numbers[np.argpartition(mixed(numbers.astype(np.uint64)), most)[:most]]
+        parts = [
+            (numbers[places], chunk.vectors[rows], chunk.doubts[rows])
+            for places, chunk, rows in self._located(numbers)
         ]
-        numbers = [np.arange(chunk.first, chunk.end) for chunk in chunks]
-        doubts = [chunk.doubts for chunk in chunks]
-        return np.concatenate([np.zeros(0, int), *numbers]), np.concatenate([np.zeros(0), *doubts])
+        if not parts:
+            return numbers[:0], np.zeros((0, 1)), np.zeros((0, 2))
+        numbers, vectors, doubts = map(np.concatenate, zip(*parts, strict=True))
+        return numbers, vectors, doubts
 
     def stored(self, since: int = 0) -> dict[str, Any]:
         """The chunks from this number on. Empty if there is none."""
@@ -120,6 +117,19 @@ class WaitingVectors:
             notes = stored["notes"][byte : byte + size].tobytes()
             self._append(_Chunk(int(first), float(time), vectors, doubts, notes))
             row, byte = row + rows, byte + size
+
+    def _located(self, numbers: Ints) -> Iterator[tuple[Ints, _Chunk, Ints]]:
+        """Each chunk that has some, with their places among the numbers and their rows in it."""
+        order = np.argsort(numbers, kind="stable")
+        rising, start = numbers[order], 0
+        while start < len(rising):
+            at = bisect_right(self._chunks, rising[start], key=_FIRST)
+            if not at or rising[start] >= (chunk := self._chunks[at - 1]).end:
+                start += 1
+                continue
+            stop = int(np.searchsorted(rising, chunk.end))
+            yield order[start:stop], chunk, rising[start:stop] - chunk.first
+            start = stop
 
     def _append(self, chunk: _Chunk) -> None:
         while self.end > chunk.first:  # a crash lost their results, so the numbers are used again

@@ -47,7 +47,7 @@ def take_step(
     new = new.take(_within_budget(new, 2 * rows_per_class))  # some may be held back
     learnt = learnt.with_examples(new, base)
     examples = vetted(learnt.examples, base, len(new))
-    threshold = threshold_from(learnt.trials, base.header.known_weight)
+    threshold = threshold_from(learnt.trials, base)
     return replace(
         learnt,
         base_id=base.id,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.core.calibration.holdout import FEWEST_SAMPLES
+from osnnd.core.calibration.paper_search import normalised_accuracy
 from osnnd.core.calibration.sweep import best_threshold
 from osnnd.core.measures import share, weighted_accuracy
 from osnnd.core.types import NONE, Ints
@@ -27,17 +28,19 @@ TRIAL = np.dtype(
     ]
 )
 _KEPT, _FOR_THE_THRESHOLD = 500, 100  # of known truths, and as many of strangers
+_FEWEST_FOR_THE_THRESHOLD, _GAIN_OF_ONE_TRIAL = 5, 1.0
 _CLEAR_LOSS, _CLEAR_ERRORS = 0.05, 3
 
 
 def with_trials(trials: Trials, examples: Examples, serving: Model) -> Trials:
     """Try new examples, which the serving model has not learnt, on it and on the unlearnt one."""
-    examples = examples.take(examples.facts["is_unbiased"])
     if not len(examples := examples.take(_latest(examples.facts, _KEPT))):
         return trials
     new, base = np.zeros(len(examples), TRIAL), serving.base
     for name in ("number", "serial", "is_stranger", "is_comparable", "was_right"):
         new[name] = examples.facts[name]
+    # A doubtful pick would bias an accuracy, but it shows well where the threshold belongs.
+    new["is_comparable"] &= examples.facts["is_unbiased"]
     vectors = examples.vectors.astype(np.float64)
     found = serving.search(vectors)
     answers = base.decide(found if base is serving else base.search(vectors))
@@ -48,13 +51,19 @@ def with_trials(trials: Trials, examples: Examples, serving: Model) -> Trials:
     return trials[_latest(trials, _KEPT)]
 
 
-def threshold_from(trials: Trials, known_weight: float) -> float | None:
-    """The one with the best NA on the latest trials. None if there are too few of a kind."""
-    latest = trials[_latest(trials, _FOR_THE_THRESHOLD)]
+def threshold_from(trials: Trials, base: Model) -> float | None:
+    """The one with the best NA on the latest trials. None unless it beats the model's own.
+
+    The fewer trials there are, the more clearly it must, since it was chosen on them.
+    """
+    latest, weight = trials[_latest(trials, _FOR_THE_THRESHOLD)], base.header.known_weight
     known, unknown = (kind["critical_threshold"] for kind in _by_kind(latest))
-    if min(len(known), len(unknown)) < FEWEST_SAMPLES:
+    if (fewest := min(len(known), len(unknown))) < _FEWEST_FOR_THE_THRESHOLD:
         return None
-    return best_threshold(known, unknown, known_weight)
+    best = best_threshold(known, unknown, weight)
+    accuracy = normalised_accuracy(known, len(known), unknown, weight)
+    own, its = accuracy(np.array([base.rule.threshold, best]))
+    return best if its - own > _GAIN_OF_ONE_TRIAL / fewest else None
 
 
 def comparison(trials: Trials) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from osnnd.model.learning.overlay import with_examples
 from osnnd.model.model import Model
 
 _VOTERS = 5
-_CONSENSUS = 3  # votes for one other class
+_CONSENSUS = 4  # votes for one other class
 _REACH = 1.5  # of the nearest voter's distance, or of the model's `far_distance`
 _DEEP = 0.75  # of the threshold
 _WORK, _FEWEST_JUDGED = 1e10, 200  # multiplications, for examples that were judged before

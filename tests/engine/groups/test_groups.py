@@ -48,7 +48,7 @@ def marks(rig):
 
 
 def picked(rig, **keys):
-    return rig.buffer.pick(Enroll(**{"class": "new"}, **keys))
+    return rig.engine.pick(Enroll(**{"class": "new"}, **keys), rig.now)
 
 
 def review(rig):
