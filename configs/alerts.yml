@@ -23,6 +23,12 @@ groups:
         annotations:
           summary: "More vectors look unknown. This is an estimate; send truth to confirm it."
 
+      - alert: OsnndLearningPaused
+        expr: osnnd_alarm{measure="learning"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "Learning from truth did harm, so it has paused. Check the truths."
+
       - alert: OsnndSourceSilent
         expr: osnnd_alarm{measure="silence"} == 1
         labels: {severity: warning}

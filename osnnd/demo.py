@@ -1,11 +1,12 @@
-"""`osnnd demo`: fit, stream and enrol scikit-learn's handwritten digits with a real daemon."""
+"""`osnnd demo`: a real daemon names, learns and outlives drift on handwritten digits."""
 
 import json
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -25,6 +26,8 @@ state_dir = "state"
 input.bind = ["ipc://in.sock"]
 output.bind = ["ipc://out.sock"]
 control.bind = "ipc://control.sock"
+drift = {window_truths = 200, clear_seconds = 0.1}
+learn = {from_truth = true, interval_seconds = 3600}
 """
 _LAST_KNOWN = 6
 _SHOWN = 8
@@ -72,13 +75,47 @@ def run_demo() -> None:
             console.print(
                 f"   Named [bold]{sum(answers == str(digit))} of {len(answers)}[/] fresh {digit}s."
             )
-            status = _show_accuracy(control)
+            _show_accuracy(control)
 
-            _step("7. Stop")
+            with Subscriber(ready["output"][0], "drift/", timeout=30) as alarms:
+                status = _drift_and_recover(
+                    control,
+                    alarms,
+                    partial(_stream, publisher, subscriber, _slipped(images), digits, shown=0),
+                    [stream[0], np.r_[training, stream[1]]],
+                )
+
+            _step("9. Stop")
             console.print(
                 f"   {status['received']} vectors in, {status['classified']} results out."
             )
     console.print("\nOn your own vectors: osnnd fit DATA -o model.osnn && osnnd run model.osnn")
+
+
+def _drift_and_recover(
+    control: Control,
+    alarms: Subscriber,
+    stream: Callable[[NDArray[Any]], object],
+    rows: list[NDArray[Any]],
+) -> dict[str, Any]:
+    _step("7. The scanner slips by one pixel; accuracy falls, and alarms say so")
+    stream(rows[0])
+    _show_accuracy(control)
+
+    _step("8. The daemon learns from the truths that raised the alarms, and recovers")
+    learnt = control.learn("now")["learn"]
+    console.print(
+        f"   Learnt {learnt['rows']} images of known digits and {learnt['negatives']} of "
+        "strangers. Other slipped images follow."
+    )
+    stream(rows[1])
+    while control.status()["drift"]["alarms"]:
+        alarms.receive()
+    return _show_accuracy(control)
+
+
+def _slipped(images: NDArray[Any]) -> NDArray[Any]:
+    return np.roll(images.reshape(-1, 8, 8), 1, axis=2).reshape(images.shape)
 
 
 def _step(title: str) -> None:
@@ -119,19 +156,21 @@ def _stream(
     images: NDArray[Any],
     digits: NDArray[Any],
     rows: NDArray[Any],
+    shown: int = _SHOWN,
 ) -> list[str | None]:
-    console.print("   [dim]image  digit  ratio  answer[/]")
+    if shown:
+        console.print("   [dim]image  digit  ratio  answer[/]")
     labels = []
     for count, row in enumerate(rows):
         publisher.send(images[row], row, truth=digits[row], meta={"digit": digits[row]})
         result = subscriber.receive().body
         labels.append(result["label"])
-        if count < _SHOWN:
+        if count < shown:
             answer = f"[green]{result['label']}[/]"
             if result["label"] is None:
                 answer = f"[yellow]unknown: alert[/] (nearest is {result['nearest']})"
             console.print(f"   {row:5}  {digits[row]:5}  {result['ratio']:5.2f}  {answer}")
-    console.print(f"   [dim]... and {len(rows) - _SHOWN} more[/]")
+    console.print(f"   [dim]... {len(rows)} images in all[/]")
     return labels
 
 
@@ -162,4 +201,8 @@ def _show_accuracy(control: Control) -> dict[str, Any]:
             **status["drift"]
         )
     )
+    if alarms := sorted({alarm["measure"] for alarm in status["drift"]["alarms"]}):
+        console.print(f"   [red]Alarms: {', '.join(alarms)}[/]")
+    else:
+        console.print("   No alarm is on.")
     return status

@@ -128,15 +128,14 @@ def review(folder, draws):
 
 
 def rate(folder, draws):
-    """Two daemons get the same vectors and truths. One takes a step every five seconds."""
+    """Two daemons get the same vectors and truths. One learns, and has filled its budgets."""
     data = dataset(folder, "letter")
     X, y = data["X"].astype("<f4"), data["y"].astype(str)
     fitted = np.flatnonzero(y[:10_000] < np.unique(y)[20])
     model = fit(X[fitted], y[fitted].tolist())[0]
     vectors, truths = X[10_000:], [None if row % 10 else y[row] for row in range(10_000, len(y))]
-    learning = {"learn__from_truth": True, "learn__interval_seconds": 5}
     with (
-        configured_daemon(model, compute__threads=1, **learning) as ours,
+        configured_daemon(model, compute__threads=1, learn__from_truth=True) as ours,
         configured_daemon(model, compute__threads=1) as frozen,
     ):
         daemons = {"learning": ours.start(), "frozen": frozen.start()}
@@ -146,11 +145,14 @@ def rate(folder, draws):
             links = {name: (d.sender().socket, subscribed(d, topic)) for name, d in daemons.items()}
             send = partial(pump, ahead=4_000) if size == 1 else partial(in_batches, size=size)
             runs = {name: partial(send, *link, bodies) for name, link in links.items()}
-            seconds = median_seconds(runs, rounds=7)
+            for run in runs.values():
+                run()
+            ours.ask("learn", action="now")
+            seconds = median_seconds(runs, rounds=9)
             print(
                 f"{size} a message: {rows / seconds['learning']:,.0f} a second, "
                 f"{seconds['frozen'] / seconds['learning']:.3f} of the rate without learning, "
-                f"after {ours.ask('status')['learn']['steps']} steps"
+                f"with {ours.ask('status')['learn']['rows']:,} learnt rows beside {len(fitted):,}"
             )
             for _, listener in links.values():
                 listener.close()

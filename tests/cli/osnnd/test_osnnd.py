@@ -177,10 +177,12 @@ def test_the_demo_tells_its_story_and_cleans_up(folder):
     story = run("osnnd", "demo").stdout
 
     assert "unknown: alert" in story
-    assert story.count("AKS") == 2
+    _, usual, drifted, mended = map(float, re.findall(r"AKS (\S+):", story))
+    assert drifted < 0.5 < usual - 0.05 < mended
+    assert re.findall(r"Alarms: aks|No alarm", story)[1:] == ["No alarm", "Alarms: aks", "No alarm"]
     named, fresh = map(int, re.search(r"Named (\d+) of (\d+) fresh", story).groups())
     assert named > 0.6 * fresh
-    assert "1097 vectors in, 1097 results out" in story
+    assert "2894 vectors in, 2894 results out" in story
     assert not list(folder.glob("osnnd-demo-*"))
 
 
