@@ -9,6 +9,7 @@ MAX_SOURCES = 10_000
 MAX_CONNECTS = 1_000  # endpoints in input.connect
 MAX_WATCHED_SOURCES = 100  # sources with figures and alarms of their own
 MAX_FEEDBACK_ITEMS = 50_000  # in one control request
+MAX_ASKED_ROWS = 100_000  # in one request
 MAX_BLOCK_ROWS = 1_024
 MAX_HISTORY = 200  # swaps that are listed, and models whose results can still get their truth
 MAX_NAMED_MEMBERS = 10_000  # ids in one request

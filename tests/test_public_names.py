@@ -9,7 +9,7 @@ import pytest
 PUBLIC = {
     "osnnd.core": "OSNN Measures ThresholdWarning confusion_matrix evaluate openness",
     "osnnd.client": "Control Keys Message OsnndError Publisher Refused Subscriber Unanswered "
-    "Unreachable",
+    "Unreachable Classifier Result AsyncClassifier AsyncControl AsyncPublisher AsyncSubscriber",
     "osnnd.study": "DBC EVM MAS NN PIOSVM PISVM TNN WSVM CannotRun Logistic OneClassSVMs "
     "OneVsAllSVM OneVsSet PairwiseSVM PlattSVM delta_from_openness grid_search",
 }

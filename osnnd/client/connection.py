@@ -1,10 +1,18 @@
-"""What the three clients share: a ZeroMQ context of their own, keys, and closing."""
+"""What the clients share: a ZeroMQ context of their own, keys, waiting and closing.
+
+A client's methods are written once, as generators that never block and instead yield a `Wait`.
+`Blocking` runs them by polling, and `asynchronous.Awaiting` on an event loop.
+"""
 
 import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Generator
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 
 import zmq
 
@@ -13,6 +21,8 @@ from osnnd.errors import Refused, Unreachable
 from osnnd.wire.keepalive import KEEPALIVE
 
 _LONGEST_MS = 2**31 - 1
+_LARGE_BYTES = 1 << 16
+_DONTWAIT, _SNDMORE = int(zmq.DONTWAIT), int(zmq.SNDMORE)
 
 
 @dataclass(frozen=True)
@@ -31,8 +41,21 @@ class Keys:
         return cls(*keys.key_pair(Path(secret_key)), keys.public_key(Path(server_key)))
 
 
-class Connection:
-    """The base of the clients. It opens sockets to one endpoint, and closes them all on exit."""
+class Wait(NamedTuple):
+    """Until the socket has one of these events, or the time is up."""
+
+    on: Any  # a socket; under asyncio it may also be a future
+    events: int
+    seconds: float
+
+
+T = TypeVar("T")
+Waits: TypeAlias = Generator[Wait, bool, T]
+"""After each wait, it is sent whether an event came."""
+
+
+class Connection(ABC):
+    """The base of the clients. It opens sockets to one endpoint, and closes them all at the end."""
 
     def __init__(self, endpoint: str, timeout: float, keys: Keys | None) -> None:
         self.endpoint = endpoint
@@ -40,14 +63,16 @@ class Connection:
         self._keys = keys
         self._context = zmq.Context()
 
-    def __enter__(self) -> Self:
-        return self
+    @abstractmethod
+    def _perform(self, waits: Waits[Any]) -> Any:
+        """What the generator returns, or an awaitable of that."""
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
+    def _close(self) -> None:
         self._context.destroy()
+
+    def _exit(self, failure: object) -> None:
+        with suppress(Unreachable) if failure else nullcontext():  # It would hide the cause.
+            self._close()
 
     def _open(self, kind: int, options: dict[int, int]) -> zmq.Socket[bytes]:
         return self._attach(self._make(kind, options))
@@ -81,6 +106,50 @@ class Connection:
             f"{what} at {self.endpoint} within {seconds:g} s. "
             f"Check that the daemon is running there, that you may connect, and {keys}."
         )
+
+
+class Blocking(Connection):
+    """A client whose methods return when they are done."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object = None, *_: object) -> None:
+        self._exit(failure)
+
+    def close(self) -> None:
+        self._close()
+
+    def _perform(self, waits: Waits[T]) -> T:
+        with closing(waits):
+            try:
+                socket, events, seconds = next(waits)
+                while True:
+                    came = zmq.zmq_poll([(socket, events)], milliseconds(seconds))
+                    socket, events, seconds = waits.send(bool(came))
+            except StopIteration as finished:
+                return finished.value  # type: ignore[no-any-return]
+
+
+def send_when_possible(socket: zmq.Socket[bytes], frames: list[bytes], until: float) -> Waits[bool]:
+    """Returns whether the message was taken by this monotonic time."""
+    while True:
+        try:
+            for frame in frames[:-1]:
+                socket.send(frame, _DONTWAIT | _SNDMORE)
+            socket.send(frames[-1], _DONTWAIT, copy=len(frames[-1]) < _LARGE_BYTES)
+            return True
+        except zmq.Again:  # only ever raised for a first frame
+            if (left := until - time.monotonic()) <= 0:
+                return False
+            yield Wait(socket, zmq.POLLOUT, left)
+
+
+def checked_reply(reply: dict[str, Any]) -> dict[str, Any]:
+    if not reply["ok"]:
+        details = {key: reply[key] for key in reply.keys() - {"ok", "code", "message"}}
+        raise Refused(reply["code"], reply["message"], details)
+    return reply
 
 
 def milliseconds(seconds: float) -> int:

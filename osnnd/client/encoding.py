@@ -1,6 +1,9 @@
-"""Turn a caller's numpy values into what msgpack can carry."""
+"""Turn a caller's values into the bodies of messages."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
+
+from osnnd.wire.fields import Id, Truth, normal_truth
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -27,3 +30,30 @@ def packed_vectors(x: "ArrayLike", dimensions: int) -> Any:
             f"x must be numbers in {dimensions} dimension(s); got {rows.dtype} {rows.shape}."
         )
     return pack_rows(rows)
+
+
+def vector_body(
+    x: "ArrayLike", id: Id | None, truth: Truth | int | None, meta: Any, ts: Any
+) -> dict[str, Any]:
+    return {"x": packed_vectors(x, 1), "id": id, "truth": wire_truth(truth), "meta": meta, "ts": ts}
+
+
+def row_columns(
+    rows: int,
+    ids: Iterable[Id | None],
+    truths: Iterable[Truth | int | None] | None,
+    metas: Iterable[Any] | None,
+) -> dict[str, list[Any]]:
+    columns = {
+        "ids": ids,
+        "truths": None if truths is None else map(wire_truth, truths),
+        "metas": metas,
+    }
+    lists = {key: list(column) for key, column in columns.items() if column is not None}
+    if any(len(column) != rows for column in lists.values()):
+        raise ValueError("ids, truths and metas must each have one entry for each row of x.")
+    return lists
+
+
+def wire_truth(truth: Truth | int | None) -> Truth | int | None:
+    return normal_truth(truth) if isinstance(truth, str) else truth

@@ -3,17 +3,24 @@
 import secrets
 import time
 from collections.abc import Iterable
-from contextlib import nullcontext, suppress
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, cast
 
 import msgpack
 import zmq
 
-from osnnd.client.connection import Connection, Keys, milliseconds
-from osnnd.client.encoding import packed_vectors, plain
+from osnnd.client.connection import (
+    Blocking,
+    Connection,
+    Keys,
+    Wait,
+    Waits,
+    milliseconds,
+    send_when_possible,
+)
+from osnnd.client.encoding import packed_vectors, plain, row_columns, vector_body, wire_truth
 from osnnd.config.places import DEFAULT_INPUT
 from osnnd.errors import Unreachable
-from osnnd.wire.fields import Id, Truth, named_embedder, normal_truth
+from osnnd.wire.fields import Id, Truth, named_embedder
 from osnnd.wire.links import Links
 from osnnd.wire.topics import DEFAULT_SOURCE
 
@@ -21,14 +28,13 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 
-class Publisher(Connection):
-    """Sends as one source, numbering its messages so that the daemon sees any gap.
+DoneT = TypeVar("DoneT")
 
-    A send waits until the daemon is listening and has room, and raises `Unreachable` after
-    `timeout`. So no first message is lost, also after a restart of the daemon.
+_RETRY_SECONDS = 0.001  # a full XPUB still polls as writable
 
-    `socket` is the daemon's `input.socket`. Use `bind` if the daemon connects to the publisher.
-    """
+
+class Publishing(Connection, Generic[DoneT]):
+    """What `Publisher` and `AsyncPublisher` share."""
 
     def __init__(
         self,
@@ -50,40 +56,16 @@ class Publisher(Connection):
         # A random start keeps the counts of publishers that share a source far apart.
         self._seq = secrets.randbits(30) << 33
         self._packer = msgpack.Packer(default=plain)
-        wait = milliseconds(timeout)
-        options: dict[int, int] = {zmq.IMMEDIATE: 1, zmq.SNDTIMEO: wait, zmq.LINGER: wait}
+        options: dict[int, int] = {zmq.IMMEDIATE: 1, zmq.LINGER: milliseconds(timeout)}
         if not self._pushes:
             options[zmq.XPUB_NODROP] = 1
         self._socket = self._make(zmq.PUSH if self._pushes else zmq.XPUB, options)
         self._links = Links(self._socket)
         self._attach(self._socket, bind)
 
-    def __exit__(self, failure: object = None, *_: object) -> None:
-        with suppress(Unreachable) if failure else nullcontext():  # It would hide the cause.
-            self.close()
-
-    def close(self) -> None:
-        """Wait until the daemon has taken all that was sent.
-
-        Raises `Unreachable` if it takes nothing for `timeout`, since the rest is then lost.
-        """
-        try:
-            if not self._socket.closed and not self._links.close_once_read(self.timeout):
-                raise Unreachable(
-                    f"The daemon at {self.endpoint} took nothing for {self.timeout:g} s, so the "
-                    "last messages may be lost. Look for blocked in `osnnctl status`, or allow "
-                    "a longer timeout."
-                )
-        finally:
-            super().close()
-
-    def wait(self) -> None:
+    def wait(self) -> DoneT:
         """Return once the daemon is listening to this source."""
-        until = time.monotonic() + self.timeout
-        while not self._is_live():
-            left = milliseconds(until - time.monotonic())
-            if not self._socket.poll(left, zmq.POLLOUT if self._pushes else zmq.POLLIN):
-                raise self._unreachable(f"Nothing took source {self.source!r}", self.timeout)
+        return cast(DoneT, self._perform(self._until_live()))
 
     def send(
         self,
@@ -94,10 +76,9 @@ class Publisher(Connection):
         meta: Any = None,
         ts: Any = None,
         embedder: str | None = None,
-    ) -> None:
+    ) -> DoneT:
         """Send one vector. `truth` is its class, or False if it is truly unknown."""
-        body = {"id": id, "truth": _normalised(truth), "meta": meta, "ts": ts}
-        self._send_vectors({"x": packed_vectors(x, 1), **body}, embedder)
+        return self._send_vectors(vector_body(x, id, truth, meta, ts), embedder)
 
     def send_batch(
         self,
@@ -108,35 +89,54 @@ class Publisher(Connection):
         metas: Iterable[Any] | None = None,
         ts: Any = None,
         embedder: str | None = None,
-    ) -> None:
+    ) -> DoneT:
         """Send a row of `x` for each id."""
-        columns = {
-            "ids": ids,
-            "truths": None if truths is None else map(_normalised, truths),
-            "metas": metas,
-        }
-        lists = {key: list(column) for key, column in columns.items() if column is not None}
-        if any(len(column) != len(x) for column in lists.values()):  # type: ignore[arg-type]
-            raise ValueError("ids, truths and metas must each have one entry for each row of x.")
-        self._send_vectors({"x": packed_vectors(x, 2), "ts": ts, **lists}, embedder)
+        columns = row_columns(len(x), ids, truths, metas)  # type: ignore[arg-type]
+        return self._send_vectors({"x": packed_vectors(x, 2), "ts": ts, **columns}, embedder)
 
-    def feedback(self, id: Id, truth: Truth | int) -> None:
+    def feedback(self, id: Id, truth: Truth | int) -> DoneT:
         """Give the truth about an earlier vector. `Control.feedback` also says if it matched."""
-        self._send({"id": id, "truth": _normalised(truth)})
+        return cast(DoneT, self._perform(self._send({"id": id, "truth": wire_truth(truth)})))
 
-    def _send_vectors(self, body: dict[str, Any], embedder: str | None) -> None:
-        embedder = named_embedder(embedder) or self._embedder
-        self._send({**body, "seq": self._seq + 1, "embedder": embedder})
-        self._seq += 1
-
-    def _send(self, body: dict[str, Any]) -> None:
-        packed = self._packer.pack({key: value for key, value in body.items() if value is not None})
-        self.wait()
+    def _close(self) -> None:
         try:
-            self._socket.send(self._topic, zmq.SNDMORE)
-            self._socket.send(packed)
-        except zmq.Again:
-            raise self._unreachable("There was no room for a message", self.timeout) from None
+            if not self._socket.closed and not self._links.close_once_read(self.timeout):
+                raise Unreachable(
+                    f"The daemon at {self.endpoint} took nothing for {self.timeout:g} s, so the "
+                    "last messages may be lost. Look for blocked in `osnnctl status`, or allow "
+                    "a longer timeout."
+                )
+        finally:
+            super()._close()
+
+    def _send_vectors(self, body: dict[str, Any], embedder: str | None) -> DoneT:
+        body["embedder"] = named_embedder(embedder) or self._embedder
+        return cast(DoneT, self._perform(self._send(body)))
+
+    def _send(self, body: dict[str, Any]) -> Waits[None]:
+        body = {key: value for key, value in body.items() if value is not None}
+        until = time.monotonic() + self.timeout
+        packed, seq = self._pack(body), self._seq
+        while True:
+            yield from self._until_live()
+            if seq != self._seq:  # another task has sent meanwhile
+                packed, seq = self._pack(body), self._seq
+            if (yield from send_when_possible(self._socket, [self._topic, packed], 0)):
+                self._seq += "x" in body
+                return
+            if (left := until - time.monotonic()) <= 0:
+                raise self._unreachable("There was no room for a message", self.timeout)
+            yield Wait(self._socket, zmq.POLLIN, min(left, _RETRY_SECONDS))
+
+    def _pack(self, body: dict[str, Any]) -> bytes:
+        return bytes(self._packer.pack(body | {"seq": self._seq + 1} if "x" in body else body))
+
+    def _until_live(self) -> Waits[None]:
+        until = time.monotonic() + self.timeout
+        while not self._is_live():
+            if (left := until - time.monotonic()) <= 0:
+                raise self._unreachable(f"Nothing took source {self.source!r}", self.timeout)
+            yield Wait(self._socket, zmq.POLLOUT if self._pushes else zmq.POLLIN, left)
 
     def _is_live(self) -> bool:
         if self._pushes:
@@ -148,5 +148,12 @@ class Publisher(Connection):
         return self._topic.startswith(tuple(self._subscriptions))
 
 
-def _normalised(truth: Truth | int | None) -> Truth | int | None:
-    return normal_truth(truth) if isinstance(truth, str) else truth
+class Publisher(Blocking, Publishing[None]):
+    """Sends as one source, numbering its messages so that the daemon sees any gap.
+
+    A send waits until the daemon is listening and has room, and raises `Unreachable` after
+    `timeout`. So no first message is lost, also after a restart of the daemon. `close` waits until
+    the daemon has taken all that was sent, and raises `Unreachable` if it stops taking any.
+
+    `socket` is the daemon's `input.socket`. Use `bind` if the daemon connects to the publisher.
+    """

@@ -4,12 +4,12 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 import msgpack
 import zmq
 
-from osnnd.client.connection import Connection, Keys, milliseconds
+from osnnd.client.connection import Blocking, Connection, Keys, Wait, Waits
 from osnnd.config.places import DEFAULT_OUTPUT
 from osnnd.limits import MAX_SOURCES
 from osnnd.wire.topics import topic
@@ -28,11 +28,11 @@ class Message:
     reset: bool = False  # the daemon restarted or began the count anew; losses are unknown
 
 
-class Subscriber(Connection):
-    """Receives the topics that start with any of `topics`, and reports gaps in them.
+MessageT = TypeVar("MessageT")
 
-    With `wait`, it is ready only once the link is live, so nothing published later is missed.
-    """
+
+class Subscribing(Connection, Generic[MessageT]):
+    """What `Subscriber` and `AsyncSubscriber` share."""
 
     def __init__(
         self,
@@ -55,34 +55,36 @@ class Subscriber(Connection):
         # Subscriptions arrive in order, so a heartbeat proves that those before it are in force.
         for prefix in (*self._prefixes, _HEARTBEAT):
             self._socket.subscribe(prefix)
-        if wait:
-            try:
-                self._wait_for_heartbeat()
-            except BaseException:
-                self.close()
-                raise
+        self._waits_at_start = wait
+        self._opened()
 
-    def __iter__(self) -> Iterator[Message]:
-        """Messages without end, across restarts of the daemon."""
-        while True:
-            yield self.receive(float("inf"))
-
-    def receive(self, timeout: float | None = None) -> Message:
+    def receive(self, timeout: float | None = None) -> MessageT:
         """The next message. Raises `TimeoutError` after `timeout`, or else the subscriber's own."""
-        seconds = self.timeout if timeout is None else timeout
+        return cast(
+            MessageT, self._perform(self._next(self.timeout if timeout is None else timeout))
+        )
+
+    def _opened(self) -> None:
+        """The end of the constructor, at which only a blocking client can wait."""
+
+    def _next(self, seconds: float) -> Waits[Message]:
         until = time.monotonic() + seconds
         while not self._inbox:
-            if self._read(until) is None:
+            if (yield from self._read(until)) is None:
                 raise TimeoutError(f"No message came from {self.endpoint} within {seconds:g} s.")
         return self._inbox.popleft()
 
-    def _wait_for_heartbeat(self) -> None:
+    def _until_live(self) -> Waits[None]:
         until = time.monotonic() + self.timeout
-        while (name := self._read(until)) != _HEARTBEAT:
-            if name is None or time.monotonic() > until:
-                raise self._unreachable("No heartbeat came", self.timeout)
+        try:
+            while self._waits_at_start and (name := (yield from self._read(until))) != _HEARTBEAT:
+                if name is None or time.monotonic() > until:
+                    raise self._unreachable("No heartbeat came", self.timeout)
+        except BaseException:
+            self._close()
+            raise
 
-    def _read(self, until: float) -> str | None:
+    def _read(self, until: float) -> Waits[str | None]:
         """Take one message off the socket and return its topic; None if none came in time."""
         while True:
             try:
@@ -91,7 +93,7 @@ class Subscriber(Connection):
             except zmq.Again:
                 if (left := until - time.monotonic()) <= 0:
                     return None
-                self._socket.poll(milliseconds(left))
+                yield Wait(self._socket, zmq.POLLIN, left)
         body = msgpack.unpackb(self._socket.recv())
         if body["run"] != self._run:
             self._restarted, self._run = self._run is not None, body["run"]
@@ -109,3 +111,18 @@ class Subscriber(Connection):
         reset, self._restarted = self._restarted or (last is not None and seq <= last), False
         self.missed += missed
         return Message(name, body, missed, reset)
+
+
+class Subscriber(Blocking, Subscribing[Message]):
+    """Receives the topics that start with any of `topics`, and reports gaps in them.
+
+    With `wait`, it is ready only once the link is live, so nothing published later is missed.
+    """
+
+    def __iter__(self) -> Iterator[Message]:
+        """Messages without end, across restarts of the daemon."""
+        while True:
+            yield self.receive(float("inf"))
+
+    def _opened(self) -> None:
+        self._perform(self._until_live())

@@ -10,6 +10,8 @@ from osnnd.errors import Refused
 
 DEFAULT_INPUT = "tcp://127.0.0.1:5555"
 DEFAULT_OUTPUT = "tcp://127.0.0.1:5556"
+DEFAULT_REQUEST = "tcp://127.0.0.1:5557"
+DEFAULT_HTTP = "127.0.0.1:8555"
 _SOCKET_NAME = "control.sock"
 _USER_UNIT_STATE = "osnnd-state"
 _SYSTEM_FOLDER = Path("/run/osnnd")
