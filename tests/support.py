@@ -152,6 +152,7 @@ class Daemon:
     def start(self, prefix=None, **options):
         self.ready = self.launch(prefix, **options).logged("ready")
         self.input = next(iter(self.ready["input"]), None)
+        self.request = next(iter(self.ready["request"]), None)
         self.output, self.control = self.ready["output"][0], self.ready["control"]
         return self
 

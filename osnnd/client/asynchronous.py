@@ -37,7 +37,7 @@ class Awaiting(Connection):
     async def __aexit__(self, failure: object = None, *_: object) -> None:
         loop = asyncio.get_running_loop()
         for socket, waiting in list(self._waiting.items()):
-            loop.remove_reader(socket.FD)  # type: ignore[arg-type]
+            loop.remove_reader(socket.FD)
             for woken in waiting:
                 woken.cancel()
         self._waiting.clear()
@@ -54,6 +54,7 @@ class Awaiting(Connection):
 
     async def _perform(self, waits: Waits[T]) -> T:
         with closing(waits):
+            await asyncio.sleep(0)  # or a client that never has to wait would starve other tasks
             try:
                 wait = next(waits)
                 while True:
@@ -68,7 +69,7 @@ class Awaiting(Connection):
         socket, events, seconds = wait
         loop = asyncio.get_running_loop()
         if not (waiting := self._waiting.setdefault(socket, {})):
-            loop.add_reader(socket.FD, self._wake)  # type: ignore[arg-type]
+            loop.add_reader(socket.FD, self._wake)
         waiting[woken := loop.create_future()] = events
         try:
             self._wake()
@@ -76,7 +77,7 @@ class Awaiting(Connection):
         finally:
             del waiting[woken]
             if not waiting and self._waiting.pop(socket, None) is not None:
-                loop.remove_reader(socket.FD)  # type: ignore[arg-type]
+                loop.remove_reader(socket.FD)
 
     def _wake(self) -> None:
         for socket, waiting in self._waiting.items():

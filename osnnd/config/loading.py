@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from osnnd.config.places import DEFAULT_HTTP
 from osnnd.config.schema import Config, Section
 from osnnd.errors import Refused, suggestion
 from osnnd.files import reading
@@ -28,6 +29,17 @@ def load_config(path: Path, base: Path | None = None) -> Config:
     except ValidationError as error:
         problems = " ".join(map(_describe, error.errors()[:10]))
         raise Refused("bad_config", f"{path}: {problems}") from None
+
+
+def with_http(config: Config) -> Config:
+    """With HTTP on, at its default address unless one is configured."""
+    http = config.http.model_copy(update={"listen": config.http.listen or DEFAULT_HTTP})
+    try:
+        return Config.model_validate(
+            {key: its for key, its in config if its is not None} | {"http": http}
+        )
+    except ValidationError as error:
+        raise Refused("bad_config", _describe(error.errors()[0])) from None
 
 
 def _describe(problem: Any) -> str:

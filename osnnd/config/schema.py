@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from osnnd.config import endpoints
-from osnnd.config.places import DEFAULT_INPUT, DEFAULT_OUTPUT, default_state_dir
+from osnnd.config.places import DEFAULT_INPUT, DEFAULT_OUTPUT, DEFAULT_REQUEST, default_state_dir
 from osnnd.errors import Refused
 from osnnd.limits import (
     DEFAULT_MESSAGE_BYTES,
@@ -45,6 +45,7 @@ def _endpoint(value: str, info: ValidationInfo) -> str:
 Location = Annotated[Path, BeforeValidator(_absolute_path)]
 Endpoint = Annotated[str, AfterValidator(_endpoint)]
 Endpoints = Annotated[list[Endpoint], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Address = Annotated[str, AfterValidator(endpoints.checked_address)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -77,6 +78,29 @@ class Output(Section):
     bind: Endpoints = Field(default=[DEFAULT_OUTPUT], min_length=1)
     when_full: Literal["drop", "wait"] = "drop"
     queue: int = Field(default=10_000, ge=1, lt=2**31)
+
+
+class Request(Section):
+    """Where vectors are asked about."""
+
+    bind: Endpoints | None = None
+
+
+class Http(Section):
+    """Where HTTP is served, and who may use it."""
+
+    listen: Address | None = None
+    data_token_file: Location | None = None
+    control_token_file: Location | None = None
+    allowed_hosts: list[str] = []
+    tls_cert_file: Location | None = None
+    tls_key_file: Location | None = None
+
+    @model_validator(mode="after")
+    def _tls_is_whole(self) -> Self:
+        if bool(self.tls_cert_file) != bool(self.tls_key_file):
+            raise ValueError("TLS needs both tls_cert_file and tls_key_file")
+        return self
 
 
 class Control(Section):
@@ -135,7 +159,7 @@ class Empty(Section):
 class Metrics(Section):
     """Where Prometheus metrics are served."""
 
-    listen: Annotated[str, AfterValidator(endpoints.checked_address)] | None = None
+    listen: Address | None = None
 
 
 class Compute(Section):
@@ -187,6 +211,8 @@ class Config(Section):
     state_dir: Location = Field(default_factory=default_state_dir)
     input: Input = Input()
     output: Output = Output()
+    request: Request = Request()
+    http: Http = Http()
     control: Control = Control()
     metrics: Metrics = Metrics()
     drift: Drift = Drift()
@@ -207,6 +233,15 @@ class Config(Section):
             )
         return self.model
 
+    def request_endpoints(self) -> list[str]:
+        """The default goes with the default input, so that daemons side by side do not clash."""
+        if self.request.bind is not None:
+            return self.request.bind
+        others = *self.input.connect, *self.output.bind, self.control.bind, self.metrics.listen
+        port = DEFAULT_REQUEST[DEFAULT_REQUEST.rindex(":") :]
+        is_taken = any(str(other).endswith(port) for other in (*others, self.http.listen))
+        return [DEFAULT_REQUEST] if self.input.bind == [DEFAULT_INPUT] and not is_taken else []
+
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         if self.output.when_full == "wait" and self.input.socket != "pull":
@@ -216,7 +251,7 @@ class Config(Section):
         for source in self.drift.expect_sources if self.input.sources else ():
             if source not in self.input.sources:
                 raise ValueError(f"drift.expect_sources has {source!r}, but input.sources lacks it")
-        bound = [*self.input.bind, *self.output.bind, self.control.bind]
+        bound = [*self.input.bind, *self.output.bind, *self.request_endpoints(), self.control.bind]
         for endpoint in filter(None, bound):
             if bound.count(endpoint) > 1 and not endpoint.endswith((":*", ":0")):
                 raise ValueError(f"{endpoint} is bound twice; give each socket its own endpoint")
@@ -227,7 +262,7 @@ class Config(Section):
         if self.security.insecure:
             return self
         opt_out = "or accept that with security.insecure = true"
-        for endpoint in (*self.input.bind, *self.output.bind):
+        for endpoint in (*self.input.bind, *self.output.bind, *self.request_endpoints()):
             if not (endpoints.is_local(endpoint) or self.security.data_keys_dir):
                 raise ValueError(
                     f"{endpoint} is open to the network; set up CURVE with "
@@ -238,6 +273,18 @@ class Config(Section):
                 f"metrics on {self.metrics.listen} show source names to the network; "
                 f"listen on 127.0.0.1, {opt_out}"
             )
+        http = self.http
+        if http.listen and not (http.data_token_file and http.tls_cert_file):
+            if not endpoints.is_local(f"tcp://{http.listen}"):
+                raise ValueError(
+                    f"HTTP on {http.listen} is open to the network; set http.data_token_file, "
+                    f"tls_cert_file and tls_key_file, {opt_out}"
+                )
+            if self.security.data_keys_dir and not http.data_token_file:
+                raise ValueError(
+                    "HTTP would serve without a key what security.data_keys_dir guards; "
+                    f"set http.data_token_file, {opt_out}"
+                )
         control = self.control.bind
         if control and not (endpoints.ipc_path(control) or self.security.control_keys_dir):
             raise ValueError(

@@ -1,5 +1,6 @@
 """The main loop. Its thread alone touches the sockets and the engine."""
 
+import math
 import signal
 import time
 from collections.abc import Callable, Sequence
@@ -20,6 +21,7 @@ from osnnd.wire.events import Heartbeat
 _RETRY_SECONDS = 0.005  # a full XPUB still polls as writable, so sending is retried on a timer
 _INPUT_ONLY_POLL_SECONDS = 0.001
 _STREAMING_SECONDS = 0.003  # the longest that the other sockets go unwatched, but for one block
+_HOT_SECONDS = 1.0  # after a socket last brought vectors
 _QUIET_SECONDS = 0.1  # at a stop, input counts as all received after this long without any
 _LAST_INPUT_SECONDS = 3.0  # or after this long in any case
 _LOSS_LOG_SECONDS = 10.0
@@ -48,13 +50,14 @@ class Loop:
         self._dispatcher = dispatcher
         self._transports = transports
         self._wakeup = wakeup
-        self._stopping = False
         self._next_timer = 0.0
         self._streaming_until = 0.0
         self._losses_logged = 0, 0
         self._skips_logged, self._skip_logs = 0, Throttle(per_second=1 / 60, burst=1)
         self._inputs = [transport.input for transport in transports if transport.input]
         self._input_sockets = [socket for source in self._inputs for socket in source.sockets]
+        self._askers = {s: h for one in transports for s, h in one.askers.items()}
+        self._hot_until: dict[Pollable, float] = {}
         self._before_input = {s: h for out in pipeline.outputs for s, h in out.handlers.items()}
         self._after_input = {s: h for one in transports for s, h in one.handlers.items()}
         self._after_input[wakeup.fileno()] = self._on_wakeup
@@ -72,14 +75,16 @@ class Loop:
             self._timers.append(_Timer(interval, lambda: systemd.notify("WATCHDOG=1")))
 
     def run(self) -> None:
-        while not self._stopping:
+        while not self._pipeline.is_stopping:
             self._turn(reading=True)
         log.info("stopping")
         systemd.notify("STOPPING=1")
         self._dispatcher.stop_taking_changes()
         self._pipeline.engine.stop_dropping_for_age()
         self._take_last_input()
+        self._pipeline.takes_questions = False
         self._finish()
+        self._pipeline.refuse_overdue_questions(math.inf)
         self._dispatcher.feedback.work(at_once=True)
         self._report()
         status = self._pipeline.engine.status(time.time())
@@ -92,12 +97,15 @@ class Loop:
         inputs = self._input_sockets if reading and pipeline.can_read else []
         ready = self._poll(inputs, min(longest_wait, self._seconds_to_spare()))
         arrived = [socket for socket in ready if socket in inputs]
-        if others := len(ready) - len(arrived):
+        asking = self._askers.keys() & ready
+        if others := len(ready) - len(arrived) - len(asking):
             for socket in self._before_input.keys() & ready:
                 self._before_input[socket]()
         for source in self._inputs if arrived else ():
             if its := [socket for socket in arrived if socket in source.sockets]:
                 pipeline.read(source, its)
+        for socket in asking:
+            self._askers[socket]()
         if pipeline.unsent:
             pipeline.flush()
         if pipeline.can_classify:
@@ -109,13 +117,16 @@ class Loop:
         return bool(arrived)
 
     def _poll(self, inputs: list[Pollable], seconds: float) -> list[Pollable]:
-        """Each socket watched costs system calls, so between vectors only the inputs are."""
-        streaming = inputs and time.monotonic() < self._streaming_until
-        if streaming and (ready := readable(inputs, min(seconds, _INPUT_ONLY_POLL_SECONDS))):
-            return ready
-        ready = readable([*self._after_input, *self._before_input, *inputs], seconds)
-        only_input = ready and ready[0] in inputs
-        self._streaming_until = time.monotonic() + _STREAMING_SECONDS if only_input else 0.0
+        """Each socket watched costs system calls, so between vectors only the busy ones are."""
+        now, bringing = time.monotonic(), [*inputs, *self._askers]
+        if now < self._streaming_until:
+            hot = [socket for socket in bringing if self._hot_until.get(socket, 0) > now]
+            if hot and (ready := readable(hot, min(seconds, _INPUT_ONLY_POLL_SECONDS))):
+                return ready
+        ready = readable([*self._after_input, *self._before_input, *bringing], seconds)
+        only_vectors, now = ready and ready[0] in bringing, time.monotonic()
+        self._streaming_until = now + _STREAMING_SECONDS if only_vectors else 0.0
+        self._hot_until |= dict.fromkeys(ready, now + _HOT_SECONDS)
         return ready
 
     def _attend(self, ready: list[Pollable]) -> None:
@@ -140,20 +151,21 @@ class Loop:
     def _on_wakeup(self) -> None:
         signals = self._wakeup.signals()
         if signals.intersection(STOP_SIGNALS):
-            self._stopping = True
+            self._pipeline.is_stopping = True
         elif signal.SIGHUP in signals:
             self._dispatcher.reload_configured()
         self._wakeup.make_calls()
 
     def _tick(self) -> None:
-        listening = not (self._pipeline.unsent or self._stopping)
+        listening = not (self._pipeline.unsent or self._pipeline.is_stopping)
+        self._pipeline.refuse_overdue_questions(time.time())
         self._pipeline.send(self._pipeline.engine.tick(listening, time.time()))
 
     def _report(self) -> None:
         self._pipeline.send(self._pipeline.engine.report(time.time()))
 
     def _each_second(self) -> None:
-        if self._stopping:
+        if self._pipeline.is_stopping:
             systemd.still_stopping()
         pipeline = self._pipeline
         model, counts, blocked = pipeline.model_id, pipeline.engine.counts, pipeline.unsent
@@ -180,7 +192,8 @@ class Loop:
         """Read on while senders' messages are still on their way."""
         began = last_input = time.monotonic()
         while (now := time.monotonic()) - began < _LAST_INPUT_SECONDS:
-            if self._turn(True, _QUIET_SECONDS) or not self._pipeline.can_read:
+            came = self._turn(True, _QUIET_SECONDS) or not self._pipeline.can_read
+            if came or any(transport.is_receiving for transport in self._transports):
                 last_input = time.monotonic()
             elif now - last_input > _QUIET_SECONDS:
                 return

@@ -13,8 +13,10 @@ from osnnd.daemon.time_budget import TimeBudget
 from osnnd.daemon.transports.base import Input, Output, Pollable
 from osnnd.daemon.wakeup import CallSoon
 from osnnd.engine import Block, Edit, Engine, Measurements, ServedModels
+from osnnd.errors import Refused
 from osnnd.limits import MAX_BLOCK_ROWS
 from osnnd.wire.events import Event
+from osnnd.wire.questions import Question
 
 _BLOCK_SECONDS = 0.06  # commands are polled between blocks, so this bounds how long one waits
 _REMOTE_BLOCK_SECONDS = 1.0  # a remote block holds up only a swap, and a large one wastes less
@@ -31,6 +33,8 @@ class Pipeline:
         self.latency = Latency()
         self.unsent = 0
         """How much the outputs hold back. While there is any, no input is taken."""
+        self.is_stopping = False
+        self.takes_questions = True
         self._engine = engine
         self._backend = backend
         self._grouping_time = TimeBudget()
@@ -85,9 +89,27 @@ class Pipeline:
             if dropped := engine.admit(message, now):
                 self.send(dropped)
 
+    def ask(self, question: Question) -> None:
+        """It gets one reply, at once if it is refused."""
+        try:
+            if not self.takes_questions:
+                raise Refused("stopping", "The daemon is stopping. Ask again once it is back.")
+            self._engine.ask(question, time.time())
+        except Refused as refusal:
+            question.reply(refusal)
+
+    def count_dropped(self, reason: str) -> None:
+        """A request, a reply or an event that a transport had no room for."""
+        self._engine.counts.requests_dropped[reason] += 1
+
+    def refuse_overdue_questions(self, now: float) -> None:
+        for question, refusal in self._engine.overdue_questions(now):
+            question.reply(refusal)
+
     def classify(self) -> None:
-        began = time.monotonic()
-        block = self._engine.next_block(self._block_rows, time.time())
+        began, now = time.monotonic(), time.time()
+        self.refuse_overdue_questions(now)
+        block = self._engine.next_block(self._block_rows, now)
         if self._in_flight is not None:
             return self._in_flight.submit(block, began)
         active, shadow = block.searches()
@@ -145,7 +167,10 @@ class Pipeline:
         self, block: Block, found: Neighbours | None, shadow_found: Neighbours | None, began: float
     ) -> None:
         engine = self._engine
-        events = engine.record(block, found, shadow_found, time.time())
+        answered = engine.answer(block, found, shadow_found)
+        for question in block.finished:
+            question.reply(question.outcome())
+        events = engine.record(answered, time.time())
         # An alert names its group, so grouping cannot be put off while anyone listens for alerts.
         if engine.ungrouped_blocks and any(output.wants("unknown") for output in self.outputs):
             events[:0] = self._group()

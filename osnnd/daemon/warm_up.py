@@ -21,7 +21,7 @@ def warm_up_engine(config: Config) -> None:
     stranger = {"ids": list(range(count)), "x": [[0.0, 1.0]] * count, "truths": [False] * count}
     engine.admit(decode([msgpack.packb(stranger)], 1 << 30), 0.0)
     block = engine.next_block(count, 0.0)
-    engine.record(block, model.search(block.live.x), None, 0.0)
+    engine.record(engine.answer(block, model.search(block.live.x), None), 0.0)
     engine.group_unknowns(lambda: True, 0.0)
     engine.take_feedback([LateTruth("default", 0, "left")], 0.0)  # a correction
     engine.explain("default", 0, 0.0)

@@ -18,6 +18,8 @@ class Counts:
     dropped_feedback: int = 0
     missed: int = 0  # messages, by the gaps in each source's `seq`
     invalid_by_code: Counter[str] = field(default_factory=Counter)  # messages and single rows
+    requests: int = 0
+    requests_dropped: Counter[str] = field(default_factory=Counter)  # by reason
 
     def report(self) -> dict[str, Any]:
         ended = self.classified + self.dropped + self.invalid_rows + self.shadow_only

@@ -19,6 +19,7 @@ from osnnd.engine.learning.review import review
 from osnnd.engine.served_models import ServedModels
 from osnnd.engine.shadow import ShadowComparison
 from osnnd.engine.stateful import Edit, Picked, Stateful
+from osnnd.errors import Refused
 from osnnd.limits import MAX_BLOCK_ROWS, MAX_WATCHED_SOURCES
 from osnnd.model import Model
 from osnnd.model.edits.erasure import remember
@@ -29,6 +30,7 @@ from osnnd.wire.commands import Enroll
 from osnnd.wire.events import DriftReported, Event, ModelSwapped, Results
 from osnnd.wire.fields import FEEDBACK_COUNTS, Id, LateTruth
 from osnnd.wire.messages import Message
+from osnnd.wire.questions import Question
 
 
 class Measurements(NamedTuple):
@@ -41,8 +43,17 @@ class Measurements(NamedTuple):
     learning: dict[str, Any]
 
 
+class Answered(NamedTuple):
+    """A block with what the models made of it."""
+
+    block: Block
+    found: Neighbours | None = None
+    shadow_found: Neighbours | None = None
+    results: Results | None = None
+
+
 class Engine:
-    """Messages go in by `admit`, leave as blocks to be searched, and come back by `record`.
+    """Messages go in by `admit`, leave as blocks to be searched, and come back by `answer`.
 
     Drift is followed lazily, since small blocks are far cheaper to follow many at a time. Each
     read catches up by itself, and `catch_up` hands out the events that this gives.
@@ -91,26 +102,50 @@ class Engine:
 
     @property
     def has_input(self) -> bool:
-        return bool(self._intake.queue)
+        return bool(self._intake.queue or self._intake.questions)
 
     def admit(self, message: Message, now: float) -> list[Event]:
         """Queue a message. Returns what was dropped to make room."""
         return self._intake.admit(message, now)
 
+    def ask(self, question: Question, now: float) -> None:
+        """Queue a question, or raise `Refused`. It ends up in a later block's `finished`."""
+        self._counts.requests += 1
+        self._intake.ask(question, now)
+
+    def overdue_questions(self, now: float) -> list[tuple[Question, Refused]]:
+        """Drop those that have waited too long."""
+        return self._intake.overdue_questions(now)
+
     def next_block(self, most_rows: int, now: float) -> Block:
         return self._intake.next_block(self._served, most_rows, now)
 
-    def record(
-        self, block: Block, found: Neighbours | None, shadow_found: Neighbours | None, now: float
-    ) -> list[Event]:
-        """Take the neighbours of `block.live` and of `block.for_shadow`, where they have rows."""
-        found, shadow_found = without_unusable(block, found, shadow_found, self._counts)
-        model, part, events, labels = block.served.active, block.live, [], list[str | None]()
-        self._answered = block.messages_before or self._answered
+    def answer(
+        self, block: Block, found: Neighbours | None, shadow_found: Neighbours | None
+    ) -> Answered:
+        """Take the neighbours of `block.live` and of `block.for_shadow`, where they have rows.
+
+        This completes the block's questions. `record` then does all that no asker waits for.
+        """
+        counts = self._counts if block.is_observed else Counts()
+        found, shadow_found = without_unusable(block, found, shadow_found, counts)
+        model, part, results = block.served.active, block.live, None
         if found and part:
-            answers = model.answer(found)
-            labels, columns = answers.labels, (*answers, part.stamps, part.metas)
-            events.append(results := Results(model.id, part.ids, part.runs, *columns))
+            columns = *model.answer(found), part.stamps, part.metas
+            results = Results(model.id, part.ids, part.runs, *columns)
+            for row, (question, place) in enumerate(block.asked):
+                question.rows[place] = results, row
+        return Answered(block, found, shadow_found, results)
+
+    def record(self, answered: Answered, now: float) -> list[Event]:
+        block, found, shadow_found, results = answered
+        if not block.is_observed:
+            return block.dropped
+        part, events, labels = block.live, [], list[str | None]()
+        self._answered = block.messages_before or self._answered
+        if found and results:
+            labels = results.labels
+            events.append(results)
             self._counts.classified += len(part)
             if unknown := labels.count(None):
                 self._counts.unknown += unknown
@@ -216,7 +251,7 @@ class Engine:
         self._follow(now)
         before, block = self._pending.counts(now), Block(self._served)
         block.live.feedback = block.shadow_only.feedback = [(0, truth) for truth in truths]
-        self.record(block, None, None, now)
+        self.record(Answered(block), now)
         self._follow(now)
         after = self._pending.counts(now)
         return {key: after[key] - before[key] for key in FEEDBACK_COUNTS}

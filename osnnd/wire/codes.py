@@ -1,4 +1,4 @@
-"""The codes that an `error/` message can have."""
+"""The codes that an `error/` message can have, and the reasons in `requests_dropped`."""
 
 INPUT_ERRORS = (
     "bad_message",
@@ -10,3 +10,4 @@ INPUT_ERRORS = (
     "too_many_sources",
     "overloaded",
 )
+DROP_REASONS = ("overloaded", "unread", "events", "connections", "too_slow")

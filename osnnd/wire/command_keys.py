@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, SkipValidation
+from pydantic import AfterValidator, BeforeValidator, Field, SkipValidation, WithJsonSchema
 
 from osnnd.errors import Refused
 from osnnd.limits import MAX_FEEDBACK_ITEMS, MAX_NAMED_MEMBERS, MAX_ROW_ID
@@ -103,13 +103,35 @@ def _some(items: list[Any]) -> list[Any]:
     return items
 
 
+def _shown_as(item: dict[str, Any]) -> WithJsonSchema:
+    """For OpenAPI, a key that takes one such item or an array of them."""
+    return WithJsonSchema({"anyOf": [item, {"type": "array", "items": item}]})
+
+
+_NAME = {"type": ["string", "integer"]}
+_NAMED = {"source": {"type": ["string", "null"]}, "id": _NAME}
+_MEMBER = {"type": ["string", "integer", "object"], "properties": _NAMED}
+_TRUTH = {
+    "type": "object",
+    "properties": _NAMED | {"truth": {"type": ["string", "integer", "boolean"]}},
+    "required": ["id", "truth"],
+}
+
 Distance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 RowId = Annotated[Id, BeforeValidator(checked_id)]
-RowIds = Annotated[list[int], _each(_row_id, "row ids"), AfterValidator(_some)]
+RowIds = Annotated[list[int], _each(_row_id, "row ids"), AfterValidator(_some), _shown_as(_NAME)]
 ClassName = Annotated[str, BeforeValidator(checked_class)]
-ClassNames = Annotated[list[str], _each(checked_class, "classes")]
-GroupIds = Annotated[list[str], _each(lambda group: checked_text(group, "group"), "groups")]
-Members = Annotated[list[Named], SkipValidation, _each(_member, "members")]
-Truths = Annotated[list[LateTruth], SkipValidation, BeforeValidator(_truths)]
-ModelBytes = Annotated[memoryview, BeforeValidator(_model_bytes)]
-Encoded = Annotated[memoryview | None, ENCODED]
+ClassNames = Annotated[list[str], _each(checked_class, "classes"), _shown_as(_NAME)]
+GroupIds = Annotated[
+    list[str],
+    _each(lambda group: checked_text(group, "group"), "groups"),
+    _shown_as({"type": "string"}),
+]
+Members = Annotated[list[Named], SkipValidation, _each(_member, "members"), _shown_as(_MEMBER)]
+Truths = Annotated[list[LateTruth], SkipValidation, BeforeValidator(_truths), _shown_as(_TRUTH)]
+ModelBytes = Annotated[
+    memoryview,
+    BeforeValidator(_model_bytes),
+    WithJsonSchema({"type": "string", "contentEncoding": "base64"}),
+]
+Encoded = Annotated[memoryview | None, ENCODED, WithJsonSchema({"type": ["array", "null"]})]

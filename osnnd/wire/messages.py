@@ -4,6 +4,7 @@ A batch's rows are read only when they are taken. So a queued message costs abou
 and a huge one is worked off in blocks like any other input.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -63,6 +64,7 @@ class Rows(NamedTuple):
     stamps: list[bytes | None]
     metas: list[bytes | None]
     faults: list[Fault]
+    bad_places: Collection[int] = ()  # among the rows taken
 
 
 @dataclass(eq=False, slots=True)
@@ -127,7 +129,7 @@ class Vectors(Envelope):
         ids, truths, stamps, metas = (
             list(compress(c, usable)) for c in (ids, truths, stamps, metas)
         )
-        return Rows(x[np.array(usable)], ids, truths, stamps, metas, bad)
+        return Rows(x[np.array(usable)], ids, truths, stamps, metas, bad, faults.keys())
 
     def skip(self, count: int, reason: Refused) -> list[Fault]:
         """Read past the next rows, refusing all of them."""

@@ -32,7 +32,8 @@ class Scripted(Control):
         super().__init__("ipc://unused")
         self.replies, self.sent = list(replies), []
 
-    def request(self, command, **keys):
+    def _request(self, command, keys):
+        yield from ()
         self.sent.append({"cmd": command, **keys})
         if isinstance(reply := self.replies.pop(0), Exception):
             raise reply

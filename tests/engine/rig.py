@@ -36,7 +36,7 @@ class Rig:
     def step(self, rows=1024):
         block = self.engine.next_block(rows, self.now)
         found, shadow_found = (job and job[0].search(job[1]) for job in block.searches())
-        self.events += self.engine.record(block, found, shadow_found, self.now)
+        self.events += self.engine.record(self.engine.answer(block, found, shadow_found), self.now)
         self.events += self.engine.group_unknowns(lambda: self.has_time, self.now)
 
     def drain(self, rows=1024):

@@ -82,7 +82,8 @@ def learn(model, vectors, truths, seed, share=0.1, wrong=0.0, asks=False):
         ids = list(range(start, start + len(x)))
         engine.admit(decode([msgpack.packb({"ids": ids, "x": x.tolist()})], 1 << 30), 0.0)
         block, served = engine.next_block(STEP, 0.0), engine.served.active
-        labels += engine.record(block, served.search(block.live.x), None, 0.0)[-1].labels
+        answered = engine.answer(block, served.search(block.live.x), None)
+        labels += engine.record(answered, 0.0)[-1].labels
         rows = [row for row in ids if random.random() < share]
         if asks:
             rows = reviewed(engine, len(rows), asked)

@@ -8,8 +8,8 @@ import psutil
 from osnnd.config.schema import Config, Drift, Feedback
 from osnnd.engine.drift.monitor import Monitor
 from osnnd.engine.feedback.pending import PendingResults
-from osnnd.engine.learning.learner import Learner
 from osnnd.engine.input.block import Part
+from osnnd.engine.learning.learner import Learner
 from osnnd.model import FitOptions, fit
 from tools.benchmarks.common import dataset, parser
 

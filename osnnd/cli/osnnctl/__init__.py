@@ -2,6 +2,7 @@
 
 from osnnd.cli.osnnctl import (
     backup,
+    classify,
     drift,
     edits,
     explain,
@@ -23,7 +24,8 @@ for command in (
     *(swaps.reload, swaps.rollback, swaps.history, swaps.shadow, swaps.promote),
     *(groups.groups, edits.enroll, edits.rename, edits.merge, edits.threshold, edits.erase),
     *(rows.rows, rows.audit, rows.remove, rows.move, learning.learn, learning.review),
-    *(edits.export, backup.backup, send_and_tail.send, send_and_tail.tail, keygen.keygen),
+    *(edits.export, backup.backup, classify.classify, send_and_tail.send, send_and_tail.tail),
+    *(keygen.keygen, keygen.token),
 ):
     app.command()(targeted(command))
 

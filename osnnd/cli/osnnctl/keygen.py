@@ -1,4 +1,4 @@
-"""`osnnctl keygen`."""
+"""`osnnctl keygen` and `token`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -27,3 +27,18 @@ def keygen(
     public, secret = generate(name)
     reply = {"ok": True, "public_key_file": str(public), "secret_key_file": str(secret)}
     report(target.as_json, reply, lambda _: say(f"Wrote {public}, and {secret} to keep private."))
+
+
+def token(
+    target: Target,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Write the token to this file.")],
+) -> None:
+    """Make a secret token for HTTP, in a file that only you can read.
+
+    Example: osnnctl token keys/data.token
+    """
+    from osnnd.config.tokens import generate
+
+    generate(file)
+    reply = {"ok": True, "token_file": str(file)}
+    report(target.as_json, reply, lambda _: say(f"Wrote {file}. Name it under [http]."))

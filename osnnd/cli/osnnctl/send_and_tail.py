@@ -1,4 +1,4 @@
-"""`osnnctl send` and `tail`, the two commands that use the data sockets."""
+"""`osnnctl send` and `tail`, which use the sockets of the stream."""
 
 import sys
 from contextlib import suppress
@@ -8,10 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from osnnd.cli.data_options import Data, Reading, reads_data
-from osnnd.cli.osnnctl.target import Target
+from osnnd.cli.osnnctl.target import Target, shape_for
 from osnnd.cli.terminal import brief, jsonable, progress, report, say, say_json, tell
-from osnnd.client import Keys, Message, Publisher, Subscriber
-from osnnd.config.endpoints import dialable
+from osnnd.client import Message, Publisher, Subscriber
 from osnnd.errors import Refused, listing
 from osnnd.limits import MAX_NAME_BYTES
 from osnnd.wire.topics import DEFAULT_SOURCE, topic
@@ -50,19 +49,14 @@ def send(
     Example: osnnctl send test.npz --truth --rate 100
     """
     from osnnd.client.replay import replay
-    from osnnd.data import Shape
 
     source = source or DEFAULT_SOURCE
-    status, keys = _find_data_sockets(target)
+    status, keys = target.find_data_sockets()
     endpoints, shadow = status["endpoints"], status["shadow"]
     _check_input(endpoints, source)
     for_shadow = bool(shadow) and embedder == shadow["embedder"] not in (None, status["embedder"])
     model = shadow if for_shadow else status
-    shape = None
-    if model["dim"]:
-        classes = set(status["classes"])
-        shape = Shape(model["dim"], model["features"], model.get("index_base"), classes)
-    dataset = reading.read(data, shape, needs_labels=truth)
+    dataset = reading.read(data, shape_for(model, status), needs_labels=truth)
     if first_id is None:
         with target.connect() as control:
             first_id = control.reserve_ids(source, len(dataset.vectors), to_shadow=for_shadow)
@@ -132,7 +126,7 @@ def tail(
     if endpoint:
         keys = target.keys()
     else:
-        status, keys = _find_data_sockets(target)
+        status, keys = target.find_data_sockets()
         endpoint = status["endpoints"]["output"][0]
     topics = prefix or [topic(kind) for kind in ("label", "error", "drift", "group", "model")]
     with (
@@ -143,21 +137,6 @@ def tail(
         for message in islice(subscriber, count):
             _show_message(message, target.as_json)
             sys.stdout.flush()
-
-
-def _find_data_sockets(target: Target) -> tuple[dict[str, Any], Keys | None]:
-    """The daemon's status, with data endpoints that can be reached from here, and their keys."""
-    with target.connect() as control:
-        status = control.status()
-    endpoints = status["endpoints"]
-    for side in ("input", "output"):
-        endpoints[side] = [dialable(bound, via=control.endpoint) for bound in endpoints[side]]
-    keys = target.keys() if endpoints["data_curve"] else None
-    if endpoints["data_curve"] and not keys:
-        raise Refused(
-            "needs_key", "The data sockets use CURVE. Give --config, --key and --server-key."
-        )
-    return status, keys
 
 
 def _check_input(endpoints: dict[str, Any], source: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,6 +13,10 @@ from osnnd.cli.signatures import declare
 from osnnd.cli.terminal import Json, refusals_as_json
 from osnnd.client import Control, Keys
 from osnnd.config.endpoints import dialable
+from osnnd.errors import Refused
+
+if TYPE_CHECKING:
+    from osnnd.data import Shape
 
 _DEFAULT_TIMEOUT = 30.0
 
@@ -80,6 +84,29 @@ class Target:
         if wait_for_start:
             return Control(endpoint, timeout=self.seconds, connect_timeout=self.seconds, keys=keys)
         return Control(endpoint, timeout=self.seconds, keys=keys)
+
+    def find_data_sockets(self) -> tuple[dict[str, Any], Keys | None]:
+        """The daemon's status, with data endpoints as seen from here, and their keys."""
+        with self.connect() as control:
+            status = control.status()
+        endpoints = status["endpoints"]
+        for side in ("input", "output", "request"):
+            endpoints[side] = [dialable(bound, via=control.endpoint) for bound in endpoints[side]]
+        keys = self.keys() if endpoints["data_curve"] else None
+        if endpoints["data_curve"] and not keys:
+            raise Refused(
+                "needs_key", "The data sockets use CURVE. Give --config, --key and --server-key."
+            )
+        return status, keys
+
+
+def shape_for(model: dict[str, Any], status: dict[str, Any]) -> "Shape | None":
+    """What a file must look like for a model that `status` describes. A blank one takes any."""
+    from osnnd.data import Shape
+
+    if not model["dim"]:
+        return None
+    return Shape(model["dim"], model["features"], model.get("index_base"), set(status["classes"]))
 
 
 def targeted(function: Callable[..., None]) -> Callable[..., None]:

@@ -30,6 +30,10 @@ def run(
             help="Accept a model with another dimension or embedder than the last run had.",
         ),
     ] = False,
+    http: Annotated[
+        bool,
+        typer.Option("--http", help="Serve HTTP too, on 127.0.0.1:8555 unless configured."),
+    ] = False,
 ) -> None:
     """Run the daemon until SIGTERM or Ctrl-C.
 
@@ -41,13 +45,15 @@ def run(
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))
-    from osnnd.config.loading import load_config
+    from osnnd.config.loading import load_config, with_http
     from osnnd.config.schema import Config
     from osnnd.daemon import logs, service
 
     logs.configure()
     try:
         settings = load_config(config) if config else Config()
+        if http:
+            settings = with_http(settings)
         if model:
             settings = settings.model_copy(update={"model": model.absolute()})
         service.run(settings, strict=model is not None, force=force)
@@ -91,7 +97,7 @@ def check(
 
 
 def demo() -> None:
-    """Fit, stream and enrol scikit-learn's digits with a real daemon, and then stop.
+    """Show a real daemon naming scikit-learn's digits, learning one, and outliving drift.
 
     Example: osnnd demo
     """

@@ -1,21 +1,20 @@
 """The commands that use a model file without a daemon: `inspect`, `predict` and `evaluate`."""
 
-import io
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from functools import lru_cache
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from osnnd.cli.answers_output import IdColumn, print_answers, row_columns
 from osnnd.cli.audit_output import show_audit
 from osnnd.cli.data_options import Data, Reading, reads_data
 from osnnd.cli.osnnd.model_output import show_measures, show_summary
-from osnnd.cli.terminal import Json, jsonable, printable, progress, report, say_json, tell
+from osnnd.cli.terminal import Json, jsonable, progress, report, tell
 from osnnd.errors import Refused
-from osnnd.files import as_cell, check_destination, csv_line
+from osnnd.files import check_destination
 
 if TYPE_CHECKING:
     from osnnd.core.search.neighbours import Neighbours
@@ -63,9 +62,7 @@ def predict(
     model: ModelPath,
     data: Data,
     reading: Reading,
-    id_column: Annotated[
-        str | None, typer.Option("--id", metavar="COL", help="Copy this column to the output.")
-    ] = None,
+    id_column: IdColumn = None,
     as_json: Json = False,
 ) -> None:
     """Classify each row of a file. In the CSV, an empty label means unknown.
@@ -76,22 +73,8 @@ def predict(
     loaded, dataset, found = _classify(
         model, data, reading, needs_labels=False, extra_columns=extra_columns
     )
-    columns: dict[str, Iterable[Any]] = {}
-    if id_column:
-        columns["id"] = dataset.extras[id_column]
-    if reading.skip_incomplete:  # Row numbers then tell which answer belongs to which row.
-        columns["row"] = dataset.rows.tolist()
-    columns |= _result_columns(loaded, found)
-    rows = zip(*columns.values(), strict=True)
-    if as_json:
-        for row in rows:
-            say_json({**dict(zip(columns, row, strict=True)), "model": loaded.id})
-        return
-    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-        sys.stdout.reconfigure(encoding="utf-8")  # A file must not depend on the locale.
-    sys.stdout.write(csv_line(columns))
-    as_text = lru_cache(len(loaded.header.classes) + 1_000)(_cell)
-    sys.stdout.writelines(csv_line(row, as_text) for row in rows)
+    columns = row_columns(dataset, id_column, reading) | _result_columns(loaded, found)
+    print_answers(columns, repeat(loaded.id), as_json)
 
 
 @reads_data
@@ -168,8 +151,3 @@ def _result_columns(model: "Model", found: "Neighbours") -> dict[str, Iterable[A
         "reason": answers.reasons,
         "runner_up": answers.runners_up,
     }
-
-
-def _cell(name: str) -> str:
-    """A class name or id that neither a spreadsheet nor a terminal will act on."""
-    return printable(as_cell(name)) if sys.stdout.isatty() else as_cell(name)

@@ -1,8 +1,9 @@
 """The ways in which vectors, commands and events reach and leave the daemon."""
 
 from osnnd.daemon.transports.base import Transport
+from osnnd.daemon.transports.http import HttpTransport
 from osnnd.daemon.transports.prometheus import PrometheusTransport
 from osnnd.daemon.transports.zeromq.transport import ZeroMQTransport
 
-TRANSPORTS: tuple[type[Transport], ...] = (ZeroMQTransport, PrometheusTransport)
+TRANSPORTS: tuple[type[Transport], ...] = (ZeroMQTransport, PrometheusTransport, HttpTransport)
 """They are opened in this order, and closed in the reverse."""

@@ -12,6 +12,7 @@ from osnnd.errors import Refused
 from osnnd.wire.commands import Request
 from osnnd.wire.events import Event
 from osnnd.wire.messages import Message
+from osnnd.wire.questions import Question
 
 if TYPE_CHECKING:  # it loads numba, which `osnnd check` must not
     from osnnd.engine import Measurements
@@ -58,15 +59,20 @@ class Output:
 
 
 class Watched(Protocol):
-    """What a transport may read of the pipeline, on the loop's thread."""
+    """What a transport may use of the pipeline, on the loop's thread."""
 
     unsent: int
+    is_stopping: bool
     latency: Latency
 
     @property
     def model_id(self) -> str: ...
 
     def measurements(self) -> "Measurements": ...
+
+    def ask(self, question: Question) -> None: ...
+
+    def count_dropped(self, reason: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -86,6 +92,8 @@ class Transport:
     output: Output | None = None
     handlers: Handlers = MappingProxyType({})
     """Run between blocks when their sockets are readable, even while input is blocked."""
+    askers: Handlers = MappingProxyType({})
+    """Run before a block is taken, even while input is blocked. They pass questions to `ask`."""
 
     def __init__(self, config: Config, host: Host) -> None:
         raise NotImplementedError
@@ -97,6 +105,11 @@ class Transport:
     def endpoints(self) -> dict[str, Any]:
         """Where it listens, for `status` and the log."""
         return {}
+
+    @property
+    def is_receiving(self) -> bool:
+        """Whether a request has begun to arrive, for which a stop should wait a little."""
+        return False
 
     def each_second(self) -> None:
         """It is called just after a heartbeat has been sent."""

@@ -16,6 +16,7 @@ from osnnd.model import Model
 from osnnd.wire.events import BadInput, Event, each_rows_source
 from osnnd.wire.fields import Id, LateTruth, Truth
 from osnnd.wire.messages import Rows
+from osnnd.wire.questions import Question
 
 _Search: TypeAlias = tuple[Model, Floats]
 
@@ -107,14 +108,23 @@ class Block:
     arrivals: list[tuple[float, int]] = field(default_factory=list)  # a time, and its live rows
     rows: int = 0  # taken from the queue; bad ones and feedback too
     messages_before: int = 0  # so many had left the queue once this was taken
+    asked: list[tuple[Question, int]] = field(default_factory=list)
+    """For each of the first live rows, its question and its place in that."""
+    finished: list[Question] = field(default_factory=list)  # their last rows are here
+    is_observed: bool = True  # otherwise it is answered, and leaves no trace
 
     @cached_property
     def shadow_only(self) -> Part:
         return Part()
 
     @property
+    def is_closed(self) -> bool:
+        """For a blank model it takes one message, since the next may have another dimension."""
+        return self.served.is_blank and bool(self.live)
+
+    @property
     def for_shadow(self) -> Part:
-        return self.live if self.served.shadow_mirrors else self.shadow_only
+        return self.live if self.served.shadow_mirrors and self.is_observed else self.shadow_only
 
     def searches(self) -> tuple[_Search | None, _Search | None]:
         """The model and the vectors to search for: first the active one's, then the shadow's."""

@@ -1,5 +1,7 @@
 """Rows that decode well but cannot be searched, such as those with a NaN, become errors."""
 
+from itertools import compress
+
 import numpy as np
 
 from osnnd.core.search.neighbours import Neighbours
@@ -19,6 +21,7 @@ def without_unusable(
     if found and NONE in found.code.tolist():
         usable = _refuse_unusable(block, served.active, block.live, found, counts)
         block.live, found = block.live.only(usable), found.take(usable)
+        block.asked = list(compress(block.asked, usable.tolist()))
         if shadow_found and served.shadow_mirrors:
             shadow_found = shadow_found.take(usable)
     if served.shadow and shadow_found and served.shadow_has_own_input:
@@ -39,4 +42,7 @@ def _refuse_unusable(
         counts.invalid_rows += 1
         counts.invalid_by_code[reason.code] += 1
         block.errors.append(BadInput(part.sources[row], part.ids[row], reason.code, reason.message))
+        if part is block.live and row < len(block.asked):
+            question, place = block.asked[row]
+            question.rows[place] = block.errors[-1]
     return usable

@@ -20,7 +20,6 @@ from osnnd.model.fingerprints import mixed
 from osnnd.model.space import distance_table
 
 _SAMPLED_SHARE = 1 / 3
-_POWER = 2
 _TINY = 1e-30
 
 
@@ -46,7 +45,7 @@ def doubts_of(rule: Rule, found: Neighbours) -> Floats:
     """Two columns: the doubt, which is 1 for a tie, and the distance to the nearest row."""
     rival = (rule.max_distance or 0.0) if rule.single_class else found.other_distance
     nearer = np.minimum(found.distance, rival)
-    doubts = (nearer / np.maximum(found.distance, rival)) ** _POWER
+    doubts = nearer / np.maximum(found.distance, rival)
     columns = doubts, found.distance if rule.single_class else nearer
     return np.asarray(np.nan_to_num(np.column_stack(columns).astype(np.float32)))
 

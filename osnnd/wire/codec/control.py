@@ -33,7 +33,10 @@ def decode_request(body: Packed) -> Request:
     fields = split_map(body, "The request", keep_nil=True)
     if "cmd" not in fields:
         raise Refused("bad_request", "The request has no `cmd`. Try {'cmd': 'status'}.")
-    kind = command_named(unpack(fields.pop("cmd"), "cmd", _MAX_COMMAND_BYTES))
+    return decode_keys(command_named(unpack(fields.pop("cmd"), "cmd", _MAX_COMMAND_BYTES)), fields)
+
+
+def decode_keys(kind: type[Request], fields: dict[Any, Packed]) -> Request:
     keys = dict.fromkeys(fields)  # The value of an unknown key is never read.
     for key, declared in kind.declared_keys().items():
         if (packed := fields.get(key, NIL)) != NIL:

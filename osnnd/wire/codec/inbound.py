@@ -19,7 +19,7 @@ def decode(frames: Sequence[bytes], max_bytes: int) -> Message:
     body = frames[-1]
     known = Envelope(DEFAULT_SOURCE, len(body))  # It is filled in as the fields are read.
     try:
-        refusal = _check_frames(frames, known) or _check_size(frames, max_bytes)
+        refusal = _check_frames(frames, known) or check_size(len(body), max_bytes)
         try:
             fields = split_map(body, "The body")
             _read_envelope(fields, known)
@@ -30,6 +30,12 @@ def decode(frames: Sequence[bytes], max_bytes: int) -> Message:
         return _vectors(fields, known, max_bytes) if "x" in fields else _feedback(fields, known)
     except Refused as reason:
         return known.rejected(reason)
+
+
+def read_vectors(fields: dict[Any, Packed], source: str, size: int, max_bytes: int) -> Vectors:
+    """The fields of a body that has `x`. Unlike `decode`, it raises `Refused`."""
+    _read_envelope(fields, known := Envelope(source, size))
+    return _vectors(fields, known, max_bytes)
 
 
 def _check_frames(frames: Sequence[bytes], known: Envelope) -> Refused | None:
@@ -54,12 +60,12 @@ def _check_frames(frames: Sequence[bytes], known: Envelope) -> Refused | None:
     return None
 
 
-def _check_size(frames: Sequence[bytes], max_bytes: int) -> Refused | None:
-    if len(frames[-1]) <= max_bytes:
+def check_size(size: int, max_bytes: int) -> Refused | None:
+    if size <= max_bytes:
         return None
     return Refused(
         "too_large",
-        f"The body has {len(frames[-1]):,} bytes, over the limit of {max_bytes:,}. "
+        f"The body has {size:,} bytes, over the limit of {max_bytes:,}. "
         "Send smaller batches, or raise limits.message_bytes.",
     )
 

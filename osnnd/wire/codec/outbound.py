@@ -23,7 +23,7 @@ _ALERTS = topic("unknown").encode()
 Frames: TypeAlias = tuple[bytes, bytes]
 
 
-class _Result(Struct, gc=False):
+class ResultBody(Struct, gc=False):
     """The body of a `label/` or `unknown/` message. A field that is UNSET is left out."""
 
     v: int
@@ -120,30 +120,10 @@ class Encoder:
         """Add the label and any alert for each of some consecutive rows of one source."""
         for row in rows:
             labels.seq += 1
-            label = results.labels[row]
-            is_alert = label is None and alerts.count(1)
+            is_alert = results.labels[row] is None and alerts.count(1)
             if not (labels.wanted or is_alert):
                 continue
-            body = _Result(
-                WIRE_VERSION,
-                self._run,
-                now,
-                labels.seq,
-                source,
-                results.model,
-                results.ids[row],
-                label,
-                results.nearest[row],
-                results.ratios[row],
-                results.distances[row],
-                results.scores[row],
-            )
-            if ts := results.stamps[row]:
-                body.ts = Raw(ts)
-            if meta := results.metas[row]:
-                body.meta = Raw(meta)
-            if label is None:
-                body.reason, body.runner_up = results.reasons[row], results.runners_up[row]
+            body = result_body(results, row, self._run, now, labels.seq, source)
             if labels.wanted:
                 messages.append((labels.name, pack(body)))
             if is_alert:
@@ -173,6 +153,32 @@ class Encoder:
             found.wanted = found.name.startswith(tuple(self._prefixes))
             found.checked = self._changes
         return found
+
+
+def result_body(
+    results: Results, row: int, run: str, now: float, seq: int, source: str
+) -> ResultBody:
+    body = ResultBody(
+        WIRE_VERSION,
+        run,
+        now,
+        seq,
+        source,
+        results.model,
+        results.ids[row],
+        label := results.labels[row],
+        results.nearest[row],
+        results.ratios[row],
+        results.distances[row],
+        results.scores[row],
+    )
+    if ts := results.stamps[row]:
+        body.ts = Raw(ts)
+    if meta := results.metas[row]:
+        body.meta = Raw(meta)
+    if label is None:
+        body.reason, body.runner_up = results.reasons[row], results.runners_up[row]
+    return body
 
 
 def _overloaded(dropped: Dropped) -> dict[str, Any]:

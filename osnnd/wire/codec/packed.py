@@ -57,6 +57,12 @@ def split_array(value: Packed, what: str) -> tuple[int, Iterator[Packed]]:
     return count, _items(value)
 
 
+def count_nested(value: Packed) -> int:
+    """The length of an array that begins with an array. It is 0 for any other value."""
+    count = split_array(value, "")[0] if is_array(value) else 0
+    return count if count and is_array(value[_ARRAY_HEADER_BYTES.get(value[0], 1) :]) else 0
+
+
 def _items(array: Packed) -> Iterator[Packed]:
     cursor = _Cursor(array)  # It is made only when needed, since an unpacker takes 40 kB.
     for _ in range(cursor.unpacker.read_array_header()):

@@ -13,9 +13,10 @@ from prometheus_client.core import (
 
 from osnnd.daemon.transports.base import Watched
 from osnnd.limits import MAX_WATCHED_SOURCES
-from osnnd.wire.codes import INPUT_ERRORS
+from osnnd.wire.codes import DROP_REASONS, INPUT_ERRORS
 
 _COUNTERS = {
+    "requests": "Requests to classify.",
     "received": "Vectors received.",
     "classified": "Vectors answered.",
     "unknown": "Vectors answered as unknown.",
@@ -28,6 +29,7 @@ _ACCURACY = (
     ("aus", "aus", "Accuracy on unknown samples, over the latest truths."),
     ("unknown_share", "unknown_share_estimate", "Estimated share of unknown vectors."),
 )
+_DROPPED = "Requests, replies, events and connections for which there was no room."
 _ALARMS = ("aks", "aus", "unknown_share", "ratio", "learning")
 
 
@@ -36,6 +38,10 @@ def metrics(pipeline: Watched, expected_sources: list[str]) -> Iterator[Metric]:
     counts, accuracy, alarms, last_vector_at, learning = pipeline.measurements()
     for name, text in _COUNTERS.items():
         yield CounterMetricFamily(f"osnnd_{name}", text, getattr(counts, name))
+    turned_away = CounterMetricFamily("osnnd_requests_dropped", _DROPPED, labels=["reason"])
+    for reason in DROP_REASONS:
+        turned_away.add_metric([reason], counts.requests_dropped[reason])
+    yield turned_away
     invalid = CounterMetricFamily("osnnd_invalid", "Refused messages and rows.", labels=["code"])
     by_code = dict.fromkeys(INPUT_ERRORS, 0) | counts.invalid_by_code
     for code, count in (by_code | {"overloaded": counts.dropped}).items():

@@ -12,7 +12,7 @@ import zmq
 from zmq.utils import z85
 
 from osnnd.daemon.logs import log
-from osnnd.daemon.transports.zeromq import peers
+from osnnd.daemon.transports import peers
 from osnnd.daemon.transports.zeromq.access import ZAP_ENDPOINT, Access
 from osnnd.throttle import Throttle
 from osnnd.wire.links import Link, Links

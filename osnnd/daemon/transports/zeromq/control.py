@@ -9,6 +9,7 @@ import zmq
 from osnnd.config.places import make_default_control
 from osnnd.config.schema import Config
 from osnnd.daemon.transports.base import Reply
+from osnnd.daemon.transports.zeromq.router import next_request, only_body
 from osnnd.daemon.transports.zeromq.sockets import DONTWAIT, Sockets
 from osnnd.errors import Refused
 from osnnd.wire.codec.control import decode_request, encode_reply
@@ -37,21 +38,16 @@ class ControlSocket:
     def serve(self) -> None:
         """Dispatch the requests that have arrived. Those that cannot be read are refused here."""
         for _ in range(_REQUESTS_A_TURN):
-            try:
-                frames = self.socket.recv_multipart(DONTWAIT, copy=False)
-            except zmq.Again:
+            if not (request := next_request(self.socket)):
                 return
-            # The envelope ends at an empty frame; from a bare DEALER it is the identity alone.
-            end = next((i for i, frame in enumerate(frames[:-1]) if not len(frame)), 0) + 1
-            reply = partial(self._send, [frame.bytes for frame in frames[:end]])
+            envelope, bodies = request
+            reply = partial(self._send, envelope)
             try:
-                if len(frames) != end + 1:
-                    raise Refused("bad_request", "Send a request as one frame.")
-                request = decode_request(frames[end].buffer)
+                command = decode_request(only_body(bodies))
             except Refused as refusal:
                 reply(refusal)
             else:
-                self._dispatch(request, reply)
+                self._dispatch(command, reply)
 
     def _send(self, envelope: list[bytes], outcome: dict[str, Any] | Refused) -> None:
         self.socket.send_multipart([*envelope, encode_reply(outcome)], DONTWAIT, copy=False)

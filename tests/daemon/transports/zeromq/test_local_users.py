@@ -14,7 +14,7 @@ import zmq
 from structlog.testing import capture_logs
 
 from osnnd.config.schema import Security
-from osnnd.daemon.transports.zeromq import peers
+from osnnd.daemon.transports import peers
 from osnnd.daemon.transports.zeromq.access import Access
 from osnnd.errors import Refused
 from tests.daemon.transports.zeromq.ports import open_ports
@@ -115,7 +115,7 @@ def test_in_a_user_namespace_the_uid_of_all_outsiders_is_nobodys_own():
     unshare = ["unshare", "--user"]  # in which we show as that uid too
     if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
         pytest.skip("a user namespace cannot be made here")
-    code = "import os; from osnnd.daemon.transports.zeromq.peers import is_own"
+    code = "import os; from osnnd.daemon.transports.peers import is_own"
     code += "; print(is_own(os.geteuid()))"
 
     assert subprocess.check_output([*unshare, sys.executable, "-c", code], text=True) == "False\n"
@@ -157,3 +157,25 @@ def test_a_system_that_cannot_tell_the_user_refuses_the_port(monkeypatch):
     with pytest.raises(Refused, match="Only Linux"):
         Access(Security()).checks_users(LOOPBACK, "data")
     assert not Access(Security(local_users="any")).checks_users(LOOPBACK, "data")
+
+
+@as_root
+def test_http_and_requests_without_a_key_admit_the_same_users(new_daemon, nobody):
+    daemon = new_daemon(http__listen="127.0.0.1:0", request__bind=LOOPBACK).start()
+    code = f"""
+import os, sys, encodings.idna, http.client, msgpack, zmq
+os.setuid(int(sys.argv[1]))
+link = http.client.HTTPConnection({daemon.ready["http"].removeprefix("http://")!r})
+link.request("POST", "/v1/classify", b'{{"x": [0, 0]}}')
+asker = zmq.Context().socket(zmq.REQ)
+asker.connect({daemon.request!r})
+asker.send(msgpack.packb({{"x": [0, 0]}}))
+print(link.getresponse().status, bool(asker.poll(int(sys.argv[2]))), flush=True)
+os._exit(0)
+"""
+
+    def visit(uid, milliseconds):
+        command = [sys.executable, "-c", code, str(uid), str(milliseconds)]
+        return subprocess.check_output(command, text=True, timeout=PATIENCE).split()
+
+    assert (visit(0, 30_000), visit(nobody.pw_uid, 500)) == (["200", "True"], ["403", "False"])

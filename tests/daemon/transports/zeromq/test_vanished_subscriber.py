@@ -9,7 +9,8 @@ SCENE = """
 import subprocess, sys, time
 from pathlib import Path
 import zmq
-from osnnd.daemon.transports.zeromq import admission, peers
+from osnnd.daemon.transports import peers
+from osnnd.daemon.transports.zeromq import admission
 from osnnd.wire.events import Heartbeat
 from tests.daemon.transports.zeromq.ports import open_ports
 
