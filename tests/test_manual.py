@@ -1,6 +1,7 @@
 """The manual's examples run, its reference agrees with the code, and its links lead somewhere."""
 
 import inspect
+import json
 import os
 import re
 import shutil
@@ -122,10 +123,11 @@ def test_the_readme_works_on_the_files_that_it_names(folder):
     np.savetxt(folder / "train.csv", np.c_[X, y][:300], "%d", ",")
     np.savetxt(folder / "test.csv", np.c_[X, y][300:400], "%d", ",")
     save(fit(X[:500], y[:500].astype(str).tolist())[0], folder / "better.osnn")
+    (folder / "vector.json").write_text(json.dumps({"x": X[4].tolist()}))
 
     printed = run(examples(README), folder, f"embedding = {X[3].tolist()}")
 
-    assert printed.splitlines()[-1] == "3"
+    assert re.search(r'(?m)^3\n\{"ok":true,.*"label":"4"', printed)
 
 
 def test_every_block_of_the_tutorial_and_the_guides_is_of_a_kind_that_is_checked():

@@ -129,7 +129,7 @@ def review(folder, draws):
 
 
 def rate(folder, draws):
-    """Two daemons get the same vectors and truths. One learns, and has filled its budgets."""
+    """Three daemons get the same input. One learns, and one serves what that one has learnt."""
     data = dataset(folder, "letter")
     X, y = data["X"].astype("<f4"), data["y"].astype(str)
     fitted = np.flatnonzero(y[:10_000] < np.unique(y)[20])
@@ -138,8 +138,9 @@ def rate(folder, draws):
     with (
         configured_daemon(model, compute__threads=1, learn__from_truth=True) as ours,
         configured_daemon(model, compute__threads=1) as frozen,
+        configured_daemon(model, compute__threads=1) as grown,
     ):
-        daemons = {"learning": ours.start(), "frozen": frozen.start()}
+        daemons = {"learning": ours.start(), "frozen": frozen.start(), "grown": grown.start()}
         for size, rows in (1_000, 600_000), (1, 250_000):
             bodies = messages(vectors, truths, size) * (rows // len(vectors))
             topic = "label/" if size == 1 else "batch/"
@@ -148,12 +149,14 @@ def rate(folder, draws):
             runs = {name: partial(send, *link, bodies) for name, link in links.items()}
             for run in runs.values():
                 run()
-            ours.ask("learn", action="now")
+            rows_learnt = ours.ask("learn", action="now")["learn"]["rows"]
+            grown.ask("reload", data=ours.ask("export")["data"])
             seconds = median_seconds(runs, rounds=9)
             print(
                 f"{size} a message: {rows / seconds['learning']:,.0f} a second, "
                 f"{seconds['frozen'] / seconds['learning']:.3f} of the rate without learning, "
-                f"with {ours.ask('status')['learn']['rows']:,} learnt rows beside {len(fitted):,}"
+                f"{seconds['grown'] / seconds['learning']:.3f} of that with as many rows "
+                f"({rows_learnt:,} learnt beside {len(fitted):,})"
             )
             for _, listener in links.values():
                 listener.close()

@@ -109,9 +109,8 @@ def compare(title, posts, count):
     for clients in 1, 16:
         seconds = median_seconds({name: partial(post, clients) for name, post in posts.items()}, 7)
         ours, theirs = seconds.values()
-        print(
-            f"{title}, {clients} at once: {count / ours:,.0f} a second, {theirs / ours:.2f} times its rate"
-        )
+        figures = f"{count / ours:,.0f} a second, {theirs / ours:.2f} times its rate"
+        print(f"{title}, {clients} at once: {figures}")
 
 
 def over_http(daemon, X, y, queries, mlserver):
@@ -153,9 +152,7 @@ def stream_beside(daemon, plain, bodies):
     ours, theirs = median_seconds(runs, 15).values()
     trips = np.hstack([[round_trips(*link, bodies[:1_000]) for link in links] for _ in range(15)])
     trip = np.divide(*np.median(trips, axis=1))
-    print(
-        f"The stream while HTTP is idle: {theirs / ours:.3f} of the rate, {trip:.3f} of the round trip"
-    )
+    print(f"The stream beside idle HTTP: rate x {theirs / ours:.3f}, round trip x {trip:.3f}")
 
 
 def main():

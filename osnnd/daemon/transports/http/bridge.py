@@ -1,6 +1,7 @@
 """Calls from the HTTP thread to the loop's, and their replies."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -17,7 +18,10 @@ T = TypeVar("T")
 
 
 class Bridge:
-    """Its coroutines raise `Refused` if the daemon refuses, or has stopped."""
+    """Its coroutines raise `Refused` if the daemon refuses, or has stopped.
+
+    Waking the other thread costs more than a request does, so calls cross in batches.
+    """
 
     def __init__(self, host: Host, events: asyncio.AbstractEventLoop, max_bytes: int) -> None:
         self.host = host
@@ -25,6 +29,9 @@ class Bridge:
         self._max_bytes = max_bytes
         self._questions = Wakeup()  # apart from the loop's own, which means slower chores
         self._unanswered: set[asyncio.Future[Any]] = set()
+        self._gathered: list[Question] = []
+        self._replies: deque[tuple[asyncio.Future[Any], Any]] = deque()
+        self._replies_are_announced = False
         self._is_open = True
         self.handlers = {self._questions.fileno(): self._take_questions}
 
@@ -32,8 +39,9 @@ class Bridge:
         """The body's size has been checked in the form that was sent, which may be shorter."""
         message, observe = decode_question(body, max(self._max_bytes, len(body)))
         future, reply = self._expect()
-        question = Question(message, observe, asker, reply)
-        self._questions.call_soon(partial(self.host.pipeline.ask, question))
+        if not self._gathered:
+            self._events.call_soon(self._hand_over)
+        self._gathered.append(Question(message, observe, asker, reply))
         answer: Answer = await future
         return answer
 
@@ -71,6 +79,10 @@ class Bridge:
     def close(self) -> None:
         self._questions.close()
 
+    def _hand_over(self) -> None:
+        questions, self._gathered = self._gathered, []
+        self._questions.call_soon(lambda: list(map(self.host.pipeline.ask, questions)))
+
     def _take_questions(self) -> None:
         self._questions.signals()
         self._questions.make_calls()
@@ -79,11 +91,18 @@ class Bridge:
         if not self._is_open:
             raise _stopping()
         self._unanswered.add(future := self._events.create_future())
+        return future, partial(self._reply, future)
 
-        def reply(outcome: Any) -> None:
-            self._events.call_soon_threadsafe(self._settle, future, outcome)
+    def _reply(self, future: asyncio.Future[Any], outcome: Any) -> None:
+        self._replies.append((future, outcome))
+        if not self._replies_are_announced:
+            self._replies_are_announced = True
+            self._events.call_soon_threadsafe(self._settle_replies)
 
-        return future, reply
+    def _settle_replies(self) -> None:
+        self._replies_are_announced = False
+        while self._replies:
+            self._settle(*self._replies.popleft())
 
     def _settle(self, future: asyncio.Future[Any], outcome: Any) -> None:
         self._unanswered.discard(future)

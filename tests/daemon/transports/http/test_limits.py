@@ -13,7 +13,7 @@ import pytest
 
 from osnnd.config.schema import Config
 from tests.daemon.transports.http.web import CONTROL_TOKEN, DATA_TOKEN, Web
-from tests.support import FAR, program, run
+from tests.support import FAR, run
 
 VECTOR = {"x": FAR}
 
@@ -113,7 +113,7 @@ def test_tls_serves_with_a_token_that_osnnctl_made(new_daemon):
 
 
 def test_without_the_extra_the_refusal_says_how_to_install_it(new_daemon):
-    code = f"import sys, runpy; sys.modules['uvicorn'] = None; runpy.run_path({program('osnnd')!r}, run_name='__main__')"
+    code = "import sys; sys.modules['uvicorn'] = None; from osnnd.cli.osnnd import main; main()"
     command = [sys.executable, "-c", code, "run", "--config", new_daemon().config, "--http"]
 
     assert "osnnd[web]" in subprocess.run(command, capture_output=True, text=True).stderr
