@@ -62,7 +62,7 @@ class Monitor:
             results = self._pending.records_for(self._model, found, now)
             self.detectors.observe(part, found, results, self._pending.next_number, now)
             self.totals.count_results(self._model.base.id, len(part))
-            self._learner.add_results(self._pending.next_number, part, found, now)
+            self._learner.add_results(self._pending.next_number, part, now)
         for judged in self._pending.add(part, results, now):
             verdicts = self._learner.add_verdicts(judged, now)
             self.unsaved = True

@@ -14,7 +14,7 @@ from numpy.lib.recfunctions import require_fields
 from osnnd.config.schema import Feedback
 from osnnd.core.rules.local import Weighed
 from osnnd.core.search.neighbours import Neighbours
-from osnnd.core.types import NONE, Ints, Mask
+from osnnd.core.types import NONE, Floats, Ints, Mask
 from osnnd.engine.feedback.answerers import Answerer, Answerers
 from osnnd.engine.feedback.explanation import explanation
 from osnnd.engine.feedback.ring import (
@@ -57,7 +57,7 @@ class PendingResults:
         return int(self._ring.ledger[NEXT])
 
     @property
-    def _oldest(self) -> int:
+    def oldest(self) -> int:
         return int(self._ring.ledger[OLDEST])
 
     def records_for(self, model: Model, found: Neighbours, now: float) -> Records:
@@ -80,8 +80,8 @@ class PendingResults:
     def enter(self, model: Model, results: int = 0) -> int:
         """The number of a model that is about to give so many results."""
         first = self.next_number
-        number = self.answerers.enter(model, first + results, self._oldest, self._ring.expire)
-        self.answerers[number].follow_step(model, first, self._oldest)
+        number = self.answerers.enter(model, first + results, self.oldest, self._ring.expire)
+        self.answerers[number].follow_step(model, first, self.oldest)
         return number
 
     def add(self, part: Part, fresh: Records, now: float) -> list[Verdicts]:
@@ -127,16 +127,17 @@ class PendingResults:
         return told and {"source": source, "id": row_id, **told}
 
     def explain_number(self, number: int) -> dict[str, Any] | None:
-        if not self._oldest <= number < self.next_number:
+        if not self.oldest <= number < self.next_number:
             return None
         record = self._ring.take(np.array([number]))
         model = self.answerers[record["model"].item()]
         model_id, rule = model.at(number)
         return {"model": model_id, "base": model.id, **explanation(record, model.classes, rule)}
 
-    def await_truth(self, numbers: Ints) -> Mask:
-        is_kept = (numbers >= self._oldest) & (numbers < self.next_number)
-        return np.asarray(is_kept & ~self._ring.column("settled", numbers))
+    def standing(self, numbers: Ints) -> tuple[Floats, Floats, Mask]:
+        """The two distances of results that are still here, and which have no truth yet."""
+        records = self._ring.take(numbers)
+        return records["distance"], records["other_distance"], ~records["settled"]
 
     def counts(self, now: float) -> dict[str, int]:
         self.expire(now)
@@ -156,19 +157,19 @@ class PendingResults:
         return {}
 
     def snapshot(self) -> dict[str, Any]:
-        records = self._ring.run(self._oldest, self.next_number)
-        return {"oldest": self._oldest, "records": records, **self.answerers.snapshot()}
+        records = self._ring.run(self.oldest, self.next_number)
+        return {"oldest": self.oldest, "records": records, **self.answerers.snapshot()}
 
     def changes(self, now: float) -> dict[str, Any]:
-        first, changes = max(self._saved_to, self._oldest), self.answerers.changes()
+        first, changes = max(self._saved_to, self.oldest), self.answerers.changes()
         if self._judged_since:
             numbers = np.concatenate(self._judged_since)
-            numbers = numbers[numbers >= self._oldest]
+            numbers = numbers[numbers >= self.oldest]
             numbers = np.union1d(numbers, self._ring.column("episode", numbers))
             changes |= {"judged": numbers, "judged_records": self._ring.take(numbers)}
         if changes or self._saved_to < self.next_number:
             records = self._ring.run(first, self.next_number)
-            changes |= {"oldest": self._oldest, "first": first, "records": records}
+            changes |= {"oldest": self.oldest, "first": first, "records": records}
         return changes
 
     def mark_saved(self, whole: bool) -> None:

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from osnnd.core.rules import Rule
-from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import Floats, Ints, Mask
 from osnnd.model import Model
 from osnnd.model.fingerprints import mixed
@@ -28,7 +27,8 @@ class Recent(NamedTuple):
 
     numbers: Ints
     vectors: Floats
-    doubts: Floats  # a row each, from `doubts_of`
+    distance: Floats  # to the nearest row
+    other_distance: Floats
     is_open: Mask  # it has no truth yet
     was_doubted: Mask
 
@@ -38,16 +38,6 @@ class Picks(NamedTuple):
 
     doubtful: Ints
     sampled: Ints
-
-
-@np.errstate(divide="ignore", invalid="ignore", over="ignore")
-def doubts_of(rule: Rule, found: Neighbours) -> Floats:
-    """Two columns: the doubt, which is 1 for a tie, and the distance to the nearest row."""
-    rival = (rule.max_distance or 0.0) if rule.single_class else found.other_distance
-    nearer = np.minimum(found.distance, rival)
-    doubts = nearer / np.maximum(found.distance, rival)
-    columns = doubts, found.distance if rule.single_class else nearer
-    return np.asarray(np.nan_to_num(np.column_stack(columns).astype(np.float32)))
 
 
 def choose(recent: Recent, model: Model, count: int) -> Picks:
@@ -66,7 +56,7 @@ def _by_worth(recent: Recent, is_taken: Mask, model: Model) -> Iterator[int]:
     if is_taken.all():
         return
     distances = distance_table(model, recent.vectors, recent.vectors)
-    doubts, to_row = recent.doubts.astype(float).T
+    doubts, to_row = _doubts(recent, model.rule)
     weights = doubts / np.maximum(to_row, _TINY)
     left = np.minimum(to_row, distances[is_taken].min(axis=0, initial=np.inf))
 
@@ -82,3 +72,12 @@ def _by_worth(recent: Recent, is_taken: Mask, model: Model) -> Iterator[int]:
         else:
             left = np.minimum(left, distances[place])
             yield place
+
+
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
+def _doubts(recent: Recent, rule: Rule) -> tuple[Floats, Floats]:
+    """Each one's doubt, which is 1 for a tie, and its distance to the nearest row or negative."""
+    rival = (rule.max_distance or 0.0) if rule.single_class else recent.other_distance
+    nearer = np.minimum(recent.distance, rival)
+    doubts = np.nan_to_num(nearer / np.maximum(recent.distance, rival))
+    return doubts, np.nan_to_num(recent.distance if rule.single_class else nearer)

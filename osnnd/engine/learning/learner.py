@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 
 from osnnd.config.schema import Config
-from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import Ints, Mask
 from osnnd.engine.feedback.verdicts import RIGHT, Verdicts
 from osnnd.engine.input.block import Part
-from osnnd.engine.learning.asking import doubts_of
 from osnnd.engine.learning.inbox import Inbox
 from osnnd.engine.learning.waiting_vectors import WaitingVectors
 from osnnd.engine.stateful import Edit
@@ -45,9 +43,9 @@ class Learner:
         self._truths_too_late = 0
         self.mark_saved(whole=True)
 
-    def add_results(self, first: int, part: Part, found: Neighbours, now: float) -> None:
+    def add_results(self, first: int, part: Part, now: float) -> None:
         if self.is_on and (model := self._model).classes:
-            self.waiting.add(first, part, model.rows.dtype, doubts_of(model.rule, found), now)
+            self.waiting.add(first, part, model.rows.dtype, now)
 
     def add_verdicts(self, verdicts: Verdicts, now: float) -> Verdicts:
         """Returns those that may be measured, which leaves out the picks that were doubtful."""

@@ -28,12 +28,11 @@ def review(learner: Learner, pending: PendingResults, model: Model, limit: int) 
     count = limit - len(urgent)
     # Results from well before the latest step are likely to have been mended by it.
     latest = learner.waiting.end - max(_FEWEST_LOOKED_AT, _LOOKED_AT_EACH * count)
-    numbers, vectors, doubts = learner.waiting.sample(
-        min(latest, learner.stepped_at), _MOST_LOOKED_AT
-    )
-    recent = Recent(
-        numbers, vectors, doubts, pending.await_truth(numbers), learner.were_doubted(numbers)
-    )
+    since = max(min(latest, learner.stepped_at), pending.oldest)
+    numbers, vectors = learner.waiting.sample(since, _MOST_LOOKED_AT)
+    distance, other_distance, is_open = pending.standing(numbers)
+    was_doubted = learner.were_doubted(numbers)
+    recent = Recent(numbers, vectors, distance, other_distance, is_open, was_doubted)
     doubtful, sampled = choose(recent, model, count)
     learner.mark_doubted(doubtful)
     picks = [

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-import msgpack
 import numpy as np
+from msgspec import msgpack
 
 from osnnd.core.types import Floats, Ints
 from osnnd.engine.input.block import Part
@@ -21,7 +21,6 @@ class _Chunk(NamedTuple):
     first: int
     time: float
     vectors: Floats
-    doubts: Floats
     notes: bytes  # the runs of sources, the ids and the metas, as msgpack
 
     @property
@@ -30,7 +29,7 @@ class _Chunk(NamedTuple):
 
     @property
     def size(self) -> int:
-        return self.vectors.nbytes + self.doubts.nbytes + len(self.notes) + _CHUNK_BYTES
+        return self.vectors.nbytes + len(self.notes) + _CHUNK_BYTES
 
 
 class Found(NamedTuple):
@@ -56,9 +55,9 @@ class WaitingVectors:
         return self._chunks[-1].end if self._chunks else 0
 
     @np.errstate(over="ignore", under="ignore")
-    def add(self, first: int, part: Part, dtype: Any, doubts: Floats, now: float) -> None:
-        notes = msgpack.packb([part.runs, part.ids, part.metas])
-        self._append(_Chunk(first, now, part.x.astype(dtype), doubts, notes))
+    def add(self, first: int, part: Part, dtype: Any, now: float) -> None:
+        notes = msgpack.encode([part.runs, part.ids, part.metas])
+        self._append(_Chunk(first, now, part.x.astype(dtype), notes))
 
     def clear(self) -> None:
         self._drop(slice(None))
@@ -72,7 +71,7 @@ class WaitingVectors:
     def find(self, numbers: Ints) -> Found:
         places, vectors, notes = [], [], list[Sequence[Any]]()
         for its_places, chunk, rows in self._located(numbers):
-            runs, ids, metas = msgpack.unpackb(chunk.notes)
+            runs, ids, metas = msgpack.decode(chunk.notes)
             sources = each_rows_source(runs)
             places.append(its_places)
             vectors.append(chunk.vectors[rows])
@@ -81,41 +80,37 @@ class WaitingVectors:
             return Found(numbers[:0], np.zeros((0, 1)), [])
         return Found(np.concatenate(places), np.concatenate(vectors), notes)
 
-    def sample(self, since: int, most: int) -> tuple[Ints, Floats, Floats]:
-        """The numbers, vectors and doubts of those from this number on, or of so many of them."""
+    def sample(self, since: int, most: int) -> tuple[Ints, Floats]:
+        """The numbers and vectors of those from this number on, or of so many of them."""
         numbers = np.arange(max(since, self._chunks[0].first if self._chunks else 0), self.end)
         if len(numbers) > most:
             numbers = numbers[np.argpartition(mixed(numbers.astype(np.uint64)), most)[:most]]
         parts = [
-            (numbers[places], chunk.vectors[rows], chunk.doubts[rows])
-            for places, chunk, rows in self._located(numbers)
+            (numbers[places], chunk.vectors[rows]) for places, chunk, rows in self._located(numbers)
         ]
         if not parts:
-            return numbers[:0], np.zeros((0, 1)), np.zeros((0, 2))
-        numbers, vectors, doubts = map(np.concatenate, zip(*parts, strict=True))
-        return numbers, vectors, doubts
+            return numbers[:0], np.zeros((0, 1))
+        numbers, vectors = map(np.concatenate, zip(*parts, strict=True))
+        return numbers, vectors
 
     def stored(self, since: int = 0) -> dict[str, Any]:
         """The chunks from this number on. Empty if there is none."""
         if not (chunks := self._chunks[bisect_right(self._chunks, since - 1, key=_FIRST) :]):
             return {}
-        firsts, times, vectors, doubts, notes = zip(*chunks, strict=True)
+        firsts, times, vectors, notes = zip(*chunks, strict=True)
         return {
-            "chunks": np.array([firsts, list(map(len, doubts)), list(map(len, notes))]),
+            "chunks": np.array([firsts, list(map(len, vectors)), list(map(len, notes))]),
             "times": np.array(times),
             "vectors": np.concatenate(vectors),
-            "doubts": np.concatenate(doubts),
             "notes": np.frombuffer(b"".join(notes), np.uint8),
         }
 
     def restore(self, stored: dict[str, Any]) -> None:
         row = byte = 0
         for (first, rows, size), time in zip(stored["chunks"].T, stored["times"], strict=True):
-            vectors, doubts = (
-                stored[name][row : row + rows].copy() for name in ("vectors", "doubts")
-            )
+            vectors = stored["vectors"][row : row + rows].copy()
             notes = stored["notes"][byte : byte + size].tobytes()
-            self._append(_Chunk(int(first), float(time), vectors, doubts, notes))
+            self._append(_Chunk(int(first), float(time), vectors, notes))
             row, byte = row + rows, byte + size
 
     def _located(self, numbers: Ints) -> Iterator[tuple[Ints, _Chunk, Ints]]:
