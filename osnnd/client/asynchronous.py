@@ -3,10 +3,11 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Awaitable, Coroutine
 from contextlib import closing, suppress
 from functools import cached_property
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar, cast
 
 import zmq
 
@@ -35,31 +36,38 @@ class Awaiting(Connection):
         return self
 
     async def __aexit__(self, failure: object = None, *_: object) -> None:
-        loop = asyncio.get_running_loop()
-        for socket, waiting in list(self._waiting.items()):
-            loop.remove_reader(socket.FD)
-            for woken in waiting:
-                woken.cancel()
-        self._waiting.clear()
+        self._is_closed = True
+        for socket, signals in self._signals.items():
+            asyncio.get_running_loop().remove_reader(socket.FD)
+            for signal in signals.values():
+                signal.set()
+        self._signals.clear()
         await asyncio.to_thread(self._exit, failure)
 
     async def close(self) -> None:
-        """Any task that still waits on this client is cancelled."""
+        """Any task that still waits on this client gets a `ValueError`."""
         await self.__aexit__()
 
     @cached_property
-    def _waiting(self) -> dict[_Socket, dict[asyncio.Future[None], int]]:
-        """For each socket, what its waiters wait for."""
+    def _signals(self) -> dict[_Socket, defaultdict[int, asyncio.Event]]:
+        """For each socket that is waited on, a signal for each of its events."""
         return {}
+
+    @cached_property
+    def _waiters(self) -> Counter[_Socket]:
+        return Counter()
 
     async def _perform(self, waits: Waits[T]) -> T:
         with closing(waits):
             await asyncio.sleep(0)  # or a client that never has to wait would starve other tasks
             try:
+                self._require_open()
                 wait = next(waits)
                 while True:
                     self._wake()
-                    wait = waits.send(await self._wait(wait))
+                    came = await self._wait(wait)
+                    self._require_open()
+                    wait = waits.send(came)
             except StopIteration as finished:
                 return finished.value  # type: ignore[no-any-return]
             finally:
@@ -68,23 +76,26 @@ class Awaiting(Connection):
     async def _wait(self, wait: Wait) -> bool:
         socket, events, seconds = wait
         loop = asyncio.get_running_loop()
-        if not (waiting := self._waiting.setdefault(socket, {})):
+        if socket not in self._signals:
+            self._signals[socket] = defaultdict(asyncio.Event)
             loop.add_reader(socket.FD, self._wake)
-        waiting[woken := loop.create_future()] = events
+        self._waiters[socket] += 1
         try:
+            signal = self._signals[socket][events]
             self._wake()
-            return await _within(seconds, woken)
+            return await _within(seconds, signal.wait())
         finally:
-            del waiting[woken]
-            if not waiting and self._waiting.pop(socket, None) is not None:
-                loop.remove_reader(socket.FD)
+            self._waiters[socket] -= 1
+            if not self._waiters[socket]:
+                del self._waiters[socket]
+                if self._signals.pop(socket, None) is not None:
+                    loop.remove_reader(socket.FD)
 
     def _wake(self) -> None:
-        for socket, waiting in self._waiting.items():
-            if events := socket.get(_EVENTS):
-                for woken, wanted in waiting.items():
-                    if events & wanted and not woken.done():  # type: ignore[operator]
-                        woken.set_result(None)
+        for socket, signals in self._signals.items():
+            events = cast(int, socket.get(_EVENTS))
+            for wanted in [wanted for wanted in signals if wanted & events]:
+                signals.pop(wanted).set()
 
 
 class AsyncControl(Awaiting, Controlling[Later[Reply], Later[int]]):
@@ -113,8 +124,11 @@ class AsyncClassifier(Awaiting, Classifying[Later[Result], Later[list[Result]]])
     _reader: asyncio.Task[None] | None = None
 
     async def __aexit__(self, failure: object = None, *_: object) -> None:
-        for unfinished in filter(None, (self._reader, *self._replies.values())):
-            unfinished.cancel()
+        if self._reader:
+            self._reader.cancel()
+        for reply in self._replies.values():
+            if not reply.done():
+                reply.set_result(b"")
         await super().__aexit__(failure)
 
     @cached_property
@@ -147,10 +161,10 @@ class AsyncClassifier(Awaiting, Classifying[Later[Result], Later[list[Result]]])
             yield Wait(self._socket, zmq.POLLIN, math.inf)
 
 
-async def _within(seconds: float, future: asyncio.Future[Any]) -> bool:
+async def _within(seconds: float, awaited: Awaitable[Any]) -> bool:
     try:
         async with asyncio.timeout(None if math.isinf(seconds) else seconds):
-            await future
+            await awaited
     except TimeoutError:
         return False
     return True

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
+from weakref import finalize
 
 import zmq
 
@@ -61,13 +62,22 @@ class Connection(ABC):
         self.endpoint = endpoint
         self.timeout = timeout
         self._keys = keys
+        self._is_closed = False
         self._context = zmq.Context()
+        self._sockets: list[zmq.Socket[bytes]] = []
+        # Collected in one pass with its sockets, a context would wait for them for ever.
+        finalize(self, _close_all, self._sockets).atexit = False
 
     @abstractmethod
     def _perform(self, waits: Waits[Any]) -> Any:
         """What the generator returns, or an awaitable of that."""
 
+    def _require_open(self) -> None:
+        if self._is_closed:
+            raise ValueError("The client is closed.")
+
     def _close(self) -> None:
+        self._is_closed = True
         self._context.destroy()
 
     def _exit(self, failure: object) -> None:
@@ -79,6 +89,7 @@ class Connection(ABC):
 
     def _make(self, kind: int, options: dict[int, int]) -> zmq.Socket[bytes]:
         socket = self._context.socket(kind)
+        self._sockets[:] = [*(other for other in self._sockets if not other.closed), socket]
         usual: dict[int, int] = {zmq.LINGER: 0, zmq.IPV6: is_ipv6(self.endpoint), **KEEPALIVE}
         for option, value in {**usual, **options}.items():
             socket.set(option, value)
@@ -121,6 +132,7 @@ class Blocking(Connection):
         self._close()
 
     def _perform(self, waits: Waits[T]) -> T:
+        self._require_open()
         with closing(waits):
             try:
                 socket, events, seconds = next(waits)
@@ -143,6 +155,11 @@ def send_when_possible(socket: zmq.Socket[bytes], frames: list[bytes], until: fl
             if (left := until - time.monotonic()) <= 0:
                 return False
             yield Wait(socket, zmq.POLLOUT, left)
+
+
+def _close_all(sockets: list[zmq.Socket[bytes]]) -> None:
+    for socket in sockets:
+        socket.close()
 
 
 def checked_reply(reply: dict[str, Any]) -> dict[str, Any]:

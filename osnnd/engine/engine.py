@@ -275,7 +275,8 @@ class Engine:
 
     @property
     def has_truths_to_learn(self) -> bool:
-        return bool(self._learner.inbox or (self.learnt.is_set_aside and not self.learnt.is_paused))
+        is_due = self._learner.inbox or (self.learnt.is_set_aside and not self.learnt.is_paused)
+        return bool(is_due and self._served.active.classes)
 
     def truths_to_learn(self, now: float) -> Batch:
         self._follow(now)

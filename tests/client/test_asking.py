@@ -3,6 +3,8 @@
 import asyncio
 import math
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -91,9 +93,9 @@ def test_many_tasks_share_a_classifier_through_cancellations_and_a_restart(daemo
             assert await asyncio.gather(*(label(classifier, n) for n in range(3_000))) == expected
 
             daemon.stop()
-            waiting = asyncio.gather(*(label(classifier, n) for n in range(50)))
+            waiting = asyncio.gather(*(label(classifier, n) for n in range(3_000)))
             await asyncio.to_thread(daemon.start)
-            assert await waiting == expected[:50]
+            assert await waiting == expected
             assert (await classifier.classify_batch([FAR]))[0].label is None
 
     asyncio.run(main())
@@ -147,6 +149,28 @@ def test_a_twin_that_finds_no_daemon_says_so_and_lets_other_tasks_run(folder):
             return await asyncio.gather(*tasks, return_exceptions=True)
 
     assert list(map(type, asyncio.run(main()))) == [Unreachable] * 4
+
+
+def test_a_client_that_is_closed_says_so_and_one_that_is_forgotten_hangs_nothing(daemon):
+    async def main():
+        async with AsyncSubscriber(daemon.output) as results:
+            waiting = asyncio.create_task(results.receive(PATIENCE))
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
+        for call in waiting, results.receive():
+            with pytest.raises(ValueError, match="closed"):
+                await call
+
+    asyncio.run(main())
+    code = f"""
+import asyncio, gc
+from osnnd.client import AsyncClassifier
+classifier = AsyncClassifier({daemon.request!r})
+print(asyncio.run(classifier.classify([0, 0])).label)
+del classifier
+gc.collect()
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], timeout=PATIENCE) == b"ant\n"
 
 
 def test_under_curve_only_a_listed_key_is_answered(new_daemon, folder):

@@ -58,8 +58,12 @@ def _show_review(reply: dict[str, Any]) -> None:
         say("No result is waiting for a truth.")
     if reply["held_back"]:
         say("These truths were held back, as their neighbours contradict them:")
-        rows = [(held["truth"] or "(unknown)", *_cells(held)) for held in reply["held_back"]]
-        say_table([("truth", "answer", "nearest", "score", "source/id and meta"), *rows])
+        rows = [
+            (str(held["row_id"] or ""), held["truth"] or "(unknown)", *_cells(held))
+            for held in reply["held_back"]
+        ]
+        say_table([("row", "truth", "answer", "nearest", "score", "source/id and meta"), *rows])
+        say("Correct one with `osnnctl feedback`, or confirm it with `osnnctl move ROW CLASS`.")
 
 
 def _cells(result: dict[str, Any]) -> tuple[str, ...]:

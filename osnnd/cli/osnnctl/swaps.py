@@ -91,6 +91,8 @@ def _show_swap(reply: dict[str, Any]) -> None:
         say(f"Serving {reply['model']} in place of {reply['previous']}.")
     else:
         say(f"Already serving {reply['model']}.")
+    if dropped := reply["learnt_dropped"]:
+        say(f"{dropped:,} vectors that were learnt from truth have been dropped.")
 
 
 def _cause(entry: dict[str, Any]) -> str:

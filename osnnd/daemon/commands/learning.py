@@ -22,7 +22,7 @@ from osnnd.store.history import is_edited_from
 from osnnd.wire.commands import Edit as EditRequest
 from osnnd.wire.commands import Enroll, Learn, Promote, Reload, Review, Rollback
 
-_UNDONE_WITHOUT_RENAMING = ("enroll", "threshold", "remove")
+_MIXING_NO_CLASSES = ("enroll", "threshold", "remove", "rename")
 
 
 @answer.register
@@ -51,7 +51,9 @@ def learn(request: Learn, job: Job) -> Change:
                 learnt.resumed() if request.action == "resume" else replace(learnt, is_paused=True)
             )
     request.check_deadline(time.time())
-    edit = Edit(learnt=learnt, learnt_through=batch.through)
+    # Until there is a class, the truths wait for `enroll`.
+    through = batch.through if job.active.classes or request.action == "reset" else 0
+    edit = Edit(learnt=learnt, learnt_through=through)
     return replace(job.unchanged(), edit=edit, is_logged=request.action != "now")
 
 
@@ -68,6 +70,10 @@ def with_learning(job: Job) -> Change:
         reply |= {"model": serving.id, "previous": before, "changed": serving.id != before}
     if "active" in reply:
         reply["active"] = serving.id
+    if "threshold_source" in reply:
+        reply |= serving.header.model_dump(include={"threshold", "threshold_source"})
+    if isinstance(job.request, Reload | Rollback | Promote):
+        reply["learnt_dropped"] = len(job.learnt.examples) - len(learnt.examples)
     edit = done.edit
     if learnt is not job.learnt:
         edit = replace(edit, learnt=learnt)
@@ -90,8 +96,9 @@ def _carried_on(job: Job, done: Change) -> Learnt:
     learnt = edit.learnt or job.learnt
     if learnt.is_empty and not len(learnt.trials):
         return learnt
-    if isinstance(request, Rollback) and _undid_a_plain_edit(job.store, before):
-        return replace(learnt.suited_to(base), is_set_aside=True)  # until the next step
+    if isinstance(request, Rollback) and (undone := _plain_edit(job.store, before)):
+        renamed = {undone["class"]: undone["from"][0]} if undone["cause"] == "rename" else {}
+        return replace(learnt.suited_to(base, renamed), is_set_aside=True)  # until the next step
     if isinstance(request, Reload | Rollback | Promote):
         return learnt.forgotten()
     if edit.erased:
@@ -103,12 +110,11 @@ def _carried_on(job: Job, done: Change) -> Learnt:
     return learnt
 
 
-def _undid_a_plain_edit(store: Store, undone: Model) -> bool:
-    made_it = [entry for entry in store.history[1:] if entry["model"] == undone.id]
-    return any(
-        entry["cause"] in _UNDONE_WITHOUT_RENAMING and entry["previous"] == store.state.active
-        for entry in made_it
-    )
+def _plain_edit(store: Store, undone: Model) -> dict[str, Any] | None:
+    """The history's entry for the edit that was undone, if it left each truth's class clear."""
+    step = undone.id, store.state.active
+    made_it = (entry for entry in store.history[1:] if (entry["model"], entry["previous"]) == step)
+    return next((entry for entry in made_it if entry["cause"] in _MIXING_NO_CLASSES), None)
 
 
 def _prepared(base: Model, learnt: Learnt, backend: Backend) -> Model:

@@ -72,8 +72,9 @@ def _named_by_truth(request: Enroll, examples: Examples) -> list[Named]:
     if not named:
         raise Refused(
             "not_found",
-            f"No vector is kept whose truth is {request.class_name!r}. They are kept only with "
-            "`from_truth = true` under [learn]. `osnnctl status` lists the names that truths gave.",
+            f"No vector is kept whose truth is {request.class_name!r}. Only the latest are, "
+            "while the daemon learns from truth, and until they are enrolled or it is reset. "
+            "Check the name against `osnnctl status`, or send the truths again.",
         )
     return named
 

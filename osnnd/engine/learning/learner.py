@@ -15,9 +15,11 @@ from osnnd.engine.learning.waiting_vectors import WaitingVectors
 from osnnd.engine.stateful import Edit
 from osnnd.errors import Refused
 from osnnd.model import Model
+from osnnd.model.edits.classes import is_blank
 from osnnd.model.fingerprints import FingerprintedNames
 from osnnd.model.learning import Examples, Learnt
 from osnnd.model.learning.examples import FACTS, are_standing
+from osnnd.wire.fields import Named, as_text
 
 _MOST_DOUBTED = 100_000
 _LONGEST_ON_DISK = 3_600.0  # seconds that a vector which has expired may stay in the saved changes
@@ -44,8 +46,11 @@ class Learner:
         self.mark_saved(whole=True)
 
     def add_results(self, first: int, part: Part, now: float) -> None:
-        if self.is_on and (model := self._model).classes:
-            self.waiting.add(first, part, model.rows.dtype, now)
+        if not self.is_on:
+            return
+        if self.waiting.dim not in (None, part.x.shape[1]):  # as a blank model allows
+            self._forget_vectors()
+        self.waiting.add(first, part, self._model.rows.dtype, now)
 
     def add_verdicts(self, verdicts: Verdicts, now: float) -> Verdicts:
         """Returns those that may be measured, which leaves out the picks that were doubtful."""
@@ -86,11 +91,15 @@ class Learner:
 
     def on_edit(self, model: Model, edit: Edit, erased: FingerprintedNames) -> dict[str, Any]:
         before, self._model, self._erased = self._model, model, erased
-        if edit.erased or not model.takes_input_of(before):  # any vector may be what is erased
-            self.waiting.clear()
-            self.inbox.change(lambda examples: examples.take(slice(0)))
-            self._needs_snapshot = True
+        if is_blank(before):
+            suits = is_blank(model) or self.waiting.dim == model.header.dim
+        else:
+            suits = model.takes_input_of(before)
+        if edit.erased or not suits:  # any vector may be what is erased
+            self._forget_vectors()
         elif model.base.id != before.base.id and self.inbox:
+            enrolled = set(edit.enrolled.names if edit.enrolled else ())
+            self.inbox.change(lambda old: _without(old, enrolled))
             self.inbox.change(lambda old: old.renamed(edit.renamed).with_facts(is_comparable=False))
             self._needs_snapshot = True
         if edit.learnt:
@@ -153,6 +162,11 @@ class Learner:
         self.learnt = Learnt.restored([step["learnt"] for step in saved if "learnt" in step][-1])
         self.expire(now)
 
+    def _forget_vectors(self) -> None:
+        self.waiting.clear()
+        self.inbox.change(lambda examples: examples.take(slice(0)))
+        self._needs_snapshot = True
+
     def _add_truths(self, verdicts: Verdicts, is_unbiased: Mask, now: float) -> None:
         places, vectors, notes = self.waiting.find(verdicts.numbers)
         self._truths_too_late += len(verdicts.numbers) - len(places)
@@ -179,3 +193,8 @@ class Learner:
         gone = {name for name in set(names) - self._model.code_of.keys() if name in erased}
         pairs = zip(names, codes, strict=True)
         return np.array([name not in gone and bool(name or code < 0) for name, code in pairs], bool)
+
+
+def _without(examples: Examples, named: set[Named]) -> Examples:
+    kept = [Named(source, as_text(row_id)) not in named for source, row_id, _ in examples.notes]
+    return examples.take(np.array(kept, bool))

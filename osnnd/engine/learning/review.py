@@ -54,10 +54,13 @@ def _offered(
 
 
 def _held_back(held: Examples, pending: PendingResults) -> list[dict[str, Any]]:
-    columns = held.facts["number"].tolist(), held.notes, held.names
+    facts = held.facts[["number", "row_id", "is_stranger"]].tolist()
     return [
-        _item(number, note, "doubt", pending) | {"truth": name or False}
-        for number, note, name in zip(*columns, strict=True)
+        _item(number, note, "doubt", pending)
+        | {"truth": name or False, "row_id": None if is_stranger else row_id}
+        for (number, row_id, is_stranger), note, name in zip(
+            facts, held.notes, held.names, strict=True
+        )
     ]
 
 

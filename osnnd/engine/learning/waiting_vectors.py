@@ -46,6 +46,7 @@ class WaitingVectors:
     def __init__(self, most_bytes: int) -> None:
         self.count = 0
         self.pushed_out = 0
+        self.dim: int | None = None  # of the latest vectors, even if they have gone
         self._most_bytes = most_bytes
         self._chunks: list[_Chunk] = []
         self._bytes = 0
@@ -61,6 +62,7 @@ class WaitingVectors:
 
     def clear(self) -> None:
         self._drop(slice(None))
+        self.dim = None
 
     def expire(self, before: float) -> bool:
         """Returns whether any vector went."""
@@ -130,6 +132,7 @@ class WaitingVectors:
         while self.end > chunk.first:  # a crash lost their results, so the numbers are used again
             self._drop(slice(-1, None))
         self._chunks.append(chunk)
+        self.dim = chunk.vectors.shape[1]
         self.count, self._bytes = self.count + len(chunk.vectors), self._bytes + chunk.size
         while self._bytes > self._most_bytes:
             self.pushed_out += len(self._chunks[0].vectors)

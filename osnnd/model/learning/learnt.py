@@ -102,8 +102,12 @@ class Learnt:
     def moved(self, chosen: Mask, name: str) -> Self:
         pairs = zip(chosen.tolist(), self.examples.names, strict=True)
         examples = replace(self.examples, names=[name if its else old for its, old in pairs])
-        confirmed = examples.facts["is_confirmed"] | chosen
-        return replace(self, examples=examples.with_facts(is_confirmed=confirmed))
+        facts = examples.facts
+        released = {
+            name: facts[name] & ~chosen for name in ("is_contradicted", "is_inside_another")
+        }
+        confirmed = examples.with_facts(is_confirmed=facts["is_confirmed"] | chosen, **released)
+        return replace(self, examples=confirmed)
 
     def _without_trials(self) -> Self:
         """The threshold leant on the negatives, and would be too loose without them."""

@@ -71,7 +71,9 @@ def without_negatives(model: Model) -> Model:
     if header.threshold_source == "learnt":
         earlier = header.threshold_without_negatives
         header = header.changed(threshold=earlier, threshold_source="searched")
-    header = header.changed(threshold_without_negatives=None, next_row_id=model.next_row_id)
+    header = header.changed(
+        negatives=False, threshold_without_negatives=None, next_row_id=model.next_row_id
+    )
     table = model.table.with_classes(np.arange(NONE, len(model.classes)))
     return _with_table(model, header, table.without_removed(), list(model.classes))
 

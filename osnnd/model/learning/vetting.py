@@ -9,7 +9,7 @@ import numpy as np
 from osnnd.core.search.neighbours import Exclusion, NearestRows
 from osnnd.core.types import NONE, Mask
 from osnnd.model.learning.examples import Examples
-from osnnd.model.learning.overlay import with_examples
+from osnnd.model.learning.overlay import takes_negatives, with_examples
 from osnnd.model.model import Model
 
 _VOTERS = 5
@@ -29,7 +29,9 @@ def vetted(examples: Examples, base: Model, new: int) -> Examples:
         examples.facts[n].copy() for n in ("is_contradicted", "is_inside_another")
     )
     open_to_doubt = ~examples.facts["is_confirmed"][first:]
-    contradicted[first:] = _are_contradicted(examples, first, base) & open_to_doubt
+    contradicted[first:] = (
+        takes_negatives(base) and _are_contradicted(examples, first, base) & open_to_doubt
+    )
     inside[first:] = _are_inside_another(examples.take(slice(first, None)), base) & open_to_doubt
     return examples.with_facts(is_contradicted=contradicted, is_inside_another=inside)
 

@@ -31,7 +31,9 @@ def decode_question(body: Packed, max_bytes: int) -> tuple[Vectors, bool]:
     source = read_text(fields["source"], "source") if "source" in fields else None
     if (observe := _BOOLEANS.get(bytes(fields.get("observe", b"\xc3")[:2]))) is None:
         raise Refused("bad_message", "observe must be true or false.")
-    if "ids" not in fields and "id" not in fields and (rows := count_nested(fields["x"])):
+    if "ids" not in fields and (rows := count_nested(fields["x"])):
+        if "id" in fields:
+            raise Refused("bad_message", "x is an array of rows, so send `ids` in place of `id`.")
         fields["ids"] = msgpack.packb([None] * _checked_count(rows))
     message = read_vectors(fields, source or DEFAULT_SOURCE, len(body), max_bytes)
     echoed = _checked_count(message.left) * sum(len(fields.get(key, b"")) for key in ("ts", "meta"))

@@ -146,6 +146,8 @@ def test_a_slip_is_held_back_and_a_correction_takes_its_row_out(session):
     assert session.labels([0.1, 0.1], MOVED_ANT) == ["ant", "bee"]
     assert [(h["id"], h["truth"]) for h in session.control.review()["held_back"]] == [(slip, "bee")]
     assert "held back" in session.daemon.ctl("review").stdout
+    session.control.move(session.control.review()["held_back"][0]["row_id"], "bee")
+    assert session.labels([0.1, 0.1]) == ["bee"]
     session.tell(slip, "ant")
     session.tell(wrong, "ant")
     session.control.learn("now")
@@ -195,6 +197,9 @@ def test_what_was_learnt_follows_the_operators_edits_and_a_reset_keeps_those(ses
     session.teach(MOVED_ANT, "ant")
     session.teach(MOVED_BEE, "bee")
 
+    control.rename("ant", "elk")
+    assert control.rollback()["learnt_dropped"] == 0
+    control.learn("now")
     control.rename("ant", "yak")
     control.enroll("dog", [[60, 60], [60.5, 60]])
     assert not control.enroll("eel", [[-60, 60]], dry_run=True)["changed"]
@@ -217,6 +222,66 @@ def test_an_export_answers_as_the_daemon_does(session, folder):
     assert session.control.reload(path)["model"] == model.id
     session.teach(MOVED_BEE, "bee")
     assert session.labels(*queries, MOVED_BEE) == ["ant", None, "cat", "bee"]
+    assert "1 vectors that were learnt" in session.daemon.ctl("reload", str(path)).stdout
+
+
+@pytest.mark.parametrize(
+    ("cmd", "keys"),
+    [
+        ("rename", {"from": "cat", "to": "elk"}),
+        ("merge", {"from": "cat", "to": "bee"}),
+        ("enroll", {"class": "dog", "x": [60, 60]}),
+        ("remove", {"row_ids": [8]}),
+        ("threshold", {"value": 0.7}),
+        ("erase", {"class": "cat"}),
+    ],
+)
+def test_an_export_with_negatives_can_be_edited(session, cmd, keys):
+    session.teach(MOVED_ANT, "ant")
+    session.teach(STRANGER, False)
+    session.daemon.ask("reload", data=session.daemon.ask("export")["data"])
+
+    assert session.daemon.ask(cmd, **keys)["changed"]
+
+    assert session.labels(MOVED_ANT, STRANGER, CENTRES["bee"]) == ["ant", "ant", "bee"]
+
+
+def test_truths_teach_a_daemon_that_starts_with_nothing(new_session):
+    session = new_session()
+    session.daemon.configure(model=None, state_dir="empty-state")
+    session.restart()
+    session.send([1, 2, 3], truth="ant")
+    for name in ("ant", "bee", "cat"):
+        for shift in (0, 0.5, -0.5):
+            session.teach(np.add(CENTRES[name], shift).tolist(), name)
+    unjudged = session.send(STRANGER)["id"]
+    assert [pick["id"] for pick in session.control.review()["results"]] == [unjudged]
+    session.restart()
+
+    assert session.control.enroll("ant", from_truth=True)["added"] == 3
+    session.teach([0.2, 0.2], "ant")
+    assert session.status("rows") == (1,)
+    assert session.control.review()["results"]
+    assert session.control.enroll("bee", from_truth=True)["added"] == 3
+    assert session.labels(CENTRES["ant"], CENTRES["bee"], CENTRES["cat"]) == ["ant", "bee", None]
+
+
+def test_the_threshold_follows_the_truths_unless_the_operator_set_it(new_session):
+    session = new_session(small_model(threshold=None))
+    control, random = session.control, np.random.default_rng(0)
+    own = control.status()["threshold"]
+    for shift in random.uniform(0, 0.1, 10):
+        session.send([4.6 + shift, 0], truth="ant")
+        session.send([500 + shift, -300], truth=False)
+
+    control.learn("now")
+
+    reply = control.threshold(max_distance=1e6)
+    assert (reply["threshold"] > own, reply["threshold_source"]) == (True, "learnt")
+    assert reply["threshold"] == control.status()["threshold"]
+    control.threshold(0.5)
+    session.teach([4.7, 0], "ant")
+    assert control.status()["threshold"] == 0.5
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])

@@ -116,4 +116,6 @@ def _as_text(message: Frames) -> bytes:
     """A source's name could hold a line break, so it appears only inside the JSON."""
     topic, body = message
     data = to_json({"topic": topic.decode(), **msgpack.unpackb(body, timestamp=1)})
+    for line_break in "\x85\u2028\u2029":  # which some clients split at too
+        data = data.replace(line_break.encode(), b"\\u%04x" % ord(line_break))
     return b"event: %b\ndata: %b\n\n" % (topic.partition(b"/")[0], data)

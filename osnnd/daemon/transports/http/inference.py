@@ -12,6 +12,7 @@ from osnnd.daemon.transports.http import bodies, tensors
 from osnnd.daemon.transports.http.bridge import Bridge
 from osnnd.daemon.transports.http.routes import Endpoint
 from osnnd.errors import Refused, suggestion
+from osnnd.limits import MAX_ASKED_ROWS, MAX_NAME_BYTES
 from osnnd.wire.codec.arrays import pack_rows
 from osnnd.wire.commands import Status
 from osnnd.wire.events import BadInput, Results
@@ -74,8 +75,11 @@ class InferenceRoutes:
         inference, binary = _split(body, request.headers.get(_JSON_LENGTH))
         wanted = _wanted_outputs(inference)
         rows = tensors.read_rows(inference.inputs[0], binary)
+        if len(rows) > MAX_ASKED_ROWS or len(inference.id or "") > MAX_NAME_BYTES:
+            limits = f"{MAX_ASKED_ROWS:,} rows, and an id of {MAX_NAME_BYTES} bytes"
+            raise Refused("too_large", f"A request may have {limits}. Send less.")
         keys = {key: inference.parameters.get(key) for key in _PASSED_ON}
-        question = keys | {"x": pack_rows(rows), "ids": [None] * len(rows)}
+        question = keys | {"x": pack_rows(rows), "ids": _row_ids(inference.id, len(rows))}
         answer = await self._bridge.ask(bodies.packed(question), request.scope["peer"])
         columns, outputs, pieces = _columns(answer), [], []
         for name, is_binary in wanted.items():
@@ -113,6 +117,13 @@ def _split(body: bytes, json_length: str | None) -> tuple[tensors.Inference, byt
     if [tensor.name for tensor in inference.inputs] != ["x"]:
         raise Refused("bad_message", "Send one input, named x, with a row for each vector.")
     return inference, body[end:]
+
+
+def _row_ids(request_id: str | None, rows: int) -> list[str | None]:
+    """So that their truths can follow."""
+    if not request_id or rows == 1:
+        return [request_id or None] * rows
+    return [f"{request_id}/{row}" for row in range(rows)]
 
 
 def _wanted_outputs(inference: tensors.Inference) -> dict[str, bool]:

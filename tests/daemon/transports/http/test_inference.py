@@ -57,11 +57,11 @@ def test_each_form_of_a_tensor_gets_the_models_answers(client):
 def test_only_the_outputs_that_are_asked_for_come_each_in_its_form(client, web):
     outputs = [triton.InferRequestedOutput("label", False), triton.InferRequestedOutput("unknown")]
 
-    reply = client.infer("osnnd", tensor(ROWS), outputs=outputs, parameters={"source": "door"})
+    reply = client.infer("osnnd", tensor(ROWS), "", outputs, "r", parameters={"source": "door"})
 
     assert reply.as_numpy("label").tolist() == ["bee", "", "ant"]
     assert (reply.as_numpy("unknown").sum(), reply.as_numpy("score")) == (1, None)
-    assert list(web.daemon.ask("status")["drift"]["sources"]) == ["door"]
+    assert web.daemon.ask("explain", source="door", id="r/2")["label"] == "ant"
 
 
 def test_a_mistake_is_an_error_that_names_its_cause(client, web):

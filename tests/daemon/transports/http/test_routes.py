@@ -92,7 +92,7 @@ def test_many_clients_each_get_their_own_answers(web):
 
 
 def test_events_are_those_of_the_output_socket_and_a_name_stays_text(web):
-    web.call("/v1/classify", {"x": FAR, "source": (source := "door\n\ndata: x")})
+    web.call("/v1/classify", {"x": FAR, "source": (source := "door\n\ndata: x\u2028")})
     alerts, events = web.daemon.listener("unknown/"), web.events("topic=unknown/&topic=model/")
 
     web.call("/v1/classify", {"x": [CENTRES["ant"], FAR], "source": source})
