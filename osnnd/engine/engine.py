@@ -111,11 +111,11 @@ class Engine:
     def ask(self, question: Question, now: float) -> None:
         """Queue a question, or raise `Refused`. It ends up in a later block's `finished`."""
         self._counts.requests += 1
-        self._intake.ask(question, now)
+        self._intake.questions.ask(question, now)
 
     def overdue_questions(self, now: float) -> list[tuple[Question, Refused]]:
         """Drop those that have waited too long."""
-        return self._intake.overdue_questions(now)
+        return self._intake.questions.overdue(now)
 
     def next_block(self, most_rows: int, now: float) -> Block:
         return self._intake.next_block(self._served, most_rows, now)

@@ -113,6 +113,14 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
         rule = f"{rule}, " * (len(status["classes"]) != 1) + f"maximum distance {max_distance:.6g}"
     edits = "; its live edits are not exported" if status["unsaved_edits"] else ""
     dim = f"{status['dim']:,}" if status["dim"] else "any number of"
+    dropped = counts(status["requests_dropped"])
+    asked = f"{status['requests']:,}" + (f"; dropped: {dropped}" if dropped else "")
+    endpoints = status["endpoints"]
+    listening = (
+        f"{name} {', '.join(its if isinstance(its, list) else [its])}"
+        for name in ("input", "output", "request", "http", "metrics")
+        if (its := endpoints[name])
+    )
     rows = [
         ("model", f"{status['model']}, {rule}{edits}"),
         ("input", f"{dim} features{embedder}, {status['metric']}"),
@@ -120,8 +128,10 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
         *([("", status["needs"])] if status["needs"] else []),
         ("started", f"{local_time(status['started'])}. {status['startup']['message']}"),
         *_unclean_rows(status["startup"]),
+        ("listens", "; ".join(listening)),
         ("vectors", counts(status, "received", "classified", "unknown", "queued") + rate),
         ("losses", counts(status, "dropped", "missed", "invalid") + causes),
+        *([("requests", asked)] if status["requests"] or dropped else []),
         ("feedback", counts(status["feedback"])),
         *_drift_rows(status["drift"]),
         *_learning_rows(status["learn"]),

@@ -91,7 +91,7 @@ def _show_swap(reply: dict[str, Any]) -> None:
         say(f"Serving {reply['model']} in place of {reply['previous']}.")
     else:
         say(f"Already serving {reply['model']}.")
-    if dropped := reply["learnt_dropped"]:
+    if dropped := reply.get("learnt_dropped"):
         say(f"{dropped:,} vectors that were learnt from truth have been dropped.")
 
 

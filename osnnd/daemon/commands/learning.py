@@ -72,8 +72,9 @@ def with_learning(job: Job) -> Change:
         reply["active"] = serving.id
     if "threshold_source" in reply:
         reply |= serving.header.model_dump(include={"threshold", "threshold_source"})
-    if isinstance(job.request, Reload | Rollback | Promote):
-        reply["learnt_dropped"] = len(job.learnt.examples) - len(learnt.examples)
+    dropped = len(job.learnt.examples) - len(learnt.examples)
+    if dropped and isinstance(job.request, Reload | Rollback | Promote):
+        reply["learnt_dropped"] = dropped
     edit = done.edit
     if learnt is not job.learnt:
         edit = replace(edit, learnt=learnt)

@@ -8,19 +8,14 @@ from typing import Any
 from osnnd.config.schema import Input
 from osnnd.engine.counts import Counts
 from osnnd.engine.input.block import Block
-from osnnd.engine.input.questions import QuestionQueue
+from osnnd.engine.input.question_intake import QuestionIntake
 from osnnd.engine.input.queue import MessageQueue, Waiting
 from osnnd.engine.input.sources import Sources
 from osnnd.engine.served_models import ServedModels
-from osnnd.errors import Refused, listing
+from osnnd.errors import Refused
 from osnnd.wire.events import BadInput, Dropped, Event
 from osnnd.wire.fields import Id, LateTruth
 from osnnd.wire.messages import Fault, Feedback, Message, Rejected, Vectors
-from osnnd.wire.questions import Question
-
-_ONLY_THE_SHADOWS = Refused(
-    "wrong_embedder", "Only the shadow takes this embedder, and it gives no answers. Promote it."
-)
 
 
 class Intake:
@@ -28,8 +23,8 @@ class Intake:
 
     def __init__(self, settings: Input, counts: Counts, run: str) -> None:
         self.queue = MessageQueue(settings.queue_bytes, settings.queue_seconds)
-        self.questions = QuestionQueue(settings.queue_bytes, settings.queue_seconds)
         self.sources = Sources()
+        self.questions = QuestionIntake(settings, counts, self.sources, self._complete)
         self._stream_was_passed_over = False
         self._sheds = settings.socket == "sub"  # otherwise the senders wait
         self._wanted = frozenset(settings.sources)
@@ -58,29 +53,11 @@ class Intake:
             self.queue.add(message, now)
         return self._shed(now) if self.queue.room < 0 else []
 
-    def ask(self, question: Question, now: float) -> None:
-        """Queue it, or raise `Refused`."""
-        message = question.message
-        if question.observe:
-            if self._wanted and message.source not in self._wanted:
-                raise Refused(
-                    "bad_request",
-                    f"The daemon ignores the source {message.source!r}. "
-                    f"Give `source` as one of: {listing(sorted(self._wanted))}.",
-                )
-            self.sources.hear(message, now)
-            self._counts.received += message.left
-        if not self.questions.add(question, now):
-            raise self._drop(question)
-
-    def overdue_questions(self, now: float) -> list[tuple[Question, Refused]]:
-        return [(question, self._drop(question)) for question in self.questions.shed(now)]
-
     def next_block(self, served: ServedModels, most_rows: int, now: float) -> Block:
         """Take what is waiting, oldest first."""
         block = Block(served, dropped=self._shed(now))
         if self.questions and not (self._stream_was_passed_over and self.queue):
-            self._take_questions(block, most_rows // 2 if self.queue else most_rows)
+            self.questions.fill(block, most_rows // 2 if self.queue else most_rows)
         self._stream_was_passed_over = block.is_closed or not block.is_observed
         while self.queue and block.rows < most_rows and block.is_observed and not block.is_closed:
             waiting = self.queue.first()
@@ -117,48 +94,6 @@ class Intake:
             elif isinstance(message, Feedback):
                 self._counts.dropped_feedback += 1
         return dropped
-
-    def _drop(self, question: Question) -> Refused:
-        self._counts.requests_dropped["overloaded"] += 1
-        self._counts.dropped += question.message.left * question.observe
-        return Refused("overloaded", "The daemon is too far behind. Ask again later, or ask less.")
-
-    def _take_questions(self, block: Block, most_rows: int) -> None:
-        """Each asker in turn. A block is observed or not, as a whole."""
-        block.is_observed = self.questions.next_in_turn().question.observe
-        while self.questions and block.rows < most_rows and not block.is_closed:
-            question, since = self.questions.next_in_turn()
-            if question.observe != block.is_observed:
-                return
-            count = min(question.message.left, most_rows - block.rows)
-            block.rows += count
-            self._take_asked(question, count, block, since)
-            if not question.message.left:
-                block.finished.append(question)
-            self.questions.end_turn()
-
-    def _take_asked(self, question: Question, count: int, block: Block, since: float) -> None:
-        message, served, first = question.message, block.served, len(question.rows)
-        question.model = served.active.id
-        question.rows += [None] * count
-        if (model := served.model_for(message.embedder)) is served.active:
-            dim = message.x.next_dim() if served.is_blank else served.active.header.dim
-            rows = message.take(count, dim)
-            faults, bad = rows.faults, rows.bad_places
-            if rows.ids:
-                block.live.add(message.source, rows, self._complete(rows.ids))
-                block.arrivals += [(since, len(rows.ids))] * question.observe
-                block.asked += [(question, first + at) for at in range(count) if at not in bad]
-        else:
-            reason = model if isinstance(model, Refused) else _ONLY_THE_SHADOWS
-            faults, bad = message.skip(count, reason), range(count)
-        for place, (row_id, reason) in zip(sorted(bad), faults, strict=True):
-            error = BadInput(message.source, row_id, reason.code, reason.message)
-            question.rows[first + place] = error
-            if question.observe:
-                block.errors.append(error)
-                self._counts.invalid_rows += 1
-                self._counts.invalid_by_code[reason.code] += 1
 
     def _take(self, message: Vectors, count: int, block: Block, since: float) -> list[Fault]:
         model = block.served.model_for(message.embedder)

@@ -12,9 +12,10 @@ import pytest
 from sklearn.datasets import load_digits
 
 from osnnd.backends.cluster.reconciler import Reconciler
+from osnnd.client import Classifier
 from osnnd.config.schema import Compute
 from osnnd.errors import Refused
-from osnnd.model import FitOptions, fit
+from osnnd.model import FitOptions, fit, load_bytes
 from tests.ray_cluster import local_cluster
 from tests.support import PATIENCE, balanced, run, run_json
 
@@ -36,10 +37,10 @@ def cluster():
 
 @pytest.fixture
 def on_ray(new_daemon, cluster):
-    def start(**compute):
+    def start(more=(), **compute):
         settings = {"backend": "ray", "address": cluster.address, **compute}
         settings = {f"compute__{key}": value for key, value in settings.items()}
-        return new_daemon(FIRST, input__socket="pull", **settings).start()
+        return new_daemon(FIRST, input__socket="pull", **settings, **dict(more)).start()
 
     return start
 
@@ -117,6 +118,23 @@ def new_reconciler(cluster):
     for reconciler in made:
         reconciler.close()
     psutil.wait_procs(workers, PATIENCE)
+
+
+def test_what_is_learnt_and_asked_on_shards_is_answered_as_it_is_locally(on_ray):
+    daemon = on_ray({"learn__from_truth": True, "request__bind": "ipc://ask.sock"}, shards=2)
+
+    with Classifier(daemon.request, timeout=PATIENCE) as classifier:
+        classifier.classify_batch(X[900:1300], truths=Y[900:1300])
+        assert daemon.ask("learn", action="now")["learn"]["negatives"]
+        before = daemon.ask("status")["compute"]["remote_blocks"]
+        results = classifier.classify_batch(X[1300:])
+
+    model = load_bytes(daemon.ask("export")["data"])
+    expected = model.answer(model.search(X[1300:]))
+    assert [(r.label, r.ratio) for r in results] == [
+        *zip(expected.labels, expected.ratios, strict=True)
+    ]
+    assert daemon.ask("status")["compute"]["remote_blocks"] > before
 
 
 def test_a_study_takes_the_free_cpus_and_finds_what_it_finds_alone(cluster, folder, new_reconciler):

@@ -20,7 +20,7 @@ def test_the_scenes_on_a_two_node_cluster():
     pytest_alone = sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"
     scenes = Path(__file__).with_name("ray_scenes.py")
 
-    assert "4 passed" in run_privately(*pytest_alone, scenes, cwd=ROOT, timeout=600)
+    assert "5 passed" in run_privately(*pytest_alone, scenes, cwd=ROOT, timeout=600)
 
 
 @needs_ray

@@ -198,7 +198,7 @@ def test_what_was_learnt_follows_the_operators_edits_and_a_reset_keeps_those(ses
     session.teach(MOVED_BEE, "bee")
 
     control.rename("ant", "elk")
-    assert control.rollback()["learnt_dropped"] == 0
+    assert "learnt_dropped" not in control.rollback()
     control.learn("now")
     control.rename("ant", "yak")
     control.enroll("dog", [[60, 60], [60.5, 60]])
@@ -225,25 +225,22 @@ def test_an_export_answers_as_the_daemon_does(session, folder):
     assert "1 vectors that were learnt" in session.daemon.ctl("reload", str(path)).stdout
 
 
-@pytest.mark.parametrize(
-    ("cmd", "keys"),
-    [
-        ("rename", {"from": "cat", "to": "elk"}),
-        ("merge", {"from": "cat", "to": "bee"}),
-        ("enroll", {"class": "dog", "x": [60, 60]}),
-        ("remove", {"row_ids": [8]}),
-        ("threshold", {"value": 0.7}),
-        ("erase", {"class": "cat"}),
-    ],
-)
-def test_an_export_with_negatives_can_be_edited(session, cmd, keys):
+def test_an_export_with_negatives_can_be_edited(session):
     session.teach(MOVED_ANT, "ant")
     session.teach(STRANGER, False)
-    session.daemon.ask("reload", data=session.daemon.ask("export")["data"])
+    data = session.daemon.ask("export")["data"]
 
-    assert session.daemon.ask(cmd, **keys)["changed"]
-
-    assert session.labels(MOVED_ANT, STRANGER, CENTRES["bee"]) == ["ant", "ant", "bee"]
+    for cmd, keys in {
+        "rename": {"from": "cat", "to": "elk"},
+        "merge": {"from": "cat", "to": "bee"},
+        "enroll": {"class": "dog", "x": [60, 60]},
+        "remove": {"row_ids": [8]},
+        "threshold": {"value": 0.7},
+        "erase": {"class": "cat"},
+    }.items():
+        assert session.daemon.ask("reload", data=data, discard_edits=True)["ok"]
+        assert session.daemon.ask(cmd, **keys)["changed"]
+        assert session.labels(MOVED_ANT, STRANGER, CENTRES["bee"]) == ["ant", "ant", "bee"]
 
 
 def test_truths_teach_a_daemon_that_starts_with_nothing(new_session):
