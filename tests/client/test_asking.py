@@ -188,12 +188,11 @@ def test_under_curve_only_a_listed_key_is_answered(new_daemon, folder):
             stranger.classify(FAR)
 
 
-@pytest.mark.parametrize("options", [[], ["--json"]])
-def test_osnnctl_classify_prints_what_predict_does(daemon, folder, options):
+def test_osnnctl_classify_prints_what_predict_does(daemon, folder):
     (table := folder / "rows.csv").write_text("photo,p,q\n=a.jpg,0.1,0\nb.jpg,5,0\nc.jpg,90,90\n")
-    arguments = table, "--id", "photo", *options
 
-    printed = daemon.ctl("classify", *map(str, arguments)).stdout
+    for arguments in [table, "--id", "photo"], [table, "--ignore", "photo", "--json"]:
+        printed = daemon.ctl("classify", *map(str, arguments)).stdout
 
-    assert printed == run("osnnd", "predict", saved(small_model(), folder), *arguments).stdout
-    assert printed.count("far") == 2
+        assert printed == run("osnnd", "predict", saved(small_model(), folder), *arguments).stdout
+        assert printed.count("far") == 2

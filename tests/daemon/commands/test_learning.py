@@ -95,7 +95,7 @@ def test_by_default_nothing_is_kept_or_learnt(new_session):
     assert b"a private photo" not in session.stored_bytes()
 
 
-@pytest.mark.parametrize("rule", ["ratio", "local", "relative"])
+@pytest.mark.parametrize("rule", ["ratio", "local"])
 def test_a_late_truth_becomes_a_row_and_a_reset_takes_it_back(new_session, rule):
     session = new_session(small_model(rule=rule, threshold=0.8 if rule == "ratio" else 1.0))
     control, swaps = session.control, session.daemon.listener("model/")

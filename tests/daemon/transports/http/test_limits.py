@@ -137,19 +137,23 @@ def test_a_body_is_limited_in_each_form(new_daemon):
     assert process.memory_info().rss - before < 100e6
 
 
-def test_idle_and_stalled_clients_are_cut_and_cost_the_others_nothing(web):
+def test_idle_and_stalled_clients_are_cut_and_cost_the_others_nothing(own_web):
     head = b"HTTP/1.1\r\nHost: localhost\r\n"
     with ExitStack() as stack:
-        idle = [stack.enter_context(web.raw()) for _ in range(300)]
+        idle = [stack.enter_context(own_web.raw()) for _ in range(300)]
         silent = stack.enter_context(
-            web.raw(b"POST /v1/classify " + head + b"Content-Length: 9\r\n\r\n{")
+            own_web.raw(b"POST /v1/classify " + head + b"Content-Length: 9\r\n\r\n{")
         )
-        deaf = stack.enter_context(web.raw(b"GET /v1/events?topic=label/ " + head + b"\r\n"))
+        deaf = stack.enter_context(own_web.raw(b"GET /v1/events?topic=label/ " + head + b"\r\n"))
         assert b"200" in deaf.recv(20)
 
         for _ in range(30):
-            assert web.call("/v1/classify", {"x": [FAR] * 100, "meta": "a" * 10_000}).status == 200
+            assert (
+                own_web.call("/v1/classify", {"x": [FAR] * 100, "meta": "a" * 10_000}).status == 200
+            )
 
         assert [connection.recv(1) for connection in (idle[0], idle[-1], silent)] == [b""] * 3
-        status = web.daemon.status_when(lambda its: its["requests_dropped"].get("too_slow") == 2)
+        status = own_web.daemon.status_when(
+            lambda its: its["requests_dropped"].get("too_slow") == 2
+        )
     assert status["requests_dropped"].keys() == {"connections", "events", "too_slow"}

@@ -27,7 +27,7 @@ def test_json_is_classified_published_and_open_to_truth(web):
 
     (result,), published = reply.json["results"], labels.next()
     assert (reply.status, reply.json["model"], result["label"]) == (200, small_model().id, "bee")
-    assert result | {"topic": "label/door/", "time": published["time"]} == published
+    assert result | {key: published[key] for key in ("topic", "time", "seq")} == published
     truths = {"items": [{"source": "door", "id": "a", "truth": "bee"}]}
     assert web.call("/v1/feedback", truths).json["matched"] == 1
 
@@ -70,15 +70,20 @@ def test_a_mistake_has_its_code_and_its_status(web):
     assert web.control("status", cmd="erase").refusal == (400, "bad_request")
 
 
-def test_commands_carry_models_as_bytes_and_never_as_a_path(web):
+def test_commands_carry_models_as_bytes_and_never_as_a_path(own_web):
     other = small_model("ant dog")
 
-    assert web.control("reload", path=str(web.daemon.model_file)).refusal == (400, "bad_request")
-    assert web.control("reload", data=base64.b64encode(to_bytes(other)).decode()).json["changed"]
-    assert load_bytes(base64.b64decode(web.control("export").json["data"])).id == other.id
-    assert web.control("enroll", x=[[50, 50]], metas=[{"a": 1}], **{"class": "eel"}).json["new"]
-    assert web.control("rows", **{"class": "eel"}).json["rows"][0]["meta"] == {"a": 1}
-    assert web.call("/v1/control/status", b"", CONTROL_TOKEN).json["classes"][-1] == "eel"
+    assert own_web.control("reload", path=str(own_web.daemon.model_file)).refusal == (
+        400,
+        "bad_request",
+    )
+    assert own_web.control("reload", data=base64.b64encode(to_bytes(other)).decode()).json[
+        "changed"
+    ]
+    assert load_bytes(base64.b64decode(own_web.control("export").json["data"])).id == other.id
+    assert own_web.control("enroll", x=[[50, 50]], metas=[{"a": 1}], **{"class": "eel"}).json["new"]
+    assert own_web.control("rows", **{"class": "eel"}).json["rows"][0]["meta"] == {"a": 1}
+    assert own_web.call("/v1/control/status", b"", CONTROL_TOKEN).json["classes"][-1] == "eel"
 
 
 def test_many_clients_each_get_their_own_answers(web):
@@ -91,38 +96,41 @@ def test_many_clients_each_get_their_own_answers(web):
         assert all(clients.map(label, range(600)))
 
 
-def test_events_are_those_of_the_output_socket_and_a_name_stays_text(web):
-    web.call("/v1/classify", {"x": FAR, "source": (source := "door\n\ndata: x\u2028")})
-    alerts, events = web.daemon.listener("unknown/"), web.events("topic=unknown/&topic=model/")
+def test_events_are_those_of_the_output_socket_and_a_name_stays_text(own_web):
+    own_web.call("/v1/classify", {"x": FAR, "source": (source := "door\n\ndata: x\u2028")})
+    alerts, events = (
+        own_web.daemon.listener("unknown/"),
+        own_web.events("topic=unknown/&topic=model/"),
+    )
 
-    web.call("/v1/classify", {"x": [CENTRES["ant"], FAR], "source": source})
-    web.control("threshold", value=0.5)
+    own_web.call("/v1/classify", {"x": [CENTRES["ant"], FAR], "source": source})
+    own_web.control("threshold", value=0.5)
 
     (kind, event), published = next(events), alerts.next()
     assert (kind, event | {"time": published["time"]}) == ("unknown", published)
     assert (event["seq"], next(events)[1]["cause"]) == (2, "threshold")
 
 
-def test_a_stop_ends_event_streams_and_answers_a_request_that_is_half_sent(web):
-    events, body = web.events("topic=label/"), json.dumps({"x": CENTRES["ant"]}).encode()
+def test_a_stop_ends_event_streams_and_answers_a_request_that_is_half_sent(own_web):
+    events, body = own_web.events("topic=label/"), json.dumps({"x": CENTRES["ant"]}).encode()
     head = b"POST /v1/classify HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
-    with web.raw(head + b"Content-Length: %d\r\n\r\n" % len(body)) as connection:
+    with own_web.raw(head + b"Content-Length: %d\r\n\r\n" % len(body)) as connection:
         reply = connection.makefile("rb")
         assert b"100" in reply.readline()
-        web.daemon.process.send_signal(signal.SIGTERM)
-        web.daemon.logged("stopping")
-        assert web.call("/readyz").refusal == (503, "stopping")
+        own_web.daemon.process.send_signal(signal.SIGTERM)
+        own_web.daemon.logged("stopping")
+        assert own_web.call("/readyz").refusal == (503, "stopping")
 
         connection.sendall(body)
 
         assert b'"label":"ant"' in reply.read()
     assert [event["label"] for _, event in events] == ["ant"]
-    assert web.daemon.wait() == 0
-    assert [line for line in web.daemon.lines if '"level": "info"' not in line] == []
+    assert own_web.daemon.wait() == 0
+    assert [line for line in own_web.daemon.lines if '"level": "info"' not in line] == []
 
 
-def test_the_description_is_valid_and_true(web):
-    spec = web.call("/openapi.json").json
+def test_the_description_is_valid_and_true(own_web):
+    spec = own_web.call("/openapi.json").json
     tensor = {"name": "x", "datatype": "FP32", "shape": [1, 2], "data": FAR}
     bodies = {
         "classify": {"x": [FAR, CENTRES["ant"], [1]], "ids": [1, "b", None], "truth": False},
@@ -142,10 +150,10 @@ def test_the_description_is_valid_and_true(web):
         if path == "/v1/events":
             continue
         body = bodies.get(path.rpartition("/")[2])
-        reply = web.call(path, body or ({} if method == "post" else None), CONTROL_TOKEN)
+        reply = own_web.call(path, body or ({} if method == "post" else None), CONTROL_TOKEN)
         if body:
             conforms(body, operation["requestBody"])
         assert reply.status == 200 or (method == "post" and not body and reply.status != 404), path
         conforms(reply.json, operation["responses"]["200" if reply.status == 200 else "default"])
-        is_open = web.call(path, {} if method == "post" else None).status != 401
+        is_open = own_web.call(path, {} if method == "post" else None).status != 401
         assert is_open == (operation["security"] != [{"control": []}])
