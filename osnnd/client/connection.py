@@ -22,7 +22,6 @@ from osnnd.errors import Refused, Unreachable
 from osnnd.wire.keepalive import KEEPALIVE
 
 _LONGEST_MS = 2**31 - 1
-_LARGE_BYTES = 1 << 16
 _DONTWAIT, _SNDMORE = int(zmq.DONTWAIT), int(zmq.SNDMORE)
 
 
@@ -149,7 +148,7 @@ def send_when_possible(socket: zmq.Socket[bytes], frames: list[bytes], until: fl
         try:
             for frame in frames[:-1]:
                 socket.send(frame, _DONTWAIT | _SNDMORE)
-            socket.send(frames[-1], _DONTWAIT, copy=len(frames[-1]) < _LARGE_BYTES)
+            socket.send(frames[-1], _DONTWAIT, copy=False)
             return True
         except zmq.Again:  # only ever raised for a first frame
             if (left := until - time.monotonic()) <= 0:

@@ -30,6 +30,16 @@ def checked_address(address: str) -> str:
     return address
 
 
+def interface_and_port(address: str) -> tuple[str, int]:
+    """A checked `HOST:PORT`, in the form that a plain socket binds."""
+    host, _, port = address.rpartition(":")
+    return "0.0.0.0" if host == "*" else host.strip("[]"), int(port)
+
+
+def with_port(address: str, port: int) -> str:
+    return f"{address.rpartition(':')[0]}:{port}"
+
+
 def checked_cluster(address: str) -> str:
     if address in ("", "local"):  # Ray would start a new cluster.
         raise ValueError('it must name a running cluster, as "host:port" or "auto"')

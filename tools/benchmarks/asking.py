@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,20 +19,12 @@ import zmq
 from sklearn.neighbors import KNeighborsClassifier
 
 from osnnd.model import FitOptions, fit
+from tests.support import running
 from tools.benchmarks.common import configured_daemon, machine, median_seconds, parser
 from tools.benchmarks.search import problem
 from tools.benchmarks.stream import pump, round_trips, subscribed
 
 PEERS = sys.executable, "-m", "tools.benchmarks.asking_peers"
-
-
-@contextmanager
-def running(*command, **options):
-    with subprocess.Popen(list(map(str, command)), **options) as process:
-        try:
-            yield
-        finally:
-            process.terminate()
 
 
 def free_port():
@@ -63,7 +55,7 @@ def ask_all(sockets, bodies):
 
 def over_zeromq(daemon, bodies):
     bare = f"ipc://{daemon.folder}/bare.sock"
-    with running(*PEERS, "router", bare):
+    with running([*PEERS, "router", bare]):
         lone = askers(daemon, daemon.request, 1), askers(daemon, bare, 1)
         trips = np.hstack([[ask_all(way, bodies[:1_000]) for way in lone] for _ in range(25)])
     own, bares = np.median(trips, axis=1)
@@ -116,7 +108,7 @@ def compare(title, posts, count):
 def over_http(daemon, X, y, queries, mlserver):
     ours, theirs = int(daemon.ready["http"].rpartition(":")[2]), free_port()
     bodies = [json.dumps({"x": x}).encode() for x in queries[:2_000].tolist()]
-    with running(*PEERS, "empty_route", theirs):
+    with running([*PEERS, "empty_route", str(theirs)]):
         posts = {port: partial(post_all, port, "/v1/classify", bodies) for port in (ours, theirs)}
         compare("HTTP against an empty route", posts, len(bodies))
     if not mlserver:
@@ -141,7 +133,7 @@ def over_http(daemon, X, y, queries, mlserver):
     }
     (home / "settings.json").write_text(json.dumps(ports | quickest))
     quiet = {"cwd": home, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with running(mlserver, "start", home, **quiet, env=os.environ | {"OMP_NUM_THREADS": "1"}):
+    with running([mlserver, "start", home], **quiet, env=os.environ | {"OMP_NUM_THREADS": "1"}):
         posts = {p: partial(post_all, p, "/v2/models/osnnd/infer", bodies) for p in (ours, theirs)}
         compare("The inference protocol against MLServer", posts, len(bodies))
 

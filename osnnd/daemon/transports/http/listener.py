@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from osnnd.config.endpoints import interface_and_port
 from osnnd.daemon.transports import peers
 from osnnd.errors import Refused
 
@@ -41,11 +42,10 @@ class Listener(socket.socket):
     """asyncio calls `accept`, so this sees each connection even before its TLS handshake."""
 
     def __init__(self, address: str, checks_users: bool, count: Callable[[str], None]) -> None:
-        host, _, port = address.rpartition(":")
-        interface = "0.0.0.0" if host == "*" else host.strip("[]")
+        interface, port = interface_and_port(address)
         family = socket.AF_INET6 if ":" in interface else socket.AF_INET
         try:
-            bound = socket.create_server((interface, int(port)), family=family)
+            bound = socket.create_server((interface, port), family=family)
         except OSError as error:
             raise Refused(
                 "cannot_bind",

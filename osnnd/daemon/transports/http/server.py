@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from osnnd.config.endpoints import with_port
 from osnnd.config.schema import Config
 from osnnd.daemon.transports.base import Host
 from osnnd.daemon.transports.http.access import Access, tls_context
@@ -40,7 +41,7 @@ class Server:
         settings = server_settings(app)
         settings.ssl = tls_context(config.http)
         scheme, port = "https" if settings.ssl else "http", self.listener.getsockname()[1]
-        self.url = f"{scheme}://{address.rpartition(':')[0]}:{port}"
+        self.url = f"{scheme}://{with_port(address, port)}"
         self._uvicorn = uvicorn.Server(settings)
         serving = self._uvicorn.serve([self.listener])
         self._thread = Thread(

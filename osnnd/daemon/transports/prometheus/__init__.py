@@ -6,6 +6,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.registry import Collector
 
+from osnnd.config.endpoints import interface_and_port, with_port
 from osnnd.config.schema import Config
 from osnnd.daemon.transports.base import Host, Transport
 from osnnd.daemon.transports.prometheus.metrics import metrics
@@ -44,16 +45,14 @@ class PrometheusTransport(Transport, Collector):
             self._server.close()
 
     def _listen(self, address: str) -> None:
-        host, _, port = address.rpartition(":")
         registry = CollectorRegistry(auto_describe=True)
         registry.register(self)
         ProcessCollector(registry=registry)
         try:
-            interface = "0.0.0.0" if host == "*" else host.strip("[]")
-            self._server = MetricsServer(interface, int(port), registry)
+            self._server = MetricsServer(*interface_and_port(address), registry)
         except OSError as error:
             raise Refused(
                 "cannot_bind",
                 f"Cannot serve metrics on {address}: {error.strerror}. Change metrics.listen.",
             ) from error
-        self._address = f"{host}:{self._server.server_address[1]}"
+        self._address = with_port(address, self._server.socket.getsockname()[1])

@@ -23,7 +23,6 @@ _MOST_UNREAD_BYTES = 32 << 20
 _MOST_ENVELOPE_BYTES = 768
 _UNREAD = Refused("overloaded", "Earlier replies are still unread. Read them before you ask more.")
 _send = zmq.backend.Socket.send
-_EVENTS = int(zmq.EVENTS)
 
 
 class RequestSocket:
