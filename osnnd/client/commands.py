@@ -173,6 +173,10 @@ class Commands(ABC, Generic[ReplyT, IntT]):
         """Write all of the daemon's state to one file, for `osnnd restore`."""
         return cast(ReplyT, self._run(_backup_steps(Path(path))))
 
+    def notify(self, *, test: bool = False) -> ReplyT:
+        """How each webhook and MQTT are doing. With `test`, what each said to a test event."""
+        return self.request("notify", test=test)
+
     def reserve_ids(self, source: str, count: int, *, to_shadow: bool = False) -> IntT:
         """The first of `count` ids that no earlier `osnnctl send` of this source has used."""
         return cast(IntT, self._run(_reserve_steps(source, count, to_shadow)))

@@ -137,6 +137,21 @@ class Groups(Section):
     max_vectors: int = Field(default=5_000, ge=100, le=50_000)
 
 
+class Tracks(Section):
+    """When a silent track ends, and how many may be open."""
+
+    idle_seconds: Seconds = 10.0
+    max_open: int = Field(default=10_000, ge=1, le=1_000_000)
+
+
+class Journal(Section):
+    """What the journal keeps, for how long, and in how much room."""
+
+    keep: Literal["tracks", "unknown", "all", "nothing"] = "tracks"
+    keep_seconds: Seconds = 2_592_000.0
+    max_bytes: int = Field(default=256 << 20, ge=1 << 16, le=1 << 44)
+
+
 class Learn(Section):
     """Whether the daemon learns from truths, how often, and how much it keeps."""
 
@@ -218,6 +233,8 @@ class Config(Section):
     drift: Drift = Drift()
     feedback: Feedback = Feedback()
     groups: Groups = Groups()
+    tracks: Tracks = Tracks()
+    journal: Journal = Journal()
     learn: Learn = Learn()
     empty: Empty = Empty()
     compute: Compute = Compute()

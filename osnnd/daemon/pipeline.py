@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
@@ -145,6 +146,12 @@ class Pipeline:
         self.send(events)
         self.catch_up()
         return reply
+
+    def erase_from_outputs(self) -> list[Future[list[str]]]:
+        """Each future gives the files that should have changed and did not."""
+        is_erased = self._engine.erased_names()
+        erasing = (output.erase(is_erased) for output in self.outputs if is_erased)
+        return [future for future in erasing if future]
 
     def release_models(self) -> None:
         """Call it when no change is being made, or the model that it prepares would be dropped."""

@@ -52,13 +52,15 @@ def run(config: Config, strict: bool = False, force: bool = False) -> None:
         pipeline = Pipeline(engine, backend, wakeup.call_soon)
         checkpointer = Checkpointer(store, engine, wakeup.call_soon)
         facts["startup"] |= checkpointer.last_run()
-        resume_learning(pipeline, store, backend)
+        untold = resume_learning(engine, store, backend)
         dispatcher = Dispatcher(config, pipeline, store, backend, checkpointer, wakeup, facts)
         gc.collect()  # before the sockets open, since it would hold up the thread that guards them
         host = Host(run_id, wakeup.call_soon, dispatcher.dispatch, pipeline)
         transports = [stack.enter_context(closing(kind(config, host))) for kind in TRANSPORTS]
         pipeline.outputs = [t.output for t in transports if t.output]
         pipeline.outputs += [EventLog(config.learn.from_truth), checkpointer]
+        pipeline.erase_from_outputs()  # a crash may have cut an erasure short
+        pipeline.send(untold)
         facts["endpoints"] = {k: v for t in transports for k, v in t.endpoints().items()}
         stack.callback(checkpointer.close)
         stack.callback(dispatcher.close)

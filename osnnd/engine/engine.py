@@ -352,6 +352,13 @@ class Engine:
         truths = set(filter(None, self._learner.examples().names))
         return self._pending.answerers.names() | self._monitor.totals.names() | truths
 
+    def erased_names(self) -> Callable[[str], bool] | None:
+        """A test for the names that were erased and are no class now. None if none was erased."""
+        erased, classes = self._erased, self._served.active.code_of
+        if not erased.fingerprints:
+            return None
+        return lambda name: name not in classes and name in erased
+
     @property
     def shadow_has_had_own_input(self) -> bool:
         return bool(self._shadow and self._shadow.has_had_own_input)

@@ -273,6 +273,12 @@ class Backup(SlowRequest):
     backup: str | None = None
 
 
+class Notify(Request):
+    """Report on each webhook and on MQTT; with `test`, send each a test event first."""
+
+    test: bool = False
+
+
 class Send(Request):
     """Reserve ids for `count` rows that are about to be sent."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain, repeat, starmap
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from msgspec import Raw
 
@@ -139,7 +139,41 @@ class AlarmCleared(AlarmChanged):
     kind = "clear"
 
 
-Event: TypeAlias = Results | BadInput | Dropped | Notice
+class Frame(NamedTuple):
+    """How one vector of a track was sent. `ts` and `meta` are still packed."""
+
+    id: Id
+    ts: bytes | None
+    meta: bytes | None
+
+
+@dataclass(slots=True)
+class TrackJudged:
+    """The answer for a track: its first, a different one, or its last."""
+
+    kind: Literal["verdict", "change", "end"]
+    source: str
+    track: Id
+    label: str | None
+    nearest: str | None
+    score: float | None
+    frames: int
+    first_seen: float
+    last_seen: float
+    model: str
+    best: Frame
+    previous: str | None = None  # the label before a change
+    group: str | None = None
+
+    def body(self) -> dict[str, Any]:
+        body = {name: getattr(self, name) for name in self.__slots__}
+        if self.kind != "change":
+            del body["previous"]
+        row_id, ts, meta = self.best
+        return body | {"best": {"id": row_id, "ts": ts and Raw(ts), "meta": meta and Raw(meta)}}
+
+
+Event: TypeAlias = Results | BadInput | Dropped | Notice | TrackJudged
 
 
 def member_map(source: str, row_id: Id, ts: bytes | None, meta: bytes | None) -> dict[str, Any]:

@@ -59,6 +59,19 @@ def test_an_alarm_is_published_logged_and_outlives_a_kill_until_rebaselined(new_
     assert [entry["kind"] for entry in daemon.ask("drift")["alarms"]] == ["alarm", "clear"]
 
 
+def test_an_alarm_ends_at_the_start_if_a_kill_came_just_after_a_rebaseline(new_daemon):
+    daemon = new_daemon(world_model()).start()
+    raise_alarm(daemon)
+    daemon.stop()
+    with closing(sqlite3.connect(daemon.state_dir / "state.sqlite")) as db, db:
+        db.execute("UPDATE settings SET value = value + 1 WHERE name = 'era'")
+
+    told = daemon.start().ask("drift")
+
+    assert [entry["kind"] for entry in told["alarms"]] == ["alarm", "clear"]
+    assert told["current"]["alarms"] == []
+
+
 def test_truth_comes_by_socket_command_or_file_also_after_a_swap_and_a_restart(daemon):
     daemon.sender().send(ids=list(range(6)), x=[[0, 0]] * 4 + [FAR] * 2)
     daemon.status_when(lambda status: status["classified"] == 6)

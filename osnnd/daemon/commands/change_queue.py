@@ -85,15 +85,21 @@ class ChangeQueue:
         if isinstance(request, Learn):
             answer["learn"] = daemon.pipeline.engine.learning_report()
 
+        erasing = daemon.pipeline.erase_from_outputs() if edit.erased else []
+
         def send_reply(not_deleted: list[str]) -> None:
-            self._awaiting_checkpoint -= 1
             if edit.erased:
                 answer["not_deleted"] += not_deleted
+            if erasing:
+                return erasing.pop().add_done_callback(
+                    lambda done: self._call_soon(lambda: send_reply(done.result()))
+                )
+            self._awaiting_checkpoint -= 1
             if change.is_logged:
                 log.info(
                     "done", command=request.name, **{k: answer[k] for k in _LOGGED & {*answer}}
                 )
-            reply(answer)
+            return reply(answer)
 
         self._awaiting_checkpoint += 1
         if edit.erased or edit.renamed or edit.enrolled or edit.learnt:

@@ -11,7 +11,6 @@ from typing import Any
 from osnnd.backends import Backend
 from osnnd.daemon.commands.handlers import Change, Daemon, Job, answer, change, prepare
 from osnnd.daemon.logs import log
-from osnnd.daemon.pipeline import Pipeline
 from osnnd.daemon.transports.base import Reply
 from osnnd.engine import Edit, Engine
 from osnnd.errors import Refused
@@ -21,6 +20,7 @@ from osnnd.store import Store
 from osnnd.store.history import is_edited_from
 from osnnd.wire.commands import Edit as EditRequest
 from osnnd.wire.commands import Enroll, Learn, Promote, Reload, Review, Rollback
+from osnnd.wire.events import AlarmChanged, Event
 
 _MIXING_NO_CLASSES = ("enroll", "threshold", "remove", "rename")
 
@@ -81,15 +81,19 @@ def with_learning(job: Job) -> Change:
     return replace(done, served=replace(done.served, active=serving), reply=reply, edit=edit)
 
 
-def resume_learning(pipeline: Pipeline, store: Store, backend: Backend) -> None:
-    """At a start, serve what was learnt again, unless the operator's model is another by now."""
-    served, learnt = pipeline.engine.served, pipeline.engine.learnt
+def resume_learning(engine: Engine, store: Store, backend: Backend) -> list[Event]:
+    """At a start, serve what was learnt again, unless the operator's model is another by now.
+
+    Returns the changes to alarms that a crash kept from being told. It is no swap to tell of.
+    """
+    served, learnt = engine.served, engine.learnt
     if learnt.base_id != served.active.id:
         is_edit = is_edited_from(store.history, learnt.base_id)
         learnt = learnt.suited_to(served.active) if is_edit else learnt.forgotten()
     served = replace(served, active=_prepared(served.active, learnt, backend))
-    pipeline.install(served, Edit(learnt=learnt), "learn", store.state.epoch)
-    pipeline.release_models()
+    _, events = engine.install(served, Edit(learnt=learnt), "learn", store.state.epoch, time.time())
+    backend.keep_only(served.models)
+    return [event for event in events if isinstance(event, AlarmChanged)]
 
 
 def _carried_on(job: Job, done: Change) -> Learnt:

@@ -20,6 +20,7 @@ def status(request: Status, daemon: Daemon, reply: Reply) -> dict[str, Any]:
     return {
         **daemon.pipeline.engine.status(time.time()),
         **daemon.facts,
+        **{k: v for output in daemon.pipeline.outputs for k, v in output.status().items()},
         "blocked": bool(daemon.pipeline.unsent),
         "compute": daemon.backend.status(),
         "unsaved_edits": daemon.pipeline.engine.served.active.base.id in daemon.store.state.unsaved,

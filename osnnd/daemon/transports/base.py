@@ -1,6 +1,7 @@
 """What the loop asks of a transport, and what a transport may use of the daemon."""
 
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
@@ -57,6 +58,21 @@ class Output:
     def flush(self) -> None:
         """Try again to send what is held back."""
 
+    def erase(self, is_erased: Callable[[str], bool]) -> Future[list[str]] | None:
+        """Forget what it holds under these names. Any thread may ask `is_erased`.
+
+        If that takes time, the future then gives the files that should have changed and did not.
+        """
+        return None
+
+    def status(self) -> dict[str, Any]:
+        """Keys for `status`."""
+        return {}
+
+    def dropped(self) -> dict[str, int]:
+        """For each queue of its own, by name, how many events it has given up."""
+        return {}
+
 
 class Watched(Protocol):
     """What a transport may use of the pipeline, on the loop's thread."""
@@ -64,6 +80,7 @@ class Watched(Protocol):
     unsent: int
     is_stopping: bool
     latency: Latency
+    outputs: list[Output]
 
     @property
     def model_id(self) -> str: ...

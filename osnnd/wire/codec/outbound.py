@@ -9,7 +9,7 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 
 from osnnd.limits import MAX_SOURCES
 from osnnd.wire.codec.echo import pack, pack_with_echoes
-from osnnd.wire.events import BadInput, Dropped, Event, Notice, Results
+from osnnd.wire.events import BadInput, Dropped, Event, Notice, Results, TrackJudged
 from osnnd.wire.fields import Id
 from osnnd.wire.topics import topic
 
@@ -91,6 +91,9 @@ class Encoder:
                 case Dropped():
                     if (to := self._topic("error", event.source)).count(1):
                         messages.append(self._message(to, now, _overloaded(event)))
+                case TrackJudged():
+                    if (to := self._topic("track", event.source)).count(1):
+                        messages.append(self._message(to, now, event.body()))
                 case Notice():
                     if (to := self._topic(event.topic)).count(1):
                         messages.append(self._message(to, now, event.body()))

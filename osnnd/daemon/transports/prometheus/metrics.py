@@ -30,6 +30,7 @@ _ACCURACY = (
     ("unknown_share", "unknown_share_estimate", "Estimated share of unknown vectors."),
 )
 _DROPPED = "Requests, replies, events and connections for which there was no room."
+_GIVEN_UP = "Events that the journal, a webhook or MQTT had to give up."
 _ALARMS = ("aks", "aus", "unknown_share", "ratio", "learning")
 
 
@@ -42,6 +43,11 @@ def metrics(pipeline: Watched, expected_sources: list[str]) -> Iterator[Metric]:
     for reason in DROP_REASONS:
         turned_away.add_metric([reason], counts.requests_dropped[reason])
     yield turned_away
+    given_up = CounterMetricFamily("osnnd_events_dropped", _GIVEN_UP, labels=["output"])
+    for output in pipeline.outputs:
+        for name, count in output.dropped().items():
+            given_up.add_metric([name], count)
+    yield given_up
     invalid = CounterMetricFamily("osnnd_invalid", "Refused messages and rows.", labels=["code"])
     by_code = dict.fromkeys(INPUT_ERRORS, 0) | counts.invalid_by_code
     for code, count in (by_code | {"overloaded": counts.dropped}).items():
