@@ -15,6 +15,7 @@ MAX_HISTORY = 200  # swaps that are listed, and models whose results can still g
 MAX_NAMED_MEMBERS = 10_000  # ids in one request
 MAX_ROW_ID = 2**31 - 1
 MAX_REVIEWED = 1_000  # results in one reply
+MAX_JOURNAL_ENTRIES = 10_000  # in one reply
 MAX_LISTED_ROWS = 10_000  # in one reply
 MAX_EXPORT_BYTES = (4 << 30) - (32 << 20)  # This leaves room for a header in a msgpack bin.
 

@@ -36,10 +36,10 @@ def print_answers(columns: Columns, models: Iterable[str | None], as_json: bool)
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # A file must not depend on the locale.
     sys.stdout.write(csv_line(columns))
-    as_text = lru_cache(100_000)(_cell)
+    as_text = lru_cache(100_000)(cell)
     sys.stdout.writelines(csv_line(row, as_text) for row in rows)
 
 
-def _cell(name: str) -> str:
+def cell(name: str) -> str:
     """A class name or id that neither a spreadsheet nor a terminal will act on."""
     return printable(as_cell(name)) if sys.stdout.isatty() else as_cell(name)

@@ -49,6 +49,7 @@ class Result:
     runner_up: str | None
     meta: Any
     ts: Any
+    track: Id | None
 
 
 _FIELDS = [field.name for field in fields(Result)]
@@ -86,9 +87,12 @@ class Classifying(Connection, Generic[ResultT, ResultsT]):
         truth: Truth | int | None = None,
         meta: Any = None,
         ts: Any = None,
+        track: Id | None = None,
+        end: bool = False,
     ) -> ResultT:
         """Raises `Refused` if the vector cannot be classified."""
-        return cast(ResultT, self._perform(self._one(vector_body(x, id, truth, meta, ts))))
+        body = vector_body(x, id, truth, meta, ts, track, end)
+        return cast(ResultT, self._perform(self._one(body)))
 
     def classify_batch(
         self,
@@ -97,6 +101,8 @@ class Classifying(Connection, Generic[ResultT, ResultsT]):
         *,
         truths: Iterable[Truth | int | None] | None = None,
         metas: Iterable[Any] | None = None,
+        tracks: Iterable[Id | None] | None = None,
+        ends: Iterable[bool] | None = None,
         ts: Any = None,
     ) -> ResultsT:
         """A result for each row. A large batch goes in pieces, each with the whole timeout.
@@ -107,7 +113,8 @@ class Classifying(Connection, Generic[ResultT, ResultsT]):
         import numpy as np  # It is imported here so that `osnnctl` starts at once.
 
         rows = np.asarray(x)
-        columns = row_columns(len(rows), [None] * len(rows) if ids is None else ids, truths, metas)
+        ids = [None] * len(rows) if ids is None else ids
+        columns = row_columns(len(rows), ids, truths, metas, tracks, ends)
         step = max(1, min(_PIECE_ROWS, _PIECE_CELLS // max(1, rows[:1].size)))
         cuts = [slice(start, start + step) for start in range(0, len(rows), step)]
         bodies = (

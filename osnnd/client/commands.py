@@ -7,6 +7,7 @@ blocking client and an asyncio client can both run it.
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Generic, TypeAlias, TypeVar, cast
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Generic, TypeAlias, TypeVar, ca
 from osnnd.client.encoding import packed_vectors
 from osnnd.errors import OsnndError, Refused
 from osnnd.files import BACKUP_COMMENT, PRIVATE, reading, replacing, require_no_other_data
+from osnnd.times import unix_seconds
 from osnnd.wire.fields import FEEDBACK_COUNTS, Id, LateTruth, Truth
 from osnnd.wire.topics import DEFAULT_SOURCE
 
@@ -23,6 +25,9 @@ if TYPE_CHECKING:
 ClassName: TypeAlias = str | int
 Member: TypeAlias = Id | tuple[str | None, Id] | Mapping[str, Any]
 """An id; a source and an id; or a member as `groups` lists it."""
+
+Moment: TypeAlias = str | float | datetime
+"""Unix seconds, or text such as "yesterday" or "2h"."""
 
 RowIds: TypeAlias = int | str | Iterable[int | str]
 FeedbackItem: TypeAlias = Mapping[str, Any] | tuple[str, Id, Truth]
@@ -82,17 +87,42 @@ class Commands(ABC, Generic[ReplyT, IntT]):
         return self.request("promote", force=force, discard_edits=discard_edits)
 
     def feedback(self, items: Iterable[FeedbackItem]) -> ReplyT:
-        """Give truths, each a map or a tuple of source, id and truth: a class, or False."""
+        """Give truths, each a map or a tuple of source, id and truth: a class, or False.
+
+        A map may have `track` in place of `id`.
+        """
         return cast(ReplyT, self._run(_feedback_steps(items)))
 
-    def explain(self, id: Id, source: str = DEFAULT_SOURCE) -> ReplyT:
-        return self.request("explain", source=source, id=id)
+    def explain(
+        self, id: Id | None = None, source: str = DEFAULT_SOURCE, *, track: Id | None = None
+    ) -> ReplyT:
+        return self.request("explain", source=source, id=id, track=track)
 
     def drift(self, *, rebaseline: bool = False) -> ReplyT:
         return self.request("drift", rebaseline=rebaseline)
 
     def groups(self, *, drop: str | None = None) -> ReplyT:
         return self.request("groups", drop=drop)
+
+    def journal(
+        self,
+        *,
+        since: Moment | None = None,
+        until: Moment | None = None,
+        source: str | None = None,
+        name: ClassName | None = None,
+        unknown: bool = False,
+        group: str | None = None,
+        limit: int | None = None,
+        cursor: str | None = None,
+    ) -> ReplyT:
+        """Entries, newest first. If there are more, give the reply's `cursor` to get them."""
+        keys = {"source": source, "class": name, "unknown": unknown, "group": group}
+        times = {
+            "since": None if since is None else unix_seconds(since),
+            "until": None if until is None else unix_seconds(until, end_of_day=True),
+        }
+        return self.request("journal", **times, **keys, limit=limit, cursor=cursor)
 
     def enroll(
         self,
@@ -101,6 +131,8 @@ class Commands(ABC, Generic[ReplyT, IntT]):
         *,
         group: str | Iterable[str] = (),
         members: Iterable[Member] = (),
+        track: Id | Iterable[Id] = (),
+        source: str | None = None,
         exclude: Iterable[Member] = (),
         from_truth: bool = False,
         ids: Sequence[Id | None] | None = None,
@@ -110,12 +142,15 @@ class Commands(ABC, Generic[ReplyT, IntT]):
     ) -> ReplyT:
         """Add the rows of `x` to a class, or else groups, recent vectors or those with this truth.
 
+        A `track`, of `source` or else of whichever has it, gives a few of its vectors.
         `ids` and `metas` have an item for each row, and are kept with it.
         """
         keys = {
             "class": name,
             "group": group if isinstance(group, str) else list(group),
             "members": _named(members),
+            "track": _listed(track) or None,
+            "source": source,
             "exclude": _named(exclude),
             **({"from_truth": True} if from_truth else {}),
             **({} if x is None else _rows(x)),
@@ -235,21 +270,18 @@ def _is_backup_or_empty(path: Path) -> bool:
         return file.read() in (BACKUP_COMMENT, b"")
 
 
-def _listed(row_ids: RowIds) -> list[int | str]:
-    return (
-        list(row_ids)
-        if isinstance(row_ids, Iterable) and not isinstance(row_ids, str)
-        else [row_ids]
-    )
+def _listed(ids: Id | Iterable[Id]) -> list[Id]:
+    return list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
 
 
 def _named(members: Iterable[Member]) -> list[dict[str, Any]]:
-    def pair(member: Member) -> tuple[str | None, Id]:
+    def named(member: Member) -> dict[str, Any]:
         if isinstance(member, Mapping):
-            return member.get("source"), member["id"]
-        return member if isinstance(member, tuple) else (None, member)
+            return {key: member[key] for key in ("source", "id", "track") if key in member}
+        source, row_id = member if isinstance(member, tuple) else (None, member)
+        return {"source": source, "id": row_id}
 
-    return [{"source": source, "id": row_id} for source, row_id in map(pair, members)]
+    return list(map(named, members))
 
 
 def _rows(x: "ArrayLike") -> dict[str, Any]:

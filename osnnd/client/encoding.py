@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from osnnd.errors import listing
 from osnnd.wire.fields import Id, Truth, normal_truth
 
 if TYPE_CHECKING:
@@ -33,9 +34,18 @@ def packed_vectors(x: "ArrayLike", dimensions: int) -> Any:
 
 
 def vector_body(
-    x: "ArrayLike", id: Id | None, truth: Truth | int | None, meta: Any, ts: Any
+    x: "ArrayLike",
+    id: Id | None,
+    truth: Truth | int | None,
+    meta: Any,
+    ts: Any,
+    track: Id | None,
+    end: bool,
 ) -> dict[str, Any]:
-    return {"x": packed_vectors(x, 1), "id": id, "truth": wire_truth(truth), "meta": meta, "ts": ts}
+    if end and track is None:
+        raise ValueError("end needs the track that it ends.")
+    body = {"x": packed_vectors(x, 1), "id": id, "truth": wire_truth(truth), "meta": meta, "ts": ts}
+    return body if track is None else body | {"track": track, "end": True if end else None}
 
 
 def row_columns(
@@ -43,15 +53,19 @@ def row_columns(
     ids: Iterable[Id | None],
     truths: Iterable[Truth | int | None] | None,
     metas: Iterable[Any] | None,
+    tracks: Iterable[Id | None] | None,
+    ends: Iterable[bool] | None,
 ) -> dict[str, list[Any]]:
     columns = {
         "ids": ids,
         "truths": None if truths is None else map(wire_truth, truths),
         "metas": metas,
+        "tracks": tracks,
+        "ends": None if ends is None else map(bool, ends),
     }
     lists = {key: list(column) for key, column in columns.items() if column is not None}
     if any(len(column) != rows for column in lists.values()):
-        raise ValueError("ids, truths and metas must each have one entry for each row of x.")
+        raise ValueError(f"{listing(lists)} must each have one entry for each row of x.")
     return lists
 
 

@@ -75,10 +75,12 @@ class Publishing(Connection, Generic[DoneT]):
         truth: Truth | int | None = None,
         meta: Any = None,
         ts: Any = None,
+        track: Id | None = None,
+        end: bool = False,
         embedder: str | None = None,
     ) -> DoneT:
         """Send one vector. `truth` is its class, or False if it is truly unknown."""
-        return self._send_vectors(vector_body(x, id, truth, meta, ts), embedder)
+        return self._send_vectors(vector_body(x, id, truth, meta, ts, track, end), embedder)
 
     def send_batch(
         self,
@@ -87,16 +89,27 @@ class Publishing(Connection, Generic[DoneT]):
         *,
         truths: Iterable[Truth | int | None] | None = None,
         metas: Iterable[Any] | None = None,
+        tracks: Iterable[Id | None] | None = None,
+        ends: Iterable[bool] | None = None,
         ts: Any = None,
         embedder: str | None = None,
     ) -> DoneT:
         """Send a row of `x` for each id."""
-        columns = row_columns(len(x), ids, truths, metas)  # type: ignore[arg-type]
+        columns = row_columns(len(x), ids, truths, metas, tracks, ends)  # type: ignore[arg-type]
         return self._send_vectors({"x": packed_vectors(x, 2), "ts": ts, **columns}, embedder)
 
-    def feedback(self, id: Id, truth: Truth | int) -> DoneT:
-        """Give the truth about an earlier vector. `Control.feedback` also says if it matched."""
-        return cast(DoneT, self._perform(self._send({"id": id, "truth": wire_truth(truth)})))
+    def end(self, track: Id) -> DoneT:
+        """Say that a track has no more vectors."""
+        return cast(DoneT, self._perform(self._send({"track": track, "end": True})))
+
+    def feedback(
+        self, id: Id | None = None, truth: Truth | int | None = None, *, track: Id | None = None
+    ) -> DoneT:
+        """Give the truth about an earlier vector or track. `Control.feedback` says if it counts."""
+        if truth is None or (id is None) == (track is None):
+            raise ValueError("Give a truth, and either an id or a track.")
+        body = {"id": id, "track": track, "truth": wire_truth(truth)}
+        return cast(DoneT, self._perform(self._send(body)))
 
     def _close(self) -> None:
         try:

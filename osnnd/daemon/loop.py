@@ -61,9 +61,10 @@ class Loop:
         self._before_input = {s: h for out in pipeline.outputs for s, h in out.handlers.items()}
         self._after_input = {s: h for one in transports for s, h in one.handlers.items()}
         self._after_input[wakeup.fileno()] = self._on_wakeup
+        shortest_silence = min(config.drift.silence_seconds, config.tracks.idle_seconds)
         self._timers = [
             _Timer(1.0, self._each_second),
-            _Timer(min(1.0, max(0.02, config.drift.silence_seconds / 4)), self._tick),
+            _Timer(min(1.0, max(0.02, shortest_silence / 4)), self._tick),
             _Timer(config.drift.interval_seconds, self._report),
             _Timer(CHECKPOINT_SECONDS, checkpointer.request),
             _Timer(_LOSS_LOG_SECONDS, self._log_losses),
@@ -83,6 +84,9 @@ class Loop:
         self._pipeline.engine.stop_dropping_for_age()
         self._take_last_input()
         self._pipeline.takes_questions = False
+        self._finish()
+        self._pipeline.engine.end_tracks()
+        self._pipeline.catch_up()
         self._finish()
         self._pipeline.refuse_overdue_questions(math.inf)
         self._dispatcher.feedback.work(at_once=True)

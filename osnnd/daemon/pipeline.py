@@ -78,7 +78,10 @@ class Pipeline:
     @property
     def is_behind(self) -> bool:
         """Whether `catch_up` or `flush` has work to do."""
-        return bool(self.unsent or self._engine.unfollowed_rows or self._engine.needs_review)
+        engine = self._engine
+        return bool(
+            self.unsent or engine.unfollowed_rows or engine.ungrouped_blocks or engine.needs_review
+        )
 
     def measurements(self) -> Measurements:
         return self._engine.measurements(time.time())
@@ -142,6 +145,8 @@ class Pipeline:
         """Call it between blocks. Returns what the engine adds to the reply."""
         if served != self._engine.served:
             self._block_rows = _FEWEST_ROWS  # the new model may be far slower
+        if edit.erased and edit.erased.name:  # or their ends would bring the name back
+            self._engine.end_tracks(edit.erased.name)
         reply, events = self.engine.install(served, edit, cause, epoch, time.time())
         self.send(events)
         self.catch_up()

@@ -15,6 +15,7 @@ from osnnd.daemon.checkpointer import Checkpointer
 from osnnd.daemon.commands import Dispatcher
 from osnnd.daemon.commands.learning import resume_learning
 from osnnd.daemon.event_log import EventLog
+from osnnd.daemon.journal import Journal
 from osnnd.daemon.logs import log
 from osnnd.daemon.loop import Loop
 from osnnd.daemon.pipeline import Pipeline
@@ -49,16 +50,19 @@ def run(config: Config, strict: bool = False, force: bool = False) -> None:
         del served  # or this frame would keep the first model in memory for good
 
         wakeup = stack.enter_context(closing(Wakeup()))
+        journal = stack.enter_context(closing(Journal(config)))
         pipeline = Pipeline(engine, backend, wakeup.call_soon)
         checkpointer = Checkpointer(store, engine, wakeup.call_soon)
         facts["startup"] |= checkpointer.last_run()
         untold = resume_learning(engine, store, backend)
-        dispatcher = Dispatcher(config, pipeline, store, backend, checkpointer, wakeup, facts)
+        dispatcher = Dispatcher(
+            config, pipeline, store, backend, checkpointer, journal, wakeup, facts
+        )
         gc.collect()  # before the sockets open, since it would hold up the thread that guards them
         host = Host(run_id, wakeup.call_soon, dispatcher.dispatch, pipeline)
         transports = [stack.enter_context(closing(kind(config, host))) for kind in TRANSPORTS]
         pipeline.outputs = [t.output for t in transports if t.output]
-        pipeline.outputs += [EventLog(config.learn.from_truth), checkpointer]
+        pipeline.outputs += [EventLog(config.learn.from_truth), checkpointer, journal]
         pipeline.erase_from_outputs()  # a crash may have cut an erasure short
         pipeline.send(untold)
         facts["endpoints"] = {k: v for t in transports for k, v in t.endpoints().items()}

@@ -1,6 +1,6 @@
 """The stream's state, behind the one class that the daemon uses."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from osnnd.config.schema import Config
@@ -19,6 +19,7 @@ from osnnd.engine.learning.review import review
 from osnnd.engine.served_models import ServedModels
 from osnnd.engine.shadow import ShadowComparison
 from osnnd.engine.stateful import Edit, Picked, Stateful
+from osnnd.engine.tracks.tracks import Tracks
 from osnnd.errors import Refused
 from osnnd.limits import MAX_BLOCK_ROWS, MAX_WATCHED_SOURCES
 from osnnd.model import Model
@@ -28,7 +29,7 @@ from osnnd.model.learning import Batch, Learnt
 from osnnd.throttle import Throttle
 from osnnd.wire.commands import Enroll
 from osnnd.wire.events import DriftReported, Event, ModelSwapped, Results
-from osnnd.wire.fields import FEEDBACK_COUNTS, Id, LateTruth
+from osnnd.wire.fields import FEEDBACK_COUNTS, Id, LateTruth, TrackTruth, as_text
 from osnnd.wire.messages import Message
 from osnnd.wire.questions import Question
 
@@ -41,6 +42,7 @@ class Measurements(NamedTuple):
     alarms: list[dict[str, Any]]
     last_vector_at: dict[str, float]  # for the expected sources and the latest others
     learning: dict[str, Any]
+    tracks: dict[str, int]
 
 
 class Answered(NamedTuple):
@@ -79,10 +81,11 @@ class Engine:
         self._learner = Learner(config, served.active)
         self._monitor = Monitor(config, served.active, self._pending, self._learner, epoch, now)
         self._buffer = VectorBuffer(config.groups, served.active, run)
+        self._tracks = Tracks(config, served.active)
         self._shadow = self._new_shadow()
         self._send_ids = SendIds()
         self._unfollowed: list[tuple[Part, Neighbours | None]] = []
-        self._unfollowed_rows = 0
+        self._unfollowed_rows = self._unfollowed_results = 0
         self._events: list[Event] = []  # that a read gave rise to
         self._answered = 0
         self._nameless_errors = Throttle(per_second=10, burst=100)
@@ -131,7 +134,7 @@ class Engine:
         found, shadow_found = without_unusable(block, found, shadow_found, counts)
         model, part, results = block.served.active, block.live, None
         if found and part:
-            columns = *model.answer(found), part.stamps, part.metas
+            columns = *model.answer(found), part.stamps, part.metas, part.tracks
             results = Results(model.id, part.ids, part.runs, *columns)
             for row, (question, place) in enumerate(block.asked):
                 question.rows[place] = results, row
@@ -153,6 +156,10 @@ class Engine:
         # Blocks for a blank model may differ in dimension, so they cannot be joined.
         if self._unfollowed_rows + block.rows > MAX_BLOCK_ROWS or block.served.is_blank:
             self._follow(now)
+        if part.tracks or part.marks:
+            first = self._pending.next_number + self._unfollowed_results
+            self._tracks.record(part, results, first, now)
+        self._unfollowed_results += len(labels)
         self._unfollowed.append((part, found))
         self._unfollowed_rows += block.rows
         if self._shadow:
@@ -166,6 +173,10 @@ class Engine:
         """At a stop nothing new will come, so what was received is worth finishing."""
         self._intake.stop_dropping_for_age()
 
+    def end_tracks(self, voting_for: str | None = None) -> None:
+        """All, or those with a vector of this class. `group_unknowns` then has the news."""
+        self._tracks.end_all(voting_for)
+
     # Work that is put off
 
     @property
@@ -175,7 +186,8 @@ class Engine:
 
     @property
     def ungrouped_blocks(self) -> int:
-        return len(self._buffer.ungrouped)
+        """Those that wait for `group_unknowns`. The news of tracks counts as one."""
+        return len(self._buffer.ungrouped) + bool(self._tracks.news)
 
     @property
     def needs_review(self) -> bool:
@@ -188,8 +200,10 @@ class Engine:
         return events
 
     def group_unknowns(self, has_time: Callable[[], bool], now: float) -> list[Event]:
-        """Results that have not been sent yet get their groups' ids."""
-        return self._buffer.group(has_time, now)
+        """Results that have not been sent yet get their groups' ids, as does the news of tracks."""
+        news, strangers = self._tracks.take_news()
+        founded = self._buffer.group_tracks(strangers, has_time, now) if strangers else []
+        return [*news, *founded, *self._buffer.group(has_time, now)]
 
     def review(self, search: Callable[[Model, Floats], Neighbours]) -> None:
         """Let the active model judge a few of the buffered vectors that are older than it."""
@@ -198,6 +212,7 @@ class Engine:
     def tick(self, listening: bool, now: float) -> list[Event]:
         """Call it about once a second. While not `listening`, no source is blamed for silence."""
         events = self.catch_up(now)
+        self._tracks.end_idle(listening, now)
         self._buffer.expire(now)
         self._pending.expire(now)
         self._learner.expire(now)
@@ -222,6 +237,7 @@ class Engine:
         is_other = served.active is not previous.active  # perhaps only in its segments
         events = self.report(now) if swapped else self.catch_up(now)
         self._served = served
+        self._tracks.follow(served.active, edit.renamed)
         if served.shadow is not previous.shadow:
             self._shadow = self._new_shadow()
         elif self._shadow and served.active.base.id != previous.active.base.id:
@@ -231,6 +247,7 @@ class Engine:
         if edit.erased:
             self._erased = FingerprintedNames(remember(self._erased.fingerprints, edit.erased))
         reply = self._tell_parts(edit) if is_other or edit.erased or edit.learnt else {}
+        events, self._buffer.news = events + self._buffer.news, []
         return reply, events + self._monitor.follow(served.active, epoch, edit.renamed, now)
 
     @property
@@ -242,15 +259,19 @@ class Engine:
         """Of the messages that were admitted, the first so many are answered or dropped."""
         return self._answered
 
-    def has_results_for(self, truths: list[LateTruth], now: float) -> bool:
+    def has_results_for(self, truths: Sequence[LateTruth | TrackTruth], now: float) -> bool:
+        """A track that is still open may have further vectors on their way."""
         self._follow(now)
-        return self._pending.has_results_for(truths)
+        by_id = [truth for truth in truths if isinstance(truth, LateTruth)]
+        by_track = ((t.source, as_text(t.track)) for t in truths if isinstance(t, TrackTruth))
+        return self._pending.has_results_for(by_id) and all(map(self._tracks.has_ended, by_track))
 
-    def take_feedback(self, truths: list[LateTruth], now: float) -> dict[str, int]:
+    def take_feedback(self, truths: Sequence[LateTruth | TrackTruth], now: float) -> dict[str, int]:
         """Judge truths that came by control. Returns how many matched, or corrected, a result."""
         self._follow(now)
         before, block = self._pending.counts(now), Block(self._served)
-        block.live.feedback = block.shadow_only.feedback = [(0, truth) for truth in truths]
+        for truth in truths:
+            block.add_feedback(truth)
         self.record(Answered(block), now)
         self._follow(now)
         after = self._pending.counts(now)
@@ -258,7 +279,7 @@ class Engine:
 
     def pick(self, request: Enroll, now: float) -> Picked:
         self._follow(now)
-        return self._buffer.pick(request, self._learner.examples())
+        return self._buffer.pick(request, self._learner.examples(), self._tracks)
 
     def drop_group(self, group_id: str) -> None:
         self._buffer.drop(group_id)
@@ -301,6 +322,7 @@ class Engine:
             "drift": drift,
             "feedback": self._pending.counts(now),
             "groups": self._buffer.report(now),
+            "tracks": self._tracks.report(),
             "learn": self._learner.report(),
             "unseen_truths": self._monitor.totals.unseen_names(self._served.active.code_of),
             "shadow": self._shadow.report() if self._shadow else None,
@@ -331,6 +353,7 @@ class Engine:
             monitor.alarms.active(),
             heard,
             self._learner.report(),
+            self._tracks.report(),
         )
 
     def totals(self, model_id: str, now: float) -> dict[str, Any]:
@@ -341,6 +364,14 @@ class Engine:
     def explain(self, source: str, row_id: Id, now: float) -> dict[str, Any] | None:
         self._follow(now)
         return self._pending.explain(source, row_id, now)
+
+    def explain_track(self, source: str, track: Id, now: float) -> dict[str, Any] | None:
+        """By the result that stands for it."""
+        self._follow(now)
+        if not (its := self._tracks.find(source, as_text(track)).get(source)):
+            return None
+        told = self._pending.explain(source, its.id, now, its.number)
+        return told and told | {"track": its.track, "frames": its.frames}
 
     def groups(self, now: float) -> dict[str, Any]:
         self._buffer.expire(now)
@@ -366,7 +397,12 @@ class Engine:
     # Saving
 
     def stateful_parts(self) -> Mapping[str, Stateful]:
-        return {"pending": self._pending, "groups": self._buffer, "learning": self._learner}
+        return {
+            "pending": self._pending,
+            "groups": self._buffer,
+            "learning": self._learner,
+            "tracks": self._tracks.ended,
+        }
 
     def snapshot(self) -> dict[str, Any]:
         """Drift, and the rest that is small enough to be saved whole."""
@@ -394,7 +430,7 @@ class Engine:
         if not self._unfollowed:
             return
         parts, searches = zip(*self._unfollowed, strict=True)
-        self._unfollowed, self._unfollowed_rows = [], 0
+        self._unfollowed, self._unfollowed_rows, self._unfollowed_results = [], 0, 0
         part, found = parts[0], searches[0]
         if len(parts) > 1:
             part, some = Part.joined(parts), [found for found in searches if found]

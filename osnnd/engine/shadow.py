@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from osnnd.engine.feedback.verdicts import Verdicts
 from osnnd.engine.input.block import Block, Part
 from osnnd.engine.same_rows import ACTIVE, SHADOW, SameRows
 from osnnd.model import Model
-from osnnd.wire.fields import as_text
+from osnnd.wire.fields import LateTruth, as_text
 
 _MOST_UNPAIRED = 10_000
 
@@ -60,6 +61,9 @@ class ShadowComparison:
         results = (
             self._pending.records_for(self.shadow, found, now) if found else np.zeros(0, RECORD)
         )
+        if part.marks:  # a track's truth has the number of the active model's result, not ours
+            by_id = [(after, LateTruth(*truth[:3])) for after, truth in part.feedback]
+            part = replace(part, feedback=[*by_id])
         for verdicts in self._pending.add(part, results, now):
             self._accuracy.follow(verdicts)
             self._same_rows.add(SHADOW, verdicts)

@@ -1,6 +1,6 @@
 """What every part of the engine that outlives a block must do: follow edits, and be saved."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -10,7 +10,7 @@ from osnnd.model.edits.erasure import Erasure
 from osnnd.model.fingerprints import FingerprintedNames
 from osnnd.model.learning import Learnt
 from osnnd.model.segment import Note
-from osnnd.wire.fields import Named
+from osnnd.wire.fields import Named, Sighting
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,8 @@ class Picked:
     serials: list[int]  # of those that are in the pool
     groups: list[str]
     notes: list[Note]
+    sightings: Collection[Sighting] = ()
+    left_out: Collection[Sighting] = ()  # by `exclude`
 
 
 @dataclass(frozen=True)

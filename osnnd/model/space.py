@@ -39,6 +39,14 @@ def distance_table(model: Model, a: Floats, b: Floats) -> Floats:
     return np.asarray(np.fmin(table * unit, LARGEST))
 
 
+@np.errstate(over="ignore", invalid="ignore")
+def most_typical(model: Model, vectors: Floats) -> int:
+    """The place of the vector that is nearest to their mean."""
+    points = points_of(model, vectors)
+    gaps = points - points.sum(axis=0) / len(points)
+    return int((gaps * gaps).sum(axis=1).argmin())
+
+
 def class_spread(model: Model) -> float:
     """The median distance between two training rows of one class; 0 if no such pair is found."""
     distances = class_distances(model)

@@ -13,15 +13,18 @@ from osnnd.errors import Refused
 from osnnd.files import BACKUP_COMMENT, PRIVATE, reading, replacing
 from osnnd.store.database import DATABASE_FILE, refusing
 from osnnd.store.drift import put_snapshot
+from osnnd.store.journal import JOURNAL_FILE
 from osnnd.store.model_files import MODEL_FILE, MODELS_FOLDER, SEGMENT_FILE
 from osnnd.store.snapshots import write_snapshot
 from osnnd.store.store import CHECKPOINTED, Store, lock_folder
 
 _PIECE_BYTES = 8 << 20
-_OTHER_FILES = {DATABASE_FILE, *(f"{name}.npz" for name in CHECKPOINTED)}
+_OTHER_FILES = {DATABASE_FILE, JOURNAL_FILE, *(f"{name}.npz" for name in CHECKPOINTED)}
 
 
-def backup_pieces(store: Store, snapshots: dict[str, Any]) -> Generator[bytes, None, None]:
+def backup_pieces(
+    store: Store, snapshots: dict[str, Any], journal: bytes = b""
+) -> Generator[bytes, None, None]:
     """The file, in pieces. It holds the state as it is when the first piece is asked for.
 
     `snapshots` has that of drift and those of the checkpointed parts. Nothing is written, so a
@@ -43,6 +46,8 @@ def backup_pieces(store: Store, snapshots: dict[str, Any]) -> Generator[bytes, N
         with closing(store.database.copy_in_memory()) as db:
             put_snapshot(db, snapshots.pop("drift"))
             files[DATABASE_FILE] = io.BytesIO(db.serialize())
+        if journal:
+            files[JOURNAL_FILE] = io.BytesIO(journal)
         written = _Buffer()
         with zipfile.ZipFile(written, "w") as archive:
             archive.comment = BACKUP_COMMENT

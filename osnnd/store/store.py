@@ -25,7 +25,7 @@ from osnnd.store.history import EDITS, Cause, add_history, erase_from_history, r
 from osnnd.store.model_files import ModelFiles
 from osnnd.store.state import State
 
-CHECKPOINTED = ("pending", "groups", "learning")
+CHECKPOINTED = ("pending", "groups", "learning", "tracks")
 _SETTINGS = {  # each stored key, with its field of `State`
     "shadow": "shadow",
     "configured": "configured",

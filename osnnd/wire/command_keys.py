@@ -16,10 +16,13 @@ from osnnd.wire.fields import (
     Id,
     LateTruth,
     Named,
+    NamedTrack,
+    TrackTruth,
     as_text,
     checked_class,
     checked_id,
     checked_text,
+    checked_track,
     checked_truth,
     is_whole_number,
 )
@@ -53,32 +56,36 @@ def _source(fields: Mapping[Any, Any]) -> str | None:
     return None if source is None else checked_text(source, "source") or None
 
 
-def _truths(value: Any) -> list[LateTruth]:
-    truths = []
+def _truths(value: Any) -> list[LateTruth | TrackTruth]:
+    truths: list[LateTruth | TrackTruth] = []
     for place, item in enumerate(_one_or_many(value, "items", MAX_FEEDBACK_ITEMS)):
         if not isinstance(item, Mapping):
             raise Refused("bad_message", f"items[{place}] must be a map of `id` and `truth`.")
-        source = _source(item) or DEFAULT_SOURCE
-        row_id, truth = checked_id(item.get("id")), checked_truth(item.get("truth"))
-        if row_id is None or truth is None or not {*item} <= {"source", "id", "truth"}:
+        source, truth = _source(item) or DEFAULT_SOURCE, checked_truth(item.get("truth"))
+        row_id, track = checked_id(item.get("id")), checked_track(item.get("track"))
+        name = track if row_id is None else row_id
+        if name is None or truth is None or not {*item} <= {"source", "id", "track", "truth"}:
             raise Refused(
                 "bad_request",
-                f"items[{place}] must have `id`, `truth` (a class, or false for truly unknown), "
-                "perhaps `source`, and nothing else.",
+                f"items[{place}] must have `id` or `track`, `truth` (a class, or false for truly "
+                "unknown), perhaps `source`, and nothing else.",
             )
-        truths.append(LateTruth(source, row_id, truth))
+        truths.append((TrackTruth if row_id is None else LateTruth)(source, name, truth))
     return truths
 
 
-def _member(item: Any) -> Named:
-    """A member is an id, or a map as `groups` lists it."""
-    if isinstance(item, Named):
+def _member(item: Any) -> Named | NamedTrack:
+    """A member is an id, a map as `groups` lists it, or a map with a track in place of the id."""
+    if isinstance(item, Named | NamedTrack):
         return item
     fields = item if isinstance(item, Mapping) else {"id": item}
     source, row_id = _source(fields), checked_id(fields.get("id"))
-    if row_id is None or not {*fields} <= {"source", "id", "ts", "meta"}:
-        raise Refused("bad_request", "A member must be an id, or a map of `source` and `id`.")
-    return Named(source, as_text(row_id))
+    name = checked_track(fields.get("track")) if row_id is None else row_id
+    if name is None or not {*fields} <= {"source", "id", "track", "ts", "meta"}:
+        raise Refused(
+            "bad_request", "A member must be an id, or a map of `source` and `id` or `track`."
+        )
+    return (NamedTrack if row_id is None else Named)(source, as_text(name))
 
 
 def _model_bytes(value: Any) -> memoryview:
@@ -109,16 +116,19 @@ def _shown_as(item: dict[str, Any]) -> WithJsonSchema:
 
 
 _NAME = {"type": ["string", "integer"]}
-_NAMED = {"source": {"type": ["string", "null"]}, "id": _NAME}
+_NAMED = {"source": {"type": ["string", "null"]}, "id": _NAME, "track": _NAME}
 _MEMBER = {"type": ["string", "integer", "object"], "properties": _NAMED}
 _TRUTH = {
     "type": "object",
     "properties": _NAMED | {"truth": {"type": ["string", "integer", "boolean"]}},
-    "required": ["id", "truth"],
+    "required": ["truth"],
 }
 
 Distance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Moment = Annotated[float, Field(allow_inf_nan=False)] | str
 RowId = Annotated[Id, BeforeValidator(checked_id)]
+TrackId = Annotated[Id, BeforeValidator(checked_track)]
+TrackIds = Annotated[list[Id], _each(checked_track, "tracks"), _shown_as(_NAME)]
 RowIds = Annotated[list[int], _each(_row_id, "row ids"), AfterValidator(_some), _shown_as(_NAME)]
 ClassName = Annotated[str, BeforeValidator(checked_class)]
 ClassNames = Annotated[list[str], _each(checked_class, "classes"), _shown_as(_NAME)]
@@ -127,8 +137,12 @@ GroupIds = Annotated[
     _each(lambda group: checked_text(group, "group"), "groups"),
     _shown_as({"type": "string"}),
 ]
-Members = Annotated[list[Named], SkipValidation, _each(_member, "members"), _shown_as(_MEMBER)]
-Truths = Annotated[list[LateTruth], SkipValidation, BeforeValidator(_truths), _shown_as(_TRUTH)]
+Members = Annotated[
+    list[Named | NamedTrack], SkipValidation, _each(_member, "members"), _shown_as(_MEMBER)
+]
+Truths = Annotated[
+    list[LateTruth | TrackTruth], SkipValidation, BeforeValidator(_truths), _shown_as(_TRUTH)
+]
 ModelBytes = Annotated[
     memoryview,
     BeforeValidator(_model_bytes),

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from pydantic.fields import FieldInfo
 
 from osnnd.errors import Refused, suggestion
-from osnnd.limits import MAX_DIMENSION, MAX_NAME_BYTES, MAX_REVIEWED
+from osnnd.limits import MAX_DIMENSION, MAX_JOURNAL_ENTRIES, MAX_NAME_BYTES, MAX_REVIEWED
 from osnnd.wire.command_keys import (
     ClassName,
     ClassNames,
@@ -20,10 +20,14 @@ from osnnd.wire.command_keys import (
     GroupIds,
     Members,
     ModelBytes,
+    Moment,
     RowId,
     RowIds,
+    TrackId,
+    TrackIds,
     Truths,
 )
+from osnnd.wire.fields import NamedTrack, as_text
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 
@@ -140,10 +144,17 @@ class Drift(Request):
 
 
 class Explain(Request):
-    """Show the two neighbours that decided a recent result."""
+    """Show the two neighbours that decided a recent result, or a track's best vector."""
 
     source: str = DEFAULT_SOURCE
-    id: RowId
+    id: RowId | None = None
+    track: TrackId | None = None
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if (self.id is None) == (self.track is None):
+            raise ValueError("give id or track")
+        return self
 
 
 class Feedback(Request):
@@ -158,6 +169,25 @@ class Groups(Request):
     drop: str | None = None
 
 
+class Journal(Request):
+    """List the journal's entries, newest first. A time is in Unix seconds, or as people type it."""
+
+    since: Moment | None = None
+    until: Moment | None = None
+    source: str | None = None
+    class_name: ClassName | None = Field(default=None, alias="class")
+    unknown: bool = False
+    group: str | None = None
+    limit: int = Field(default=1_000, ge=1, le=MAX_JOURNAL_ENTRIES)
+    cursor: str | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.class_name is not None) + self.unknown + (self.group is not None) > 1:
+            raise ValueError("give only one of class, unknown and group")
+        return self
+
+
 class Edit(SlowRequest):
     """A command that makes a new model from the active one."""
 
@@ -168,6 +198,8 @@ class Enroll(Edit):
     class_name: ClassName = Field(alias="class", min_length=1)
     group: GroupIds = []
     members: Members = []
+    track: TrackIds = []  # short for members that are tracks of `source`
+    source: str | None = None
     exclude: Members = []
     from_truth: bool = False  # the kept vectors whose truth is this class
     x: Encoded = None
@@ -178,10 +210,21 @@ class Enroll(Edit):
     force: bool = False
     dry_run: bool = False
 
+    @property
+    def tracks(self) -> list[NamedTrack]:
+        named = [NamedTrack(self.source or None, as_text(track)) for track in self.track]
+        return named + [member for member in self.members if isinstance(member, NamedTrack)]
+
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
-        if bool(self.group or self.members or self.from_truth) == (self.x is not None):
-            raise ValueError("give the vectors as x, or name them by group, members or from_truth")
+        if bool(self.group or self.members or self.track or self.from_truth) == (
+            self.x is not None
+        ):
+            raise ValueError(
+                "give the vectors as x, or name them by group, members, track or from_truth"
+            )
+        if self.source is not None and not self.track:
+            raise ValueError("source goes with track; a member names its own")
         if self.exclude and self.x is not None:
             raise ValueError("exclude goes with group or members, not with x")
         return self

@@ -1,13 +1,13 @@
 """What the daemon has to tell its subscribers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat, starmap
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from msgspec import Raw
 
-from osnnd.wire.fields import Id
+from osnnd.wire.fields import Id, Sighting
 
 
 @dataclass(slots=True)
@@ -26,6 +26,7 @@ class Results:
     runners_up: list[str | None]
     stamps: list[bytes | None]
     metas: list[bytes | None]
+    tracks: Sequence[Id | None] = ()  # empty if no row has one
     groups: list[str | None] | None = None  # once its unknown vectors have been sorted
 
     @property
@@ -139,7 +140,7 @@ class AlarmCleared(AlarmChanged):
     kind = "clear"
 
 
-class Frame(NamedTuple):
+class Sent(NamedTuple):
     """How one vector of a track was sent. `ts` and `meta` are still packed."""
 
     id: Id
@@ -161,7 +162,7 @@ class TrackJudged:
     first_seen: float
     last_seen: float
     model: str
-    best: Frame
+    best: Sent
     previous: str | None = None  # the label before a change
     group: str | None = None
 
@@ -173,12 +174,23 @@ class TrackJudged:
         return body | {"best": {"id": row_id, "ts": ts and Raw(ts), "meta": meta and Raw(meta)}}
 
 
-Event: TypeAlias = Results | BadInput | Dropped | Notice | TrackJudged
+@dataclass(frozen=True)
+class Forgotten:
+    """Unknown sightings that an erasure took for its class. This is never published."""
+
+    groups: list[str]
+    sightings: list[Sighting]
 
 
-def member_map(source: str, row_id: Id, ts: bytes | None, meta: bytes | None) -> dict[str, Any]:
+Event: TypeAlias = Results | BadInput | Dropped | Notice | TrackJudged | Forgotten
+
+
+def member_map(
+    source: str, row_id: Id, ts: bytes | None, meta: bytes | None, track: Id | None = None
+) -> dict[str, Any]:
     """A member of a group, as events and replies list it. `ts` and `meta` stay packed."""
-    return {"source": source, "id": row_id, "ts": ts and Raw(ts), "meta": meta and Raw(meta)}
+    member = {"source": source, "id": row_id, "ts": ts and Raw(ts), "meta": meta and Raw(meta)}
+    return member if track is None else member | {"track": track}
 
 
 def each_rows_source(runs: list[tuple[str, int]]) -> list[str]:

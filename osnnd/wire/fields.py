@@ -22,11 +22,54 @@ class LateTruth(NamedTuple):
     truth: Truth
 
 
+class TrackTruth(NamedTuple):
+    """The truth about a track."""
+
+    source: str
+    track: Id
+    truth: Truth
+
+
+class ResultTruth(NamedTuple):
+    """The truth about one result, by its number, even if its id has been used again since."""
+
+    source: str
+    id: Id
+    truth: Truth
+    number: int
+
+
+class TrackEnd(NamedTuple):
+    """The word that a track has no more vectors."""
+
+    source: str
+    track: Id
+
+
 class Named(NamedTuple):
     """A vector that was sent earlier. Without a source, it belongs to whichever one used the id."""
 
     source: str | None
     id: str
+
+
+class NamedTrack(NamedTuple):
+    """A track, named as `Named` names a vector."""
+
+    source: str | None
+    track: str
+
+
+class Sighting(NamedTuple):
+    """A vector with no track, or a track with the id of its best vector."""
+
+    source: str
+    id: str
+    track: str | None
+
+    @classmethod
+    def of(cls, source: str, row_id: Id, track: Id | None) -> "Sighting":
+        return cls(source, as_text(row_id), None if track is None else as_text(track))
 
 
 def as_text(name: Id) -> str:
@@ -55,6 +98,12 @@ def named_embedder(embedder: str | None) -> str | None:
 
 def checked_id(value: Any) -> Id | None:
     return _checked_name(value, "id", MAX_NAME_BYTES)
+
+
+def checked_track(value: Any) -> Id | None:
+    """A blank track is an absent one."""
+    track = _checked_name(value, "track", MAX_NAME_BYTES)
+    return None if track == "" else track
 
 
 def checked_truth(value: Any) -> Truth | None:

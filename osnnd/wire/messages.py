@@ -4,7 +4,7 @@ A batch's rows are read only when they are taken. So a queued message costs abou
 and a huge one is worked off in blocks like any other input.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.errors import Refused
-from osnnd.wire.fields import Id, Truth
+from osnnd.wire.fields import Id, LateTruth, TrackEnd, TrackTruth, Truth
 
 Faults: TypeAlias = dict[int, Refused]
 """What is wrong with each bad row, by its place among the rows taken."""
@@ -65,6 +65,8 @@ class Rows(NamedTuple):
     metas: list[bytes | None]
     faults: list[Fault]
     bad_places: Collection[int] = ()  # among the rows taken
+    tracks: Sequence[Id | None] = ()  # empty if the message has none
+    ends: Sequence[tuple[int, Id]] = ()  # each track that ends, after so many usable rows
 
 
 @dataclass(eq=False, slots=True)
@@ -99,10 +101,9 @@ class Rejected(Envelope):
 
 @dataclass(eq=False, slots=True, kw_only=True)
 class Feedback(Envelope):
-    """The truth about an earlier vector of the same source."""
+    """What a source says of its earlier vectors: a truth, the end of a track, or both."""
 
-    id: Id
-    truth: Truth
+    said: Sequence[LateTruth | TrackTruth | TrackEnd]
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -114,6 +115,8 @@ class Vectors(Envelope):
     truths: Column
     stamps: Column
     metas: Column
+    tracks: Column = ABSENT
+    ends: Column = ABSENT
 
     def take(self, count: int, dim: int) -> Rows:
         """Read the next rows for a model of `dim` features."""
@@ -122,19 +125,28 @@ class Vectors(Envelope):
         ids, truths = self.ids.take(count, faults), self.truths.take(count, faults)
         stamps, metas = self.stamps.take(count, faults), self.metas.take(count, faults)
         x = self.x.take(count, dim, faults)
+        tracks: list[Any] = []
+        ends: list[tuple[int, Id]] = []
+        if self.tracks is not ABSENT:
+            tracks = self.tracks.take(count, faults)
+            last = compress(range(count), self.ends.take(count, faults))
+            ends = [(place + 1, tracks[place]) for place in last if tracks[place] is not None]
         if not faults:
-            return Rows(x, ids, truths, stamps, metas, [])
+            return Rows(x, ids, truths, stamps, metas, [], (), tracks, ends)
         usable = [place not in faults for place in range(count)]
+        ends = [(sum(usable[:after]), track) for after, track in ends]
         bad = [Fault(ids[place], faults[place]) for place in sorted(faults)]
-        ids, truths, stamps, metas = (
-            list(compress(c, usable)) for c in (ids, truths, stamps, metas)
+        ids, truths, stamps, metas, tracks = (
+            list(compress(c, usable)) for c in (ids, truths, stamps, metas, tracks)
         )
-        return Rows(x[np.array(usable)], ids, truths, stamps, metas, bad, faults.keys())
+        return Rows(
+            x[np.array(usable)], ids, truths, stamps, metas, bad, faults.keys(), tracks, ends
+        )
 
     def skip(self, count: int, reason: Refused) -> list[Fault]:
         """Read past the next rows, refusing all of them."""
         self.x.take(count, 0, {})
-        for column in (self.truths, self.stamps, self.metas):
+        for column in (self.truths, self.stamps, self.metas, self.tracks, self.ends):
             column.take(count, {})
         return self.refuse(count, reason)
 

@@ -65,6 +65,7 @@ class Rig:
     def wait(self, seconds, listening=True):
         self.now += seconds
         self.events += self.engine.tick(listening, self.now)
+        self.events += self.engine.group_unknowns(lambda: self.has_time, self.now)
 
     def alarms(self):
         changes = (event for event in self.events if isinstance(event, AlarmChanged))

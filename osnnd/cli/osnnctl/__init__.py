@@ -8,6 +8,7 @@ from osnnd.cli.osnnctl import (
     explain,
     feedback,
     groups,
+    journal,
     keygen,
     learning,
     rows,
@@ -20,7 +21,7 @@ from osnnd.cli.program import Version, new_app, run_app
 
 app = new_app()
 for command in (
-    *(status.status, drift.drift, feedback.feedback, explain.explain),
+    *(status.status, drift.drift, feedback.feedback, explain.explain, journal.journal),
     *(swaps.reload, swaps.rollback, swaps.history, swaps.shadow, swaps.promote),
     *(groups.groups, edits.enroll, edits.rename, edits.merge, edits.threshold, edits.erase),
     *(rows.rows, rows.audit, rows.remove, rows.move, learning.learn, learning.review),

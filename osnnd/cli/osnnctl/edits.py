@@ -25,7 +25,8 @@ def enroll(
     more: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="MORE", help="These are further values for --ids, --group or --exclude."
+            metavar="MORE",
+            help="These are further values for --ids, --track, --group or --exclude.",
         ),
     ] = None,
     group: Annotated[
@@ -35,6 +36,10 @@ def enroll(
     ids: Annotated[
         list[str] | None,
         typer.Option("--ids", metavar="ID", help="Enrol the recent vectors that have these ids."),
+    ] = None,
+    track: Annotated[
+        list[str] | None,
+        typer.Option("--track", metavar="TRACK", help="Enrol a few varied vectors of this track."),
     ] = None,
     from_truth: Annotated[
         bool, typer.Option("--from-truth", help="Enrol the kept vectors whose truth is CLASS.")
@@ -55,7 +60,8 @@ def enroll(
     source: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="Look for the ids in this source. The default is every source."
+            metavar="NAME",
+            help="Look for ids and tracks in this source. The default is every source.",
         ),
     ] = None,
     exclude: Annotated[
@@ -79,9 +85,10 @@ def enroll(
 
     Example: osnnctl enroll dana --ids frame-17 frame-18 frame-19 --source door
     """
-    if bool(group or ids or from_truth) == bool(data):
-        raise typer.BadParameter("give --group, --ids or --from-truth, or else --data.")
-    group, ids, exclude = _lists(group or [], ids or [], exclude or [], more or [])
+    if bool(group or ids or track or from_truth) == bool(data):
+        raise typer.BadParameter("give --group, --ids, --track or --from-truth, or else --data.")
+    others = [ids or [], track or [], exclude or []]
+    group, ids, track, exclude = _lists(group or [], others, more or [])
     if data and exclude:
         raise typer.BadParameter("--exclude goes with --group or --ids, not with --data.")
     if (noted := NoteColumns(id_column, meta_columns or [])).names and not data:
@@ -113,7 +120,7 @@ def enroll(
             name,
             **rows,
             group=group,
-            members=[(source, row_id) for row_id in ids],
+            members=[*((source, i) for i in ids), *({"source": source, "track": t} for t in track)],
             exclude=[(source, row_id) for row_id in exclude],
             from_truth=from_truth,
             force=force,
@@ -223,15 +230,13 @@ def _number_or(text: str | None, *words: str) -> float | str | None:
         raise typer.BadParameter(f"{text!r} is not a number or {' or '.join(words)}.") from None
 
 
-def _lists(
-    group: list[str], ids: list[str], exclude: list[str], more: list[str]
-) -> list[list[str]]:
+def _lists(group: list[str], others: list[list[str]], more: list[str]) -> list[list[str]]:
     """An option takes one word. Further words arrive as arguments, and are put back here."""
     words = [word for word in more if not (group and _GROUP_ID.fullmatch(word))]
     group = group + [word for word in more if word not in words]
-    if words and bool(ids) == bool(exclude):
+    if words and sum(map(bool, others)) != 1:
         raise typer.BadParameter(f"say which option {words[0]!r} belongs to, by repeating that.")
-    lists = group, ids and ids + words, exclude and exclude + words
+    lists = group, *(values and values + words for values in others)
     # Only a lone value is split at commas, so that an id with a comma can still be given.
     return [values[0].split(",") if len(values) == 1 else values for values in lists]
 

@@ -1,11 +1,11 @@
 """`osnnctl explain`."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
 from osnnd.cli.audit_output import whence
-from osnnd.cli.osnnctl.feedback import Source
+from osnnd.cli.osnnctl.feedback import RowId, Source, Track
 from osnnd.cli.osnnctl.target import Target
 from osnnd.cli.terminal import jsonable, local_time, report, say, say_table
 from osnnd.wire.topics import DEFAULT_SOURCE
@@ -15,19 +15,25 @@ _ERASED, _NEGATIVE = "(erased)", "(a stranger)"
 
 def explain(
     target: Target,
-    row_id: Annotated[str, typer.Argument(metavar="ID", help="Name the vector by its id.")],
+    row_id: RowId = None,
+    track: Track = None,
     source: Source = DEFAULT_SOURCE,
 ) -> None:
-    """Show the training rows that decided a recent result.
+    """Show the training rows that decided a recent result, or the best vector of a track.
 
     Example: osnnctl explain frame-17 --source cam1
     """
+    if (row_id is None) == (track is None):
+        raise typer.BadParameter("give ID or --track.")
     with target.connect() as control:
-        report(target.as_json, jsonable(control.explain(row_id, source)), _show_explanation)
+        reply = control.explain(row_id, source, track=track)
+    report(target.as_json, jsonable(reply), _show_explanation)
 
 
 def _show_explanation(reply: dict[str, Any]) -> None:
     label = "Unknown" if reply["label"] is None else reply["label"] or _ERASED
+    if "track" in reply:
+        say(f"Of the {reply['frames']:,} vector(s) of this track, {reply['id']} stands for it.")
     say(f"{label}, as {_because(reply)}.")
     if reply["reason"] == "ambiguous":
         say("It is ambiguous: it lies among the known classes.")

@@ -1,40 +1,43 @@
 """`osnnctl feedback`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
 from osnnd.cli.osnnctl.target import Target
 from osnnd.cli.osnnctl.truth_file import read_truths
 from osnnd.cli.terminal import report, say, say_json, tell
-from osnnd.wire.fields import FEEDBACK_COUNTS, LateTruth
+from osnnd.wire.fields import FEEDBACK_COUNTS, LateTruth, TrackTruth, Truth
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 Source = Annotated[str, typer.Option(metavar="NAME", help="Name the source that sent the vector.")]
+RowId = Annotated[str | None, typer.Argument(metavar="[ID]", help="Name the vector by its id.")]
+Track = Annotated[
+    str | None, typer.Option("--track", metavar="TRACK", help="Name a track in place of an ID.")
+]
 
 _UNMATCHED = "Check the id and --source; results are kept for as long as [feedback] says."
 
 
 def feedback(
     target: Target,
-    row_id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Name the vector by its id.")
-    ] = None,
+    row_id: RowId = None,
     name: Annotated[
         str | None, typer.Argument(metavar="[CLASS]", help="This is its true class.")
     ] = None,
     unknown: Annotated[
         bool, typer.Option("--unknown", help="The vector belongs to no class.")
     ] = False,
+    track: Track = None,
     source: Source = DEFAULT_SOURCE,
     file: Annotated[
         Path | None,
         typer.Option(
             "--file",
             metavar="FILE",
-            help="Read truths from a table or JSON file with the columns id, truth and, "
-            "optionally, source.",
+            help="Read truths from a table or JSON file with the columns id or track, "
+            "truth and, optionally, source.",
         ),
     ] = None,
 ) -> None:
@@ -44,16 +47,23 @@ def feedback(
 
     Example: osnnctl feedback frame-17 heron --source cam1
     """
-    if (row_id is None) == (file is None) or (name is not None) + unknown != (file is None):
-        raise typer.BadParameter("give ID and CLASS, or ID and --unknown, or --file.")
+    if track is not None and name is None:
+        row_id, name = None, row_id
+    given = sum(one is not None for one in (row_id, track, file))
+    if given != 1 or (name is not None) + unknown != (file is None):
+        raise typer.BadParameter("give ID or --track with CLASS or --unknown, or else --file.")
     with target.connect() as control:
         if file:
             truths, notes = read_truths(file, source, control.status()["classes"])
             for note in notes:
                 tell(note)
         else:
-            truths = [LateTruth(source, row_id or "", False if name is None else name)]
-        reply = control.feedback(truths)
+            kind, truth = (
+                LateTruth if track is None else TrackTruth,
+                False if name is None else name,
+            )
+            truths = [kind(source, row_id or track or "", cast(Truth, truth))]
+        reply = control.feedback(truth._asdict() for truth in truths)
     if not (reply["matched"] or reply["waiting"]):
         counts = {key: reply[key] for key in (*FEEDBACK_COUNTS, "waiting")}
         message = f"No truth matched a result. {_UNMATCHED if truths else 'The file has none.'}"

@@ -54,7 +54,8 @@ def _show_groups(reply: dict[str, Any], whole: bool) -> None:
 def _show_group(group: dict[str, Any], whole: bool) -> None:
     members, nearest = group["members"], group["nearest"]
     seen = f"from {local_time(group['first_seen'])} to {local_time(group['last_seen'])}"
-    say(f"{group['group']}: {group['size']:,} vectors {seen}")
+    has_tracks = any("track" in member for member in members)
+    say(f"{group['group']}: {group['size']:,} {'sightings' if has_tracks else 'vectors'} {seen}")
     if group["probably_known"]:
         say(f"  probably {nearest}: the model now accepts most of them as that")
     elif nearest is not None:
@@ -62,11 +63,11 @@ def _show_group(group: dict[str, Any], whole: bool) -> None:
     if group["nearby"]:
         say(f"  nearby groups: {listing(group['nearby'])}")
     shown = members if whole else members[-_MEMBERS_SHOWN:]
-    rows: list[tuple[str, ...]] = [("", "source", "id", "ts", "meta")]
+    rows: list[tuple[str, ...]] = [("", "source", "id", "ts", "meta", "track" * has_tracks)]
     for member in shown:
         echoes = ("" if member[key] is None else brief(member[key]) for key in ("ts", "meta"))
         cut = (text if whole else text[:_META_CHARACTERS] for text in echoes)
-        rows.append(("", member["source"], str(member["id"]), *cut))
+        rows.append(("", member["source"], str(member["id"]), *cut, str(member.get("track", ""))))
     say_table(rows)
     if len(shown) < len(members):
         say(f"  and {len(members) - len(shown):,} earlier: osnnctl groups {group['group']}")

@@ -136,6 +136,12 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
         *_drift_rows(status["drift"]),
         *_learning_rows(status["learn"]),
     ]
+    if any(status["tracks"].values()):
+        rows.append(("tracks", counts(status["tracks"]).replace("_", " ")))
+    if (journal := status["journal"])["dropped"] or journal["error"]:
+        rows.append(
+            ("journal", f"{counts(journal, 'written', 'dropped')}. {journal['error'] or ''}")
+        )
     if (groups := status["groups"])["on"]:
         sampling = f"; sampling, {groups['skipped']:,} skipped" if groups["sampling"] else ""
         rows.append(

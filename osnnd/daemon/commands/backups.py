@@ -47,7 +47,7 @@ def backup(request: Backup, job: Job) -> Change:
             job.store.mend(model)
         name, reply = secrets.token_hex(8), {"model": job.serving.id}
         opened.clear()
-        opened[name] = backup_pieces(job.store, job.prepared)
+        opened[name] = backup_pieces(job.store, job.prepared, job.daemon.journal.content())
     if not (pieces := opened.pop(name, None)):  # after a failure, what is left is no backup
         raise Refused(
             "not_found", "That backup was ended by another, or by an erasure. Start it again."

@@ -13,7 +13,6 @@ from osnnd.daemon.commands.joining import Join, needs_joining
 from osnnd.daemon.commands.learning import with_learning
 from osnnd.daemon.logs import log
 from osnnd.daemon.transports.base import Reply
-from osnnd.daemon.wakeup import CallSoon
 from osnnd.errors import Refused
 from osnnd.wire.commands import Learn, Request
 
@@ -24,9 +23,9 @@ _LOGGED = {"model", "previous", "changed", "active", "added", "removed", "moved"
 class ChangeQueue:
     """Only the loop's thread uses it. A reply is given once its change serves, or is refused."""
 
-    def __init__(self, daemon: Daemon, call_soon: CallSoon) -> None:
+    def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
-        self._call_soon = call_soon
+        self._call_soon = daemon.call_soon
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="changes")
         self._requests: deque[tuple[Request, Reply]] = deque()  # the first is running
         self._awaiting_checkpoint = 0
@@ -78,20 +77,24 @@ class ChangeQueue:
             self._start(self._requests[0][0])
 
     def _install(self, request: Request, change: Change, reply: Reply) -> None:
-        """What an edit does to the groups and the pending results is on disk before the reply."""
+        """What an edit does to the engine and the outputs is on disk before the reply."""
         daemon, edit = self._daemon, change.edit
+        before = daemon.pipeline.engine.served.active.base.id
         added = daemon.pipeline.install(change.served, edit, request.name, daemon.store.state.epoch)
         answer: dict[str, Any] = change.reply | added
         if isinstance(request, Learn):
             answer["learn"] = daemon.pipeline.engine.learning_report()
 
-        erasing = daemon.pipeline.erase_from_outputs() if edit.erased else []
+        writing = []
+        if change.served.active.base.id != before:
+            writing.append(daemon.journal.follow(edit, daemon.store.history))
+        writing += daemon.pipeline.erase_from_outputs() if edit.erased else []
 
         def send_reply(not_deleted: list[str]) -> None:
             if edit.erased:
                 answer["not_deleted"] += not_deleted
-            if erasing:
-                return erasing.pop().add_done_callback(
+            if writing:
+                return writing.pop().add_done_callback(
                     lambda done: self._call_soon(lambda: send_reply(done.result()))
                 )
             self._awaiting_checkpoint -= 1

@@ -9,6 +9,7 @@ from osnnd.daemon.checkpointer import Checkpointer
 from osnnd.daemon.commands import handlers
 from osnnd.daemon.commands.change_queue import ChangeQueue, as_refusal
 from osnnd.daemon.commands.waiting_feedback import WaitingFeedback
+from osnnd.daemon.journal import Journal
 from osnnd.daemon.pipeline import Pipeline
 from osnnd.daemon.transports.base import Reply
 from osnnd.daemon.wakeup import Wakeup
@@ -27,14 +28,24 @@ class Dispatcher:
         store: Store,
         backend: Backend,
         checkpointer: Checkpointer,
+        journal: Journal,
         wakeup: Wakeup,
         facts: dict[str, Any],
     ) -> None:
         self.feedback = WaitingFeedback(pipeline)
         self._daemon = handlers.Daemon(
-            config, store, backend, pipeline, checkpointer, self.feedback, facts, self._queue
+            config,
+            store,
+            backend,
+            pipeline,
+            checkpointer,
+            journal,
+            self.feedback,
+            wakeup.call_soon,
+            facts,
+            self._queue,
         )
-        self._changes = ChangeQueue(self._daemon, wakeup.call_soon)
+        self._changes = ChangeQueue(self._daemon)
         self._stopping = self._is_learning = False
 
     @property

@@ -18,8 +18,10 @@ from osnnd.backends import Backend
 from osnnd.config.schema import Config
 from osnnd.daemon.checkpointer import Checkpointer
 from osnnd.daemon.commands.waiting_feedback import WaitingFeedback
+from osnnd.daemon.journal import Journal
 from osnnd.daemon.pipeline import Pipeline
 from osnnd.daemon.transports.base import Reply
+from osnnd.daemon.wakeup import CallSoon
 from osnnd.engine import Edit, Engine, ServedModels
 from osnnd.model import Model
 from osnnd.model.learning import Learnt, without_negatives
@@ -37,7 +39,9 @@ class Daemon:
     backend: Backend
     pipeline: Pipeline
     checkpointer: Checkpointer
+    journal: Journal
     feedback: WaitingFeedback
+    call_soon: CallSoon
     facts: dict[str, Any]  # about the process, for `status`
     queue_change: Callable[[Request, Reply], None]
     open_backups: dict[str, Generator[bytes, None, None]] = field(default_factory=dict)

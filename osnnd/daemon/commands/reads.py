@@ -67,9 +67,11 @@ def rebaseline(request: Drift, job: Job) -> Change:
 
 @answer.register
 def explain(request: Explain, daemon: Daemon, reply: Reply) -> dict[str, Any]:
-    source = request.source or DEFAULT_SOURCE
-    if found := daemon.pipeline.engine.explain(source, request.id, time.time()):
-        active = daemon.pipeline.engine.served.active
+    source, engine, now = request.source or DEFAULT_SOURCE, daemon.pipeline.engine, time.time()
+    key, name = ("id", request.id) if request.track is None else ("track", request.track)
+    assert name is not None
+    if found := (engine.explain if key == "id" else engine.explain_track)(source, name, now):
+        active = engine.served.active
         base = found.pop("base")
         shares_ids = base == active.base.id or is_edited_from(daemon.store.history, base)
         for row in (*found["neighbours"], *found["weighed"]):
@@ -77,7 +79,7 @@ def explain(request: Explain, daemon: Daemon, reply: Reply) -> dict[str, Any]:
         return found
     raise Refused(
         "not_found",
-        f"No recent result of source {source[:256]!r} has the id {request.id!r}. "
+        f"No recent result of source {source[:256]!r} has the {key} {name!r}. "
         "Check both; results are kept for as long as [feedback] says.",
     )
 

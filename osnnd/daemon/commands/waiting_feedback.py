@@ -10,7 +10,7 @@ from osnnd.daemon.transports.base import Reply
 from osnnd.errors import Refused
 from osnnd.limits import MAX_FEEDBACK_ITEMS
 from osnnd.wire.commands import Feedback
-from osnnd.wire.fields import FEEDBACK_COUNTS, LateTruth
+from osnnd.wire.fields import FEEDBACK_COUNTS, LateTruth, TrackTruth
 
 _TRANSIT_SECONDS = 0.2  # for a vector that was sent first, but on another socket
 _REPLY_SECONDS = 10.0  # after this the reply says that the truths still wait
@@ -19,7 +19,7 @@ _MOST_REQUESTS, _MOST_TRUTHS = 10_000, 4 * MAX_FEEDBACK_ITEMS
 
 @dataclass
 class _Waiting:
-    truths: list[LateTruth]
+    truths: list[LateTruth | TrackTruth]
     reply: Reply | None  # None once it has been given
     reply_by: float
     arrived: float

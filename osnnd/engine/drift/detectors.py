@@ -102,13 +102,17 @@ class Detectors:
             end += size
         numbers = np.arange(first_number, first_number + len(part))
         results["slot"], results["episode"] = slots, numbers
+        if self._episodes:
+            other = results["other_distance"]
+            results["episode"] = self._episodes.of(part.x, slots, other, first_number)
+        if part.episodes:  # a track is one episode, so there is no need to guess
+            tracked = np.array(part.episodes)
+            results["episode"] = np.where(tracked, tracked, results["episode"])
         if not self._episodes:
             return
-        episodes = self._episodes.of(part.x, slots, results["other_distance"], first_number)
-        results["episode"] = episodes
         bins = ratio_bins(results["ratio"])
         self._ratios.add(slots, bins)
-        fresh, rejected = episodes == numbers, results["answer"] == NONE
+        fresh, rejected = results["episode"] == numbers, results["answer"] == NONE
         if self._model.unlearnt:
             bins, rejected = _beyond_what_was_learnt(self._model, found, rejected)
         for slot, since in self._episodes.found_in_runs(first_number):

@@ -4,7 +4,7 @@ Results stay here until they are too old or too many. A truth is judged by the c
 model that answered, and a later truth for the same result takes the earlier one's place.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any
 
@@ -36,7 +36,7 @@ from osnnd.engine.stateful import Edit
 from osnnd.limits import MAX_BLOCK_ROWS
 from osnnd.model import Model
 from osnnd.model.fingerprints import FingerprintedNames
-from osnnd.wire.fields import Id, LateTruth, Truth
+from osnnd.wire.fields import Id, LateTruth, ResultTruth, Truth
 
 
 class PendingResults:
@@ -89,14 +89,15 @@ class PendingResults:
         self.expire(now)
         fresh["key"] = keys_of(part.runs, part.ids)
         inline, names = _inline_truths(part.truths)
-        claims, after = fresh["key"][inline], inline + 1
+        claims, after, exact = fresh["key"][inline], inline + 1, 0 * inline
         if part.feedback:
             places, late = zip(*part.feedback, strict=True)
             order = np.argsort(after := np.concatenate([after, places]), kind="stable")
-            claims, after = np.concatenate([claims, _keys(list(late))])[order], after[order]
+            claims, exact = map(np.concatenate, zip((claims, exact), _claims(late), strict=True))
+            claims, after, exact = claims[order], after[order], exact[order]
             names += [truth.truth for truth in late]
             names = [names[place] for place in order.tolist()]
-        numbers = self._ring.add(fresh, claims, after)
+        numbers = self._ring.add(fresh, claims, after, exact)
         if not names:
             return []
         matched = numbers > 0
@@ -112,16 +113,20 @@ class PendingResults:
             verdicts += self._judge(self.answerers[model], numbers[its], sent)
         return verdicts
 
-    def has_results_for(self, truths: list[LateTruth]) -> bool:
-        return bool(self._ring.find(_keys(truths)).all())
+    def has_results_for(self, truths: Sequence[LateTruth]) -> bool:
+        return bool(self._ring.find(*_claims(truths)).all())
 
     def expire(self, now: float) -> None:
         too_many = self.next_number - self._settings.max_pending
         self._ring.expire(too_many, now - self._settings.keep_seconds)
 
-    def explain(self, source: str, row_id: Id, now: float) -> dict[str, Any] | None:
+    def explain(
+        self, source: str, row_id: Id, now: float, number: int = 0
+    ) -> dict[str, Any] | None:
         self.expire(now)
-        if not (numbers := self._ring.find(keys_of([(source, 1)], [row_id])))[0]:
+        if not (numbers := self._ring.find(keys_of([(source, 1)], [row_id]), np.array([number])))[
+            0
+        ]:
             return None
         told = self.explain_number(int(numbers[0]))
         return told and {"source": source, "id": row_id, **told}
@@ -189,7 +194,7 @@ class PendingResults:
                 records[step["judged"][held] - oldest] = _by_name(step["judged_records"][held])
         self.answerers.restore(saved, end)
         self._ring.ledger[[OLDEST, NEXT]] = oldest
-        self._ring.add(records, np.zeros(0, np.uint64), np.zeros(0, np.int64))
+        self._ring.add(records, np.zeros(0, np.uint64), *np.zeros((2, 0), np.int64))
 
     def _judge(self, model: Answerer, numbers: Ints, names: list[Truth]) -> Iterator[Verdicts]:
         """First the earlier truths that these replace, then these."""
@@ -210,8 +215,9 @@ class PendingResults:
             yield Verdicts(model.id, model.current, *columns, counted, names)
 
 
-def _keys(truths: list[LateTruth]) -> Keys:
-    return keys_of([(truth.source, 1) for truth in truths], [truth.id for truth in truths])
+def _claims(truths: Sequence[LateTruth | ResultTruth]) -> tuple[Keys, Ints]:
+    keys = keys_of([(truth.source, 1) for truth in truths], [truth.id for truth in truths])
+    return keys, np.array([t.number if isinstance(t, ResultTruth) else 0 for t in truths], np.int64)
 
 
 def _by_name(records: Records) -> Records:

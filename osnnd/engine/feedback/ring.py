@@ -66,19 +66,20 @@ class Ring:
         self._heads = np.zeros(1 << capacity.bit_length(), np.int64)
         self.ledger = np.array([1, 1, 0, 0], np.int64)
 
-    def add(self, fresh: Records, claims: Keys, after: Ints) -> Ints:
+    def add(self, fresh: Records, claims: Keys, after: Ints, exact: Ints) -> Ints:
         """Add results, and settle the result of each claimed key once `after` of them are in.
 
+        That is the newest with the key, unless the claim has a number in `exact`.
         Returns each claim's result number, or 0 if there is none.
         """
-        return _add(self._records, self._heads, self.ledger, fresh, claims, after)
+        return _add(self._records, self._heads, self.ledger, fresh, claims, after, exact)
 
     def judge(self, numbers: Ints, truths: Ints, right: Mask) -> Judged:
         """Note the truths of results that have been claimed, in order."""
         return Judged(*_judge(self._records, self.ledger[OLDEST], numbers, truths, right))
 
-    def find(self, keys: Keys) -> Ints:
-        return _find_all(self._records, self._heads, self.ledger[OLDEST], keys)
+    def find(self, keys: Keys, exact: Ints) -> Ints:
+        return _find_all(self._records, self._heads, self.ledger, keys, exact)
 
     def expire(self, before_number: int, before_time: float = -np.inf) -> None:
         _expire(self._records, self.ledger, before_number, before_time)
@@ -133,15 +134,19 @@ def _stir(value: Any) -> Any:
 
 
 @compiled
-def _add(records: Any, heads: Any, ledger: Any, fresh: Any, claims: Any, after: Any) -> Ints:
+def _add(
+    records: Any, heads: Any, ledger: Any, fresh: Any, claims: Any, after: Any, exact: Any
+) -> Ints:
     numbers, claim = np.zeros(len(claims), np.int64), 0
     for added in range(len(fresh) + 1):
         while claim < len(claims) and after[claim] == added:
-            number = _find(records, heads, ledger[OLDEST], claims[claim])
+            number = _find(records, heads, ledger, claims[claim], exact[claim])
             result = records[number % len(records)]
             if number and not result["settled"]:
                 result["settled"], result["judgement"] = True, _IN_THIS_BLOCK
                 ledger[PENDING] -= 1
+            elif number and exact[claim] and not result["judgement"]:  # its id was used again
+                result["judgement"] = _IN_THIS_BLOCK
             # A result that format version 1 stored as settled lacks its truth, so that stays.
             numbers[claim] = number if result["judgement"] else 0
             claim += 1
@@ -206,15 +211,19 @@ def _link_newest(records: Any, heads: Any, ledger: Any) -> None:
 
 
 @compiled
-def _find_all(records: Any, heads: Any, oldest: int, keys: Any) -> Ints:
+def _find_all(records: Any, heads: Any, ledger: Any, keys: Any, exact: Any) -> Ints:
     numbers = np.empty(len(keys), np.int64)
     for i, key in enumerate(keys):
-        numbers[i] = _find(records, heads, oldest, key)
+        numbers[i] = _find(records, heads, ledger, key, exact[i])
     return numbers
 
 
 @inner
-def _find(records: Any, heads: Any, oldest: Any, key: Any) -> int:
+def _find(records: Any, heads: Any, ledger: Any, key: Any, exact: int) -> int:
+    oldest = ledger[OLDEST]
+    if exact:  # after a crash the number may have been used again, so the key must fit too
+        is_here = oldest <= exact < ledger[NEXT] and records[exact % len(records)]["key"] == key
+        return exact if is_here else 0
     number: int = heads[key & np.uint64(len(heads) - 1)]
     while number >= oldest and records[number % len(records)]["key"] != key:
         number = records[number % len(records)]["older"]

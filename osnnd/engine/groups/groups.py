@@ -9,14 +9,13 @@ import math
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgpack
 import numpy as np
 
 from osnnd.config import schema
-from osnnd.core.search.neighbours import Neighbours
-from osnnd.core.types import NONE, Floats, Ints
+from osnnd.core.types import NONE, Floats, Ints, Mask
 from osnnd.engine.groups.closeness import Close, Closeness
 from osnnd.engine.groups.pool import LOOSE, Member, Pool
 from osnnd.model import Model
@@ -27,6 +26,19 @@ _TO_FOUND, _TO_BRING_ALONG, _TO_JOIN_ALONE = 0.84, 0.8, 0.75
 _MOST_NEARBY = 16
 _LOOSE_SHARE = 0.4  # of a full pool is left to vectors that may yet found a group
 _LEAST_KEPT = 2  # times `min_size`: a group is thinned to this before any group is dropped
+
+
+class Unknowns(NamedTuple):
+    """Vectors that were rejected, column by column."""
+
+    members: list[Member]
+    vectors: Floats
+    distance: Floats  # to the nearest training row
+    code: Ints  # of that row's class
+    is_stale: Mask  # an earlier model may have given the two above
+
+    def take(self, rows: slice) -> "Unknowns":
+        return Unknowns._make(column[rows] for column in self)
 
 
 @dataclass
@@ -73,23 +85,25 @@ class Groups:
         """The most that `add` takes at once."""
         return min(64, self.pool.capacity // 4)
 
-    def add(
-        self, members: list[Member], vectors: Floats, found: Neighbours, now: float
-    ) -> tuple[list[str | None], list[Event]]:
-        """Take unknown vectors. Returns the group of each, and the news of groups just founded."""
-        assert self._closeness
-        pool, news = self.pool, list[Event]()
-        while not pool.has_room(members):
+    def add(self, unknowns: Unknowns, now: float) -> tuple[list[str | None], list[Event]]:
+        """Returns the group of each, and the news of groups just founded."""
+        while not self.pool.has_room(unknowns.members):
             self._shed()
-        slots = pool.add(members, vectors, now)
-        pool.judge(slots, self.model, found)
-        self._closeness.put(slots, vectors)
-        earlier = pool.facts["serial"][: pool.end] > 0
-        earlier[slots] = False
-        most = 2 * self._settings.min_size
-        close = self._closeness.close_to(slots, earlier, pool.facts["reach"], most)
-        pairs = zip(slots.tolist(), close, strict=True)
-        return [self._place(*pair, now, news) for pair in pairs], news
+        news: list[Event] = []
+        return [self._place(*pair, now, news) for pair in self._enter(unknowns, now)], news
+
+    def probable(self, unknowns: Unknowns, now: float) -> list[str | None]:
+        """The group that each would join. None of them is kept."""
+        if not self.by_number:
+            return [None] * len(unknowns.members)
+        bare = unknowns._replace(members=[Member("", "", None, None)] * len(unknowns.members))
+        while not self.pool.has_room(bare.members):
+            self._shed()
+        entered = self._enter(bare, now)
+        joined = [self._to_join(slot, close) for slot, close in entered]
+        ids = [self.by_number[number].id if number else None for number in joined]
+        self.release(np.array([slot for slot, _ in entered]))
+        return ids
 
     def members(self) -> dict[str, Ints]:
         """Each group's kept members by its id, oldest first."""
@@ -173,19 +187,46 @@ class Groups:
             if len(slots := self.pool.slots()):
                 self._closeness.put(slots, self.pool.vectors[slots])
 
-    def _place(self, slot: int, close: Close, now: float, news: list[Event]) -> str | None:
+    def _enter(self, unknowns: Unknowns, now: float) -> list[tuple[int, Close]]:
+        """Put them in the pool. Returns each one's slot, with the earlier ones close to it."""
+        assert self._closeness
+        pool = self.pool
+        slots = pool.add(unknowns.members, unknowns.vectors, now)
+        pool.facts["reach"][slots], pool.facts["nearest"][slots] = unknowns.distance, unknowns.code
+        pool.facts["stale"][slots] = unknowns.is_stale
+        self._closeness.put(slots, unknowns.vectors)
+        earlier = pool.facts["serial"][: pool.end] > 0
+        earlier[slots] = False
+        most = 2 * self._settings.min_size
+        close = self._closeness.close_to(slots, earlier, pool.facts["reach"], most)
+        return list(zip(slots.tolist(), close, strict=True))
+
+    def _to_join(self, slot: int, close: Close) -> int | None:
+        """A group's number. `LOOSE` if none fits, and None if one does, but only just."""
         numbers, to_model = self.pool.facts["group"], self.pool.facts["reach"]
+        theirs = numbers[close.slots].tolist() if close.slots else []
+        for number in dict.fromkeys(theirs):
+            if number != LOOSE and close.fits(slot, number, numbers, to_model):
+                is_alone = theirs.count(number) < 2
+                is_far = close.of_to_model[theirs.index(number)] > _TO_JOIN_ALONE
+                return None if is_alone and is_far else int(number)
+        return LOOSE
+
+    def _place(self, slot: int, close: Close, now: float, news: list[Event]) -> str | None:
+        numbers = self.pool.facts["group"]
         theirs = numbers[close.slots].tolist() if close.slots else []
         loose = list(compress(close.slots, [number == LOOSE for number in theirs]))
         near = [number for number in dict.fromkeys(theirs) if number != LOOSE]
         for other in near[1:]:
             self._note_nearby(near[0], other)
-        if number := next((n for n in near if close.fits(slot, n, numbers, to_model)), LOOSE):
-            joining, agreeing = [slot], theirs.count(number)
-            if agreeing < 2 and close.of_to_model[theirs.index(number)] > _TO_JOIN_ALONE:
-                return None
+        if (number := self._to_join(slot, close) if near else LOOSE) is None:
+            return None
+        if number != LOOSE:
+            joining = [slot]
             if loose and len(near) == 1:  # no other group is near, so loose ones join too
-                along = close.within(math.inf if len(loose) < agreeing else _TO_BRING_ALONG)
+                along = close.within(
+                    math.inf if len(loose) < theirs.count(number) else _TO_BRING_ALONG
+                )
                 joining += [other for other in along if other in loose]
         else:
             joining = [slot, *close.founders(loose, _TO_FOUND, self._settings.min_size - 1)]

@@ -1,21 +1,30 @@
 """Find the kept vectors that an enrolment names."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from osnnd.core.sampling import evenly
 from osnnd.core.types import Floats, Ints
 from osnnd.engine.groups.groups import Groups
 from osnnd.engine.groups.recent_vectors import MOST_ROWS, RecentVectors
 from osnnd.engine.stateful import Picked
+from osnnd.engine.tracks.tracks import Tracks
 from osnnd.errors import Refused, listing
+from osnnd.model import Model
 from osnnd.model.learning import Examples
 from osnnd.model.segment import Note
+from osnnd.model.space import distance_table
 from osnnd.names import normal_name
 from osnnd.wire.commands import Enroll
-from osnnd.wire.fields import Named, as_text
+from osnnd.wire.fields import Named, NamedTrack, Sighting, as_text
+
+_TRACK_FRAMES = 4  # that an enrolment takes
+_MOST_COMPARED = 256
+_USUAL_SHARE = 2 / 3  # of a track's frames; the others may be blurred, or show someone else
 
 
 class _Row(NamedTuple):
@@ -23,9 +32,16 @@ class _Row(NamedTuple):
     vector: Floats
     note: Note
     serial: int = 0
+    sighting: Sighting | None = None  # unless it is just this vector
+
+    @property
+    def seen_as(self) -> Sighting:
+        return self.sighting or Sighting(self.name.source or "", self.name.id, None)
 
 
-def pick(request: Enroll, groups: Groups, recent: RecentVectors, with_truth: Examples) -> Picked:
+def pick(
+    request: Enroll, groups: Groups, recent: RecentVectors, with_truth: Examples, tracks: Tracks
+) -> Picked:
     members = groups.members()
     rows = [
         row
@@ -34,15 +50,22 @@ def pick(request: Enroll, groups: Groups, recent: RecentVectors, with_truth: Exa
     ]
     grouped = {row.serial for row in rows}
     wanted = [
-        *request.members,
+        *(member for member in request.members if isinstance(member, Named)),
         *(_named_by_truth(request, with_truth) if request.from_truth else ()),
     ]
-    rows += [row for row in _by_id(wanted, groups, recent, with_truth) if row.serial not in grouped]
-    rows = _without(request.exclude, rows)
-    if len({len(row.vector) for row in rows}) > 1:  # as is possible before the first enrolment
+    named = _by_id(wanted, groups, recent, with_truth)
+    for track in dict.fromkeys(request.tracks):
+        named += _of_track(track, groups, recent, tracks)
+    rows += [row for row in named if row.serial not in grouped]
+    kept = _without(request.exclude, rows)
+    if len({len(row.vector) for row in kept}) > 1:  # as is possible before the first enrolment
         raise Refused("bad_dimension", "Those vectors differ in length. Name ones of one length.")
-    names, vectors, notes, serials = zip(*rows, strict=True)
-    return Picked(np.array(vectors), list(names), list(serials), request.group, list(notes))
+    names, vectors, notes, serials, _ = zip(*kept, strict=True)
+    seen = {row.seen_as for row in kept}
+    left_out = {row.seen_as for row in rows} - seen
+    return Picked(
+        np.array(vectors), list(names), list(serials), request.group, list(notes), seen, left_out
+    )
 
 
 def slots_of(group_id: str, members: dict[str, Ints]) -> Ints:
@@ -60,7 +83,51 @@ def _pool_rows(groups: Groups, slots: Ints) -> Iterable[_Row]:
     for slot, serial in zip(slots.tolist(), pool.facts["serial"][slots].tolist(), strict=True):
         member = pool.members[slot]
         note = Note(member.source, member.id, member.meta)
-        yield _Row(Named(member.source, as_text(member.id)), pool.vectors[slot], note, serial)
+        name, sighting = Named(member.source, as_text(member.id)), member.sighting
+        yield _Row(name, pool.vectors[slot], note, serial, sighting)
+
+
+def _of_track(
+    name: NamedTrack, groups: Groups, recent: RecentVectors, tracks: Tracks
+) -> list[_Row]:
+    """A few of its latest vectors. Once those have gone, the one that was kept for its group."""
+    found = tracks.find(*name)
+    if len(found) > 1:
+        raise Refused(
+            "bad_request",
+            f"The track {name.track!r} was used by {listing(map(repr, found))}. Name the source.",
+        )
+    for source, summary in found.items():
+        sighting = Sighting(source, as_text(summary.id), name.track)
+        kept = [row for row in _pool_rows(groups, groups.pool.slots()) if row.sighting == sighting]
+        serial = kept[-1].serial if kept else 0
+        rows = [
+            _Row(Named(source, as_text(row_id)), x, Note(source, row_id, meta), serial, sighting)
+            for row_id, x, meta in recent.of_track(summary.first_number)
+        ]
+        if rows or kept:
+            return _varied(rows, groups.model) if rows else kept[-1:]
+    raise Refused(
+        "not_found",
+        f"No vector is kept for the track {name.track!r}. Check the source. The latest "
+        f"{MOST_ROWS:,} or so are kept, and one of an unknown track longer, as [groups] says.",
+    )
+
+
+def _varied(rows: list[_Row], model: Model) -> list[_Row]:
+    """The most typical frame, and then each time the usual one that is least like those taken."""
+    if len({len(row.vector) for row in rows}) > 1:
+        return rows  # to be refused
+    rows = [rows[place] for place in np.arange(len(rows))[evenly(len(rows), _MOST_COMPARED)]]
+    vectors = np.array([row.vector for row in rows])
+    table = distance_table(model, vectors, vectors)
+    taken = [int(table.sum(axis=1).argmin())]
+    usual = np.argsort(table[taken[0]], kind="stable")[: math.ceil(_USUAL_SHARE * len(rows))]
+    for _ in range(_TRACK_FRAMES - 1):
+        place = int(usual[table[taken][:, usual].min(axis=0).argmax()])
+        if not (vectors[taken] == vectors[place]).all(axis=1).any():
+            taken.append(place)
+    return [rows[place] for place in sorted(taken)]
 
 
 def _named_by_truth(request: Enroll, examples: Examples) -> list[Named]:
@@ -120,18 +187,20 @@ def _only_source(name: Named, latest: dict[str, dict[str | None, _Row]]) -> str 
     return next(iter(sources), None)
 
 
-def _without(excluded: list[Named], rows: list[_Row]) -> list[_Row]:
+def _without(excluded: list[Named | NamedTrack], rows: list[_Row]) -> list[_Row]:
     """An exclusion that matches nothing is a mistake, and would let in what it was to keep out."""
-    places = defaultdict(set)
+    places: dict[tuple[object, ...], set[int]] = defaultdict(set)
     for place, row in enumerate(rows):
-        for name in (row.name, Named(None, row.name.id)):
-            places[name].add(place)
-    if strays := [name.id for name in excluded if name not in places]:
+        for source in (row.name.source, None):
+            places[Named, source, row.name.id].add(place)
+            places[NamedTrack, source, row.seen_as.track].add(place)
+    keys = [(type(name), *name) for name in excluded]
+    if strays := [key[-1] for key in keys if key not in places]:
         raise Refused(
             "not_found",
             f"Cannot exclude {listing(map(repr, strays))}: no vector to enrol has such an id. "
             "`osnnctl groups` lists the members.",
         )
-    if len(out := set().union(*(places[name] for name in excluded))) == len(rows):
+    if len(out := set().union(*(places[key] for key in keys))) == len(rows):
         raise Refused("bad_request", "That excludes every vector. Leave at least one.")
     return [row for place, row in enumerate(rows) if place not in out]

@@ -7,7 +7,7 @@ import numpy as np
 from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import NONE, Floats, Ints
 from osnnd.model import Model
-from osnnd.wire.fields import Id
+from osnnd.wire.fields import Id, Sighting
 
 LOOSE = 0
 """The group number of a vector that is in no group."""
@@ -38,6 +38,11 @@ class Member(NamedTuple):
     id: Id
     ts: bytes | None
     meta: bytes | None
+    track: Id | None = None  # that it stands for
+
+    @property
+    def sighting(self) -> Sighting:
+        return Sighting.of(self.source, self.id, self.track)
 
     @property
     def echo_bytes(self) -> int:

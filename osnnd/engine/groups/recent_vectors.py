@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
 from osnnd.core.types import Floats
@@ -19,6 +20,7 @@ class _Chunk(NamedTuple):
     ids: list[Id]
     x: Floats
     metas: list[bytes | None]
+    episodes: list[int]
     size: int
 
 
@@ -37,7 +39,9 @@ class RecentVectors:
         if not (part and self._keep_seconds):
             return
         size = part.x.nbytes + sum(map(len, filter(None, part.metas)))
-        self._chunks.append(_Chunk(now, part.runs, part.ids, part.x, part.metas, size))
+        self._chunks.append(
+            _Chunk(now, part.runs, part.ids, part.x, part.metas, part.episodes, size)
+        )
         self._rows += len(part)
         self._bytes += size
         while self._rows - len(self._chunks[0].ids) >= MOST_ROWS or self._bytes > _MOST_BYTES:
@@ -56,6 +60,12 @@ class RecentVectors:
         for chunk in self._chunks:
             sources = each_rows_source(chunk.runs)
             yield from zip(sources, chunk.ids, chunk.x, chunk.metas, strict=True)
+
+    def of_track(self, first_number: int) -> Iterator[tuple[Id, Floats, bytes | None]]:
+        for chunk in self._chunks:
+            if first_number in chunk.episodes:
+                its = [episode == first_number for episode in chunk.episodes]
+                yield from compress(zip(chunk.ids, chunk.x, chunk.metas, strict=True), its)
 
     def _drop_oldest(self) -> None:
         chunk = self._chunks.popleft()

@@ -1,7 +1,6 @@
 """All the vectors that outlive their results, and what becomes of them when the model changes."""
 
 from collections.abc import Callable
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,15 @@ from osnnd.config import schema
 from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import Floats
 from osnnd.engine.groups.checkpoint import GroupChanges, with_changes
-from osnnd.engine.groups.groups import Groups
+from osnnd.engine.groups.groups import Groups, Unknowns
 from osnnd.engine.groups.listing import listing
 from osnnd.engine.groups.picking import pick, slots_of
-from osnnd.engine.groups.pool import Member
 from osnnd.engine.groups.recent_vectors import RecentVectors
 from osnnd.engine.groups.sightings import sightings
+from osnnd.engine.groups.unknowns import are_lone_unknowns, unknown_rows, unknown_tracks
 from osnnd.engine.input.block import Part
 from osnnd.engine.stateful import Edit, Picked
+from osnnd.engine.tracks.tracks import Stranger, Tracks
 from osnnd.errors import Refused
 from osnnd.limits import MAX_BLOCK_ROWS
 from osnnd.model import Model
@@ -26,7 +26,7 @@ from osnnd.model.edits.erasure import Erasure
 from osnnd.model.fingerprints import FingerprintedNames
 from osnnd.model.learning import Examples
 from osnnd.wire.commands import Enroll
-from osnnd.wire.events import Event, Results
+from osnnd.wire.events import Event, Forgotten, Results
 
 _SAMPLING_SHOWN_SECONDS = 10.0
 _REVIEW_WORK = 1e8  # multiplications a step: a few milliseconds
@@ -40,6 +40,8 @@ class VectorBuffer:
         self.recent = RecentVectors(settings.keep_seconds)
         self.ungrouped: list[tuple[Results, Part, Neighbours]] = []
         """Results with unknown vectors, which wait for `group`."""
+        self.news: list[Event] = []
+        """What an edit gave rise to, until it is taken."""
         self.grouped = 0
         self.skipped = 0
         self.needs_review = False
@@ -51,7 +53,7 @@ class VectorBuffer:
         self.recent.add(part, now)
 
     def add_unknowns(self, results: Results, part: Part, found: Neighbours) -> None:
-        if self.groups.is_on:
+        if self.groups.is_on and (not results.tracks or any(are_lone_unknowns(results))):
             self.ungrouped.append((results, part, found))
 
     def group(self, has_time: Callable[[], bool], now: float) -> list[Event]:
@@ -60,21 +62,43 @@ class VectorBuffer:
         Their results get the groups' ids. Returns the news of groups that were founded.
         """
         waiting, self.ungrouped = self.ungrouped, []
-        left = sum(results.labels.count(None) for results, _, _ in waiting)
         news: list[Event] = []
         if waiting and has_time():
-            members, vectors, found, places = _unknown_rows(waiting)
-            for start in range(0, len(members), self.groups.chunk_rows):
-                if start and not has_time():
-                    break
-                rows = slice(start, start + self.groups.chunk_rows)
-                ids, founded = self.groups.add(members[rows], vectors[rows], found.take(rows), now)
-                for (column, row), group_id in zip(places[rows], ids, strict=True):
-                    column[row] = group_id
-                news += founded
-                self.grouped, left = self.grouped + len(ids), left - len(ids)
-        if left:
-            self.skipped, self._skipped_at = self.skipped + left, now
+            unknowns, places = unknown_rows(waiting)
+            for (column, row), group_id in zip(
+                places, self._add(unknowns, has_time, now, news), strict=False
+            ):
+                column[row] = group_id
+        else:
+            self._skip(sum(sum(are_lone_unknowns(results)) for results, _, _ in waiting), now)
+        return news
+
+    def group_tracks(
+        self, strangers: list[Stranger], has_time: Callable[[], bool], now: float
+    ) -> list[Event]:
+        """Each track that has ended is one sighting. One that is open only looks for its group."""
+        groups, news = self.groups, list[Event]()
+        if not groups.is_on:
+            return news
+        ended = [one for one in strangers if one.news.kind == "end"]
+        if ended and has_time():
+            ids = self._add(unknown_tracks(ended, groups.model), has_time, now, news)
+            for one, group_id in zip(ended, ids, strict=False):
+                one.news.group = group_id
+                self.needs_review |= one.is_stale
+        else:
+            self._skip(len(ended), now)
+        at_the_end = {id(one.frame): one.news.group for one in ended}
+        for one in strangers:
+            one.news.group = at_the_end.get(id(one.frame))
+        still_open = [one for one in strangers if id(one.frame) not in at_the_end]
+        for start in range(0, len(still_open), groups.chunk_rows):
+            if not has_time():
+                break
+            some = still_open[start : start + groups.chunk_rows]
+            ids = groups.probable(unknown_tracks(some, groups.model), now)
+            for one, group_id in zip(some, ids, strict=True):
+                one.news.group = group_id
         return news
 
     def review(self, search: Callable[[Model, Floats], Neighbours]) -> None:
@@ -88,8 +112,8 @@ class VectorBuffer:
         self.groups.expire(now)
         self.recent.expire(now)
 
-    def pick(self, request: Enroll, with_truth: Examples) -> Picked:
-        return pick(request, self.groups, self.recent, with_truth)
+    def pick(self, request: Enroll, with_truth: Examples, tracks: Tracks) -> Picked:
+        return pick(request, self.groups, self.recent, with_truth, tracks)
 
     def drop(self, group_id: str) -> None:
         self.groups.release(slots_of(group_id, self.groups.members()))
@@ -142,39 +166,32 @@ class VectorBuffer:
             "sampling": bool(now - self._skipped_at < _SAMPLING_SHOWN_SECONDS),
         }
 
+    def _add(
+        self, unknowns: Unknowns, has_time: Callable[[], bool], now: float, news: list[Event]
+    ) -> list[str | None]:
+        """The groups of the first so many. There was no time for the others."""
+        ids: list[str | None] = []
+        while len(ids) < len(unknowns.members) and (not ids or has_time()):
+            rows = slice(len(ids), len(ids) + self.groups.chunk_rows)
+            placed, founded = self.groups.add(unknowns.take(rows), now)
+            ids += placed
+            news += founded
+        self.grouped += len(ids)
+        self._skip(len(unknowns.members) - len(ids), now)
+        return ids
+
+    def _skip(self, count: int, now: float) -> None:
+        if count:
+            self.skipped, self._skipped_at = self.skipped + count, now
+
     def _erase(self, erasure: Erasure) -> dict[str, Any]:
         """Forget the class's own vectors, and whatever may be a further sight of it."""
         self.recent.clear()
         groups = self.groups
         before, slots = groups.members(), sightings(groups, erasure)
+        seen = [groups.pool.members[slot].sighting for slot in slots.tolist()]
         groups.release(slots)
         left = groups.members()
-        return {
-            "unknowns_removed": len(slots),
-            "groups_ended": [group_id for group_id in before if group_id not in left],
-        }
-
-
-def _unknown_rows(
-    waiting: list[tuple[Results, Part, Neighbours]],
-) -> tuple[list[Member], Any, Neighbours, list[tuple[list[str | None], int]]]:
-    """Who sent them, the vectors, their neighbours, and where each one's group is to be noted."""
-    members: list[Member] = []
-    places: list[tuple[list[str | None], int]] = []
-    unknown: list[bool] = []
-    for results, part, _ in waiting:
-        column = results.groups = [None] * len(part)
-        mask = [label is None for label in results.labels]
-        rows = zip(part.sources, part.ids, part.stamps, part.metas, strict=True)
-        members += map(Member._make, compress(rows, mask))
-        places += [(column, row) for row in compress(range(len(part)), mask)]
-        unknown += mask
-    _, parts, searches = zip(*waiting, strict=True)
-    if len(waiting) == 1:
-        vectors, found = parts[0].x, searches[0]
-    else:
-        vectors, found = np.concatenate([part.x for part in parts]), Neighbours.joined(searches)
-    if len(members) < len(unknown):
-        at = np.flatnonzero(unknown)
-        vectors, found = vectors[at], found.take(at)
-    return members, vectors, found, places
+        ended = [group_id for group_id in before if group_id not in left]
+        self.news.append(Forgotten(ended, seen))
+        return {"unknowns_removed": len(slots), "groups_ended": ended}

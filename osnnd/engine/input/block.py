@@ -14,7 +14,7 @@ from osnnd.core.types import Floats, Mask
 from osnnd.engine.served_models import ServedModels
 from osnnd.model import Model
 from osnnd.wire.events import BadInput, Event, each_rows_source
-from osnnd.wire.fields import Id, LateTruth, Truth
+from osnnd.wire.fields import Id, LateTruth, ResultTruth, TrackEnd, TrackTruth, Truth
 from osnnd.wire.messages import Rows
 from osnnd.wire.questions import Question
 
@@ -31,7 +31,12 @@ class Part:
     metas: list[bytes | None] = field(default_factory=list)
     runs: list[tuple[str, int]] = field(default_factory=list)  # a source, and its rows in turn
     pieces: list[NDArray[Any]] = field(default_factory=list)
-    feedback: list[tuple[int, LateTruth]] = field(default_factory=list)  # after so many rows
+    feedback: list[tuple[int, LateTruth | ResultTruth]] = field(default_factory=list)
+    """Each after so many rows, as are the marks."""
+    marks: list[tuple[int, TrackEnd | TrackTruth]] = field(default_factory=list)
+    tracks: list[Id | None] = field(default_factory=list)  # empty if no row has one
+    episodes: list[int] = field(default_factory=list)
+    """For each row, the number of its track's first result, or 0. Empty if `tracks` is."""
     _joined: bool = False
 
     def __len__(self) -> int:
@@ -49,6 +54,13 @@ class Part:
         return each_rows_source(self.runs)
 
     def add(self, source: str, rows: Rows, ids: list[Id]) -> None:
+        for after, track in rows.ends:  # even if all the rows were bad
+            self.marks.append((len(self) + after, TrackEnd(source, track)))
+        if not ids:
+            return
+        if rows.tracks or self.tracks:
+            self.tracks += [None] * (len(self) - len(self.tracks))
+            self.tracks += rows.tracks or [None] * len(ids)
         self.ids += ids
         self.truths += rows.truths
         self.stamps += rows.stamps
@@ -56,15 +68,21 @@ class Part:
         self.runs.append((source, len(ids)))
         self.pieces.append(rows.x)
 
-    def add_feedback(self, truth: LateTruth) -> None:
-        self.feedback.append((len(self), truth))
+    def add_feedback(self, said: LateTruth | TrackTruth | TrackEnd) -> None:
+        if isinstance(said, LateTruth):
+            self.feedback.append((len(self), said))
+        else:
+            self.marks.append((len(self), said))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        """Their tracks have been followed, so only the episodes are left of those."""
+
         def column(name: str) -> list[Any]:
             return list(chain.from_iterable(map(attrgetter(name), parts)))
 
         starts = accumulate(map(len, parts), initial=0)
+        tracked = parts if any(map(attrgetter("episodes"), parts)) else ()
         return cls(
             ids=column("ids"),
             truths=column("truths"),
@@ -80,6 +98,7 @@ class Part:
                 for start, part in zip(starts, parts, strict=False)
                 for after, truth in part.feedback
             ],
+            episodes=[*chain.from_iterable(part.episodes or [0] * len(part) for part in tracked)],
         )
 
     def only(self, kept: Mask) -> Self:
@@ -94,6 +113,8 @@ class Part:
             [(source, len(list(rows))) for source, rows in groupby(thinned(self.sources))],
             [self.x[kept]],
             [(int(kept[:after].sum()), truth) for after, truth in self.feedback],
+            [(int(kept[:after].sum()), mark) for after, mark in self.marks],
+            thinned(self.tracks),
         )
 
 
@@ -125,6 +146,10 @@ class Block:
     @property
     def for_shadow(self) -> Part:
         return self.live if self.served.shadow_mirrors and self.is_observed else self.shadow_only
+
+    def add_feedback(self, said: LateTruth | TrackTruth | TrackEnd) -> None:
+        self.live.add_feedback(said)
+        self.shadow_only.add_feedback(said)
 
     def searches(self) -> tuple[_Search | None, _Search | None]:
         """The model and the vectors to search for: first the active one's, then the shadow's."""

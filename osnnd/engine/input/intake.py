@@ -14,7 +14,7 @@ from osnnd.engine.input.sources import Sources
 from osnnd.engine.served_models import ServedModels
 from osnnd.errors import Refused
 from osnnd.wire.events import BadInput, Dropped, Event
-from osnnd.wire.fields import Id, LateTruth
+from osnnd.wire.fields import Id
 from osnnd.wire.messages import Fault, Feedback, Message, Rejected, Vectors
 
 
@@ -41,7 +41,8 @@ class Intake:
         if self._wanted and message.source not in self._wanted:
             return []
         try:
-            if not isinstance(message, Feedback):  # late truth is no sign that a camera works
+            # Late truth is no sign that a camera works.
+            if message.seq is not None or not isinstance(message, Feedback):
                 self._counts.missed += self.sources.hear(message, now)
         except Refused as reason:
             message = message.rejected(reason)
@@ -72,8 +73,8 @@ class Intake:
                 faults = message.refuse(rows, message.reason)
             else:
                 message.left = 0
-                for part in (block.live, block.shadow_only):
-                    part.add_feedback(LateTruth(message.source, message.id, message.truth))
+                for said in message.said:
+                    block.add_feedback(said)
             for row_id, reason in faults:
                 block.errors.append(BadInput(message.source, row_id, reason.code, reason.message))
             waiting.started = True
@@ -101,10 +102,10 @@ class Intake:
             return message.skip(count, model)
         any_dim = block.served.is_blank and model is block.served.active
         rows = message.take(count, message.x.next_dim() if any_dim else model.header.dim)
-        if rows.ids and model is block.served.active:
+        if model is block.served.active:
             block.live.add(message.source, rows, self._complete(rows.ids))
             block.arrivals.append((since, len(rows.ids)))
-        elif rows.ids:
+        else:
             block.shadow_only.add(message.source, rows, self._complete(rows.ids))
         return rows.faults
 

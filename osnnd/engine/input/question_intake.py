@@ -82,10 +82,9 @@ class QuestionIntake:
             dim = message.x.next_dim() if served.is_blank else served.active.header.dim
             rows = message.take(count, dim)
             faults, bad = rows.faults, rows.bad_places
-            if rows.ids:
-                block.live.add(message.source, rows, self._complete(rows.ids))
-                block.arrivals += [(since, len(rows.ids))] * question.observe
-                block.asked += [(question, first + at) for at in range(count) if at not in bad]
+            block.live.add(message.source, rows, self._complete(rows.ids))
+            block.arrivals += [(since, len(rows.ids))] * question.observe
+            block.asked += [(question, first + at) for at in range(count) if at not in bad]
         else:
             reason = model if isinstance(model, Refused) else _ONLY_THE_SHADOWS
             faults, bad = message.skip(count, reason), range(count)

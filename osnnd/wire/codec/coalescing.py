@@ -15,11 +15,11 @@ from msgspec.msgpack import Decoder
 from osnnd.errors import Refused
 from osnnd.limits import MAX_NAME_BYTES
 from osnnd.wire.codec.arrays import Matrix
-from osnnd.wire.codec.columns import Listed, ShortText
+from osnnd.wire.codec.columns import Listed, ShortText, ShortTrack
 from osnnd.wire.codec.fields import read_echo
 from osnnd.wire.codec.inbound import decode
 from osnnd.wire.fields import named_embedder, normal_truths
-from osnnd.wire.messages import Message, Vectors
+from osnnd.wire.messages import ABSENT, Message, Vectors
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 _SMALL_BYTES = 1 << 15  # Unpacked whole, such a body stays small, and within every size limit.
@@ -31,7 +31,7 @@ _DEFAULT_TOPIC = DEFAULT_SOURCE.encode()
 _UNUSUAL = (DecodeError, Refused, ValueError, TypeError, KeyError, OverflowError, RecursionError)
 
 _Kind: TypeAlias = tuple[str, int, str | None]  # the type of x, its bytes, and the embedder
-_Row: TypeAlias = tuple[bytes, Any, Any, bytes | None, bytes | None]  # x, id, truth, ts, meta
+_Row: TypeAlias = tuple[Any, ...]  # x, id, truth, ts, meta, track, end
 
 
 class _PlainVector(Struct, gc=False):
@@ -42,6 +42,8 @@ class _PlainVector(Struct, gc=False):
     truth: bool | int | ShortText | None = None
     seq: Annotated[int, Meta(ge=0)] | None = None
     embedder: ShortText | None = None
+    track: int | ShortTrack | None = None
+    end: bool | None = None
 
 
 _split_fields = Decoder(dict[str, Raw]).decode
@@ -90,7 +92,8 @@ class _CoalescedBatch:
     def vectors(self) -> Vectors:
         type_name, row_bytes, embedder = self.kind
         count, dtype = len(self.rows), _DTYPES[type_name]
-        x, ids, truths, stamps, metas = map(list, zip(*self.rows, strict=True))
+        x, ids, truths, stamps, metas, tracks, ends = map(list, zip(*self.rows, strict=True))
+        is_tracked = tracks.count(None) < count
         return Vectors(
             self.source,
             self.size + count * (row_bytes + _ROW_OVERHEAD_BYTES),
@@ -103,6 +106,8 @@ class _CoalescedBatch:
             truths=Listed(normal_truths(truths)),
             stamps=Listed(stamps),
             metas=Listed(metas),
+            tracks=Listed(tracks) if is_tracked else ABSENT,
+            ends=Listed(ends) if is_tracked else ABSENT,
         )
 
 
@@ -140,4 +145,5 @@ def _plain_vector(body: bytes) -> tuple[_Kind, int | None, _Row] | None:
         return None
     if type(truth) is int:
         truth = str(truth)
-    return (dtype, len(x), vector.embedder), vector.seq, (x, row_id, truth, ts, meta)
+    row = x, row_id, truth, ts, meta, vector.track, vector.end
+    return (dtype, len(x), vector.embedder), vector.seq, row

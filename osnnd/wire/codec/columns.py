@@ -10,13 +10,15 @@ from msgspec.msgpack import Decoder
 
 from osnnd.errors import Refused
 from osnnd.limits import MAX_NAME_BYTES
-from osnnd.wire.codec.fields import read_echo, read_id, read_truth
+from osnnd.wire.codec.fields import read_echo, read_end, read_id, read_track, read_truth
 from osnnd.wire.codec.packed import ArrayReader, Packed, split_array
 from osnnd.wire.fields import normal_truths
 from osnnd.wire.messages import Column, Faults
 
 ShortText = Annotated[str, Meta(max_length=MAX_NAME_BYTES // 4)]
 """Text that is within every limit on a name, even at 4 bytes a character."""
+
+ShortTrack = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_BYTES // 4)]
 
 _MAX_BULK_BYTES = 1 << 17
 
@@ -34,6 +36,8 @@ _decode_truths: Callable[[Packed], list[Any]] = Decoder(list[ShortText | None]).
 
 ID = Field(read_id, Decoder(list[int | ShortText | None]).decode)
 TRUTH = Field(read_truth, lambda array: normal_truths(_decode_truths(array)))
+TRACK = Field(read_track, Decoder(list[int | ShortTrack | None]).decode)
+END = Field(read_end, Decoder(list[bool | None]).decode)
 META = Field(_read_meta, lambda array: list(map(_read_meta, _split_array(array))))
 
 
@@ -45,6 +49,17 @@ class Defaulted(NamedTuple):
 
     def take(self, count: int, faults: Faults) -> list[Any]:
         return [self.default if value is None else value for value in self.own.take(count, faults)]
+
+
+class TrueAtLast:
+    """False in every row but the last."""
+
+    def __init__(self, rows: int) -> None:
+        self._left = rows
+
+    def take(self, count: int, faults: Faults) -> list[Any]:
+        self._left -= count
+        return [False] * (count - 1) + [not self._left]
 
 
 class Listed:

@@ -10,6 +10,7 @@ from osnnd.wire.fields import (
     Truth,
     checked_id,
     checked_text,
+    checked_track,
     checked_truth,
     is_whole_number,
     too_long,
@@ -21,6 +22,16 @@ _NUMBER_MARKERS = frozenset(range(0xCA, 0xD4))  # the first bytes of floats and 
 
 def read_id(value: Packed) -> Id | None:
     return checked_id(_unpack_name(value, "id", MAX_NAME_BYTES))
+
+
+def read_track(value: Packed) -> Id | None:
+    return checked_track(_unpack_name(value, "track", MAX_NAME_BYTES))
+
+
+def read_end(value: Packed) -> bool:
+    if (end := _unpack_name(value, "end", MAX_NAME_BYTES)) not in (True, False, None):
+        raise Refused("bad_message", "end must be true or false.")
+    return bool(end)
 
 
 def read_truth(value: Packed) -> Truth | None:

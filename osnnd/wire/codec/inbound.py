@@ -6,10 +6,29 @@ from typing import Any
 from osnnd.errors import Refused
 from osnnd.limits import MAX_BLOCK_ROWS, MAX_NAME_BYTES
 from osnnd.wire.codec.arrays import read_batch, read_vector
-from osnnd.wire.codec.columns import ID, META, TRUTH, Defaulted, Field, PackedArray, PackedValue
-from osnnd.wire.codec.fields import read_echo, read_id, read_seq, read_text, read_truth
+from osnnd.wire.codec.columns import (
+    END,
+    ID,
+    META,
+    TRACK,
+    TRUTH,
+    Defaulted,
+    Field,
+    PackedArray,
+    PackedValue,
+    TrueAtLast,
+)
+from osnnd.wire.codec.fields import (
+    read_echo,
+    read_end,
+    read_id,
+    read_seq,
+    read_text,
+    read_track,
+    read_truth,
+)
 from osnnd.wire.codec.packed import Packed, split_map
-from osnnd.wire.fields import named_embedder
+from osnnd.wire.fields import LateTruth, TrackEnd, TrackTruth, named_embedder
 from osnnd.wire.messages import ABSENT, Column, Envelope, Feedback, Message, Repeated, Vectors
 from osnnd.wire.topics import DEFAULT_SOURCE
 
@@ -85,13 +104,21 @@ def _read_envelope(fields: dict[Any, Packed], known: Envelope) -> None:
 def _feedback(fields: dict[Any, Packed], known: Envelope) -> Feedback:
     row_id = read_id(fields["id"]) if "id" in fields and "ids" not in fields else None
     truth = read_truth(fields["truth"]) if "truth" in fields else None
-    if row_id is None or truth is None:
+    track = read_track(fields["track"]) if "track" in fields and "ids" not in fields else None
+    said: list[LateTruth | TrackTruth | TrackEnd] = []
+    if track is not None and "end" in fields and read_end(fields["end"]):
+        said.append(TrackEnd(known.source, track))
+    if truth is not None and row_id is not None:
+        said.append(LateTruth(known.source, row_id, truth))
+    elif truth is not None and track is not None:
+        said.append(TrackTruth(known.source, track, truth))
+    if not said:
         raise Refused(
             "bad_message",
-            "The message has no `x`. Send a vector under that key, or feedback as `id` and "
-            "`truth` (a class, or false for truly unknown).",
+            "The message has no `x`. Send a vector under that key, feedback as `id` or `track` "
+            "and `truth` (a class, or false for truly unknown), or `track` and `end`.",
         )
-    return Feedback(known.source, known.size, ids=known.ids, id=row_id, truth=truth)
+    return Feedback(known.source, known.size, seq=known.seq, ids=known.ids, said=said)
 
 
 def _vectors(fields: dict[Any, Packed], known: Envelope, max_bytes: int) -> Vectors:
@@ -106,6 +133,7 @@ def _vectors(fields: dict[Any, Packed], known: Envelope, max_bytes: int) -> Vect
     else:
         x = read_vector(fields["x"])
         truths, metas = _lone(fields, "truth", TRUTH), _lone(fields, "meta", META)
+    tracks, ends = _track_columns(fields, known.left)
     embedder = read_text(fields["embedder"], "embedder") if "embedder" in fields else None
     return Vectors(
         known.source,
@@ -118,7 +146,23 @@ def _vectors(fields: dict[Any, Packed], known: Envelope, max_bytes: int) -> Vect
         truths=truths,
         stamps=Repeated(read_echo(fields["ts"], "ts")) if "ts" in fields else ABSENT,
         metas=metas,
+        tracks=tracks,
+        ends=ends,
     )
+
+
+def _track_columns(fields: dict[Any, Packed], count: int) -> tuple[Column, Column]:
+    """A batch may have one `track` for all its rows. Its `end` is then that of the last row."""
+    if "ids" not in fields:
+        return _lone(fields, "track", TRACK), _lone(fields, "end", END)
+    tracks, ends = _column(fields, "tracks", TRACK, count), _column(fields, "ends", END, count)
+    if "track" in fields:
+        tracks = Defaulted(tracks, read_track(fields["track"]))
+    if "end" in fields and read_end(fields["end"]):
+        if ends is not ABSENT:
+            raise Refused("bad_message", "The batch has both `end` and `ends`. Send one of them.")
+        ends = TrueAtLast(count)
+    return tracks, ends
 
 
 def _shared_meta(meta: Packed, rows: int, max_bytes: int) -> bytes | None:

@@ -41,6 +41,7 @@ class ResultBody(Struct, gc=False):
     reason: str | UnsetType | None = UNSET
     runner_up: str | UnsetType | None = UNSET
     group: str | UnsetType | None = UNSET
+    track: Id | UnsetType = UNSET
     ts: Raw | UnsetType = UNSET
     meta: Raw | UnsetType = UNSET
 
@@ -136,6 +137,8 @@ class Encoder:
     def _add_batch(self, results: Results, now: float, messages: list[Frames]) -> None:
         if (to := self._topic("batch")).count(1):
             body = {key: getattr(results, key) for key in _BATCH_KEYS}
+            if results.tracks:
+                body["tracks"] = results.tracks
             if any(results.metas):
                 body["metas"] = [meta and Raw(meta) for meta in results.metas]
             messages.append(self._message(to, now, body))
@@ -175,6 +178,8 @@ def result_body(
         results.distances[row],
         results.scores[row],
     )
+    if results.tracks and (track := results.tracks[row]) is not None:
+        body.track = track
     if ts := results.stamps[row]:
         body.ts = Raw(ts)
     if meta := results.metas[row]:

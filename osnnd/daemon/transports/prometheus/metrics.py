@@ -24,6 +24,12 @@ _COUNTERS = {
     "dropped_feedback": "Truths dropped by the daemon under overload.",
     "missed": "Messages lost before the daemon, by the gaps in their seq.",
 }
+_TRACK_COUNTERS = {
+    "ended": "Tracks that have ended.",
+    "unknown": "Tracks that have ended as unknown.",
+    "changed": "Verdicts that were changed.",
+    "pushed_out": "Tracks that were ended to make room.",
+}
 _ACCURACY = (
     ("aks", "aks", "Accuracy on known samples, over the latest truths."),
     ("aus", "aus", "Accuracy on unknown samples, over the latest truths."),
@@ -36,7 +42,7 @@ _ALARMS = ("aks", "aus", "unknown_share", "ratio", "learning")
 
 def metrics(pipeline: Watched, expected_sources: list[str]) -> Iterator[Metric]:
     """Series that may be 0 are there from the start, as Prometheus sees no rise in a new one."""
-    counts, accuracy, alarms, last_vector_at, learning = pipeline.measurements()
+    counts, accuracy, alarms, last_vector_at, learning, tracks = pipeline.measurements()
     for name, text in _COUNTERS.items():
         yield CounterMetricFamily(f"osnnd_{name}", text, getattr(counts, name))
     turned_away = CounterMetricFamily("osnnd_requests_dropped", _DROPPED, labels=["reason"])
@@ -53,6 +59,10 @@ def metrics(pipeline: Watched, expected_sources: list[str]) -> Iterator[Metric]:
     for code, count in (by_code | {"overloaded": counts.dropped}).items():
         invalid.add_metric([code], count)
     yield invalid
+
+    yield GaugeMetricFamily("osnnd_tracks_open", "Tracks that have not ended.", tracks["open"])
+    for name, text in _TRACK_COUNTERS.items():
+        yield CounterMetricFamily(f"osnnd_tracks_{name}", text, tracks[name])
 
     latency = pipeline.latency
     buckets = list(

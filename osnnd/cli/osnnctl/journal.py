@@ -1,0 +1,125 @@
+"""`osnnctl journal`."""
+
+import io
+import sys
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from osnnd.cli.answers_output import cell
+from osnnd.cli.osnnctl.status import describe_alarm
+from osnnd.cli.osnnctl.target import Target
+from osnnd.cli.terminal import brief, jsonable, local_time, say, say_json, say_table, tell
+from osnnd.files import csv_line
+from osnnd.limits import MAX_JOURNAL_ENTRIES
+
+_SHOWN = 100
+_META_CHARACTERS = 60
+_COLUMNS = ("kind", "source", "track", "id", "label", "nearest", "score", "frames", "group")
+_TIME = "such as yesterday, 2h, 14:30 or 2026-03-04"
+
+
+def journal(
+    target: Target,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help=f"Begin at this time, {_TIME}.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="End at this time. A day is included.")
+    ] = None,
+    source: Annotated[str | None, typer.Option(metavar="NAME", help="Show one source.")] = None,
+    name: Annotated[
+        str | None, typer.Option("--class", metavar="CLASS", help="Show who was named as this.")
+    ] = None,
+    unknown: Annotated[bool, typer.Option("--unknown", help="Show only strangers.")] = False,
+    group: Annotated[
+        str | None, typer.Option("--group", metavar="GROUP", help="Show one group of strangers.")
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            help=f"Show at most this many. The default is {_SHOWN}; with --json it is "
+            f"{MAX_JOURNAL_ENTRIES:,}, and with --csv all.",
+        ),
+    ] = None,
+    cursor: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Go on where a reply's `cursor` says.")
+    ] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")] = False,
+) -> None:
+    """Show who was seen, where and when, with groups, alarms and edits. The newest comes first.
+
+    Example: osnnctl journal --since yesterday --unknown
+    """
+    if (name is not None) + unknown + (group is not None) > 1:
+        raise typer.BadParameter("give only one of --class, --unknown and --group.")
+    if as_csv and target.as_json:
+        raise typer.BadParameter("give --csv or --json, not both.")
+    most = limit or (sys.maxsize if as_csv else MAX_JOURNAL_ENTRIES if target.as_json else _SHOWN)
+    with target.connect() as control:
+        ask = partial(control.journal, since=since, until=until, source=source, name=name)
+        pages = _pages(partial(ask, unknown=unknown, group=group), cursor, most)
+        if as_csv:
+            return _print_csv(pages)
+        replies = list(pages)
+    entries = [entry for page in replies for entry in page["entries"]]
+    reply = replies[-1] | {"entries": entries}
+    return say_json(reply) if target.as_json else _show(reply)
+
+
+def _pages(ask: Callable[..., Any], cursor: str | None, most: int) -> Iterator[dict[str, Any]]:
+    while most:
+        page = jsonable(ask(cursor=cursor, limit=min(most, MAX_JOURNAL_ENTRIES)))
+        yield page
+        cursor = page["cursor"]
+        most = most - len(page["entries"]) if cursor else 0
+
+
+def _print_csv(pages: Iterator[dict[str, Any]]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")  # A file must not depend on the locale.
+    for number, page in enumerate(pages):
+        if not number:
+            sys.stdout.write(csv_line(("time", *_COLUMNS, "details")))
+        for entry in page["entries"]:
+            moment = datetime.fromtimestamp(entry["time"]).astimezone().isoformat(" ", "seconds")
+            fields = entry | entry.get("best", {})
+            sys.stdout.write(csv_line((moment, *map(fields.get, _COLUMNS), _details(fields)), cell))
+
+
+def _show(reply: dict[str, Any]) -> None:
+    rows = [("time", "source", "what", "track or id", "group", "details")]
+    for entry in reply["entries"]:
+        fields, is_sighting = entry | entry.get("best", {}), entry["kind"] in ("track", "vector")
+        what = (entry["label"] or "(unknown)") if is_sighting else f"({entry['kind']})"
+        details = _details(fields)[: _META_CHARACTERS if is_sighting else None]
+        if "frames" in entry:
+            details = f"{entry['frames']:,} frame(s) {details}"
+        name = str(fields.get("track", fields.get("id", "")))
+        when, source, group = local_time(entry["time"]), entry["source"], entry["group"]
+        rows.append((when, source or "", what, name, group or "", details))
+    if reply["entries"]:
+        say_table(rows)
+    else:
+        say(f'No entries. The journal has keep = "{reply["keep"]}".')
+    if reply["cursor"]:
+        tell("There are earlier entries. Show them with --limit or --until.")
+
+
+def _details(fields: dict[str, Any]) -> str:
+    match fields["kind"]:
+        case "alarm":
+            return describe_alarm(fields)
+        case "clear":
+            return f"{fields['measure']}: the alarm ended."
+        case "group":
+            return f"founded by {fields['size']:,} sightings"
+        case "edit":
+            return " ".join(filter(None, (fields["cause"], fields["class"])))
+    if isinstance(meta := fields["meta"], dict):
+        meta = {key: value for key, value in meta.items() if key != "image"} or None
+    return "" if meta is None else brief(meta)

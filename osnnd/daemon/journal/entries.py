@@ -1,0 +1,81 @@
+"""Events as the journal's entries, and entries as a reply lists them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Raw, msgpack
+
+from osnnd.store.journal import UNKNOWN, Entry
+from osnnd.wire.codec.echo import pack
+from osnnd.wire.events import AlarmChanged, GroupFormed, Results, TrackJudged
+from osnnd.wire.fields import as_text
+
+# A sighting's body is an array of these, since there may be millions.
+_TRACK_KEYS = ("track", "score", "frames", "first_seen", "model", "id", "ts", "meta")
+_VECTOR_KEYS = ("score", "model", "id", "ts", "meta")
+_split = msgpack.Decoder(list[Raw]).decode
+
+
+def of_track(end: TrackJudged) -> Entry:
+    row_id, ts, meta = end.best
+    body = end.track, end.score, end.frames, end.first_seen, end.model, row_id
+    return Entry(
+        end.last_seen,
+        "track",
+        end.source,
+        as_text(row_id),
+        as_text(end.track),
+        end.label or UNKNOWN,
+        end.nearest,
+        end.group,
+        pack((*body, ts and Raw(ts), meta and Raw(meta))),
+    )
+
+
+def of_results(results: Results, rows: list[int], now: float) -> Iterator[Entry]:
+    sources = results.sources
+    for row in rows:
+        row_id, ts, meta = results.ids[row], results.stamps[row], results.metas[row]
+        yield Entry(
+            now,
+            "vector",
+            sources[row],
+            as_text(row_id),
+            None,
+            results.labels[row] or UNKNOWN,
+            results.nearest[row],
+            results.groups[row] if results.groups else None,
+            pack((results.scores[row], results.model, row_id, ts and Raw(ts), meta and Raw(meta))),
+        )
+
+
+def of_group(formed: GroupFormed, now: float) -> Entry:
+    return Entry(
+        now, "group", None, None, None, None, None, formed.group, pack({"size": formed.size})
+    )
+
+
+def of_alarm(change: AlarmChanged, now: float) -> Entry:
+    source, body = change.alarm.source, pack(change.body())
+    return Entry(now, change.kind, source, None, None, None, None, None, body)
+
+
+def of_swap(swap: dict[str, Any]) -> Entry:
+    """From the store's history. A former name is left out, since no edit could follow it."""
+    body = pack({key: swap[key] for key in ("cause", "model", "previous")})
+    return Entry(swap["time"], "edit", None, None, None, None, swap.get("class"), None, body)
+
+
+def listed(entry: Entry) -> dict[str, Any]:
+    shown = {"time": entry.time, "kind": entry.kind, "source": entry.source}
+    shown |= {"label": entry.label or None, "group": entry.grp}
+    if entry.label is None:
+        named = {"class": entry.nearest} if entry.kind == "edit" else {}
+        body: dict[str, Any] = msgpack.decode(entry.body)
+        return shown | named | body
+    keys = _TRACK_KEYS if entry.kind == "track" else _VECTOR_KEYS
+    shown |= {"nearest": entry.nearest, **dict(zip(keys, _split(entry.body), strict=True))}
+    if entry.kind == "track":
+        best = {key: shown.pop(key) for key in ("id", "ts", "meta")}
+        return shown | {"last_seen": entry.time, "best": best}
+    return shown

@@ -1,0 +1,1 @@
+"""Vectors that share a `track` get one answer between them."""

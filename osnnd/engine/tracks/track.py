@@ -1,0 +1,138 @@
+"""One track's evidence, and the answer that it gives.
+
+Each frame votes with its own label. Votes mean the same under every rule and model, need no
+threshold of their own, and give a frame of someone else no more weight than any other. The mean
+vector lacks all three: it lies nearer to the middle of the data than the frames do.
+"""
+
+import math
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from osnnd.core.types import Floats
+from osnnd.model import Model
+from osnnd.model.space import most_typical
+from osnnd.wire.fields import Id
+
+FEWEST_FRAMES = 3  # for a verdict before the end
+_MOST_FRAMES = 10  # after these the verdict is given, clear or not
+# A poor frame of a known class is often rejected, but a stranger's is seldom named. So a class
+# needs less than half of the votes.
+_SHARE = 0.4
+# In votes. Three frames that agree are a clear name, and four a clear unknown.
+_CLEARLY_OVER, _CLEARLY_UNDER, _CLEARLY_AHEAD = 1.1, 1.5, 2
+_MOST_EARLIER_VOTES = 5  # that the models before a swap keep between them
+_MOST_SAMPLES = 8
+_FRAME_BYTES = 400  # that Python takes, beside the content
+
+
+@dataclass(slots=True)
+class Frame:
+    """A vector that may turn out to be a track's most telling one."""
+
+    number: int  # of its result
+    id: Id
+    ts: bytes | None
+    meta: bytes | None
+    nearest: str | None
+    score: float | None
+    distance: float | None
+    vector: bytes = b""  # float64; only for an unknown one
+
+    @property
+    def x(self) -> Floats:
+        return np.frombuffer(self.vector)
+
+    @property
+    def size(self) -> int:
+        return _FRAME_BYTES + len(self.vector) + len(self.meta or b"") + len(self.ts or b"")
+
+
+class Track:
+    """An open track. Its caller counts the votes, since that is done for every frame."""
+
+    __slots__ = (
+        *("source", "id", "first_number", "first_seen", "last_seen", "frames", "size"),
+        *("votes", "best", "samples", "until_sample", "_stride"),
+        *("label", "has_verdict", "judged_frame", "spans_a_swap"),
+    )
+
+    def __init__(self, source: str, track_id: Id, first_number: int, now: float) -> None:
+        self.source, self.id, self.first_number = source, track_id, first_number
+        self.first_seen = self.last_seen = now
+        self.frames = self.size = 0
+        self.votes: dict[str | None, float] = {}
+        self.best: dict[str, Frame] = {}  # for each class, the frame with the lowest score
+        self.samples: list[Frame] = []  # of the unknown frames, evenly spread
+        self.until_sample, self._stride = 0, 1
+        self.label: str | None = None  # as it was last told
+        self.has_verdict = self.spans_a_swap = False
+        self.judged_frame: Frame | None = None  # which its first truth went to
+
+    def keep_best(self, label: str, frame: Frame) -> int:
+        """Returns by how many bytes the track has grown, as does the next."""
+        former, self.best[label] = self.best.get(label), frame
+        return self._grow(frame.size - (former.size if former else 0))
+
+    def keep_sample(self, frame: Frame) -> int:
+        freed = 0
+        if len(self.samples) == _MOST_SAMPLES:
+            freed = sum(sample.size for sample in self.samples[1::2])
+            self.samples, self._stride = self.samples[::2], 2 * self._stride
+        self.samples.append(frame)
+        self.until_sample = self._stride - 1
+        return self._grow(frame.size - freed)
+
+    def answer(self) -> tuple[str | None, bool]:
+        """The label so far, and whether it is clear enough to be told before the end."""
+        leader, most, second = None, 0.0, 0.0
+        for label, votes in self.votes.items():
+            if label is not None and votes > second:
+                leader, most, second = (
+                    (label, votes, most) if votes > most else (leader, most, votes)
+                )
+        margin = round(most - _SHARE * sum(self.votes.values()), 9)
+        is_due = not self.has_verdict and self.frames >= _MOST_FRAMES
+        if margin < 0 or most == second:
+            return None, is_due or margin <= -_CLEARLY_UNDER
+        return leader, is_due or (margin >= _CLEARLY_OVER and most - second >= _CLEARLY_AHEAD)
+
+    def most_telling(self, label: str | None, model: Model) -> Frame:
+        """For a class, its surest frame. For an unknown, the one that is most like the others."""
+        if label is not None:
+            return self.best[label]
+        if not self.samples:  # every frame was named, but they disagreed
+            return max(self.best.values(), key=lambda frame: frame.score or 0)
+        size = 8 * model.header.dim
+        if len(usable := [frame for frame in self.samples if len(frame.vector) == size]) < 3:
+            return (usable or self.samples)[-1]
+        vectors = np.frombuffer(b"".join([frame.vector for frame in usable]))
+        return usable[most_typical(model, vectors.reshape(len(usable), -1))]
+
+    def follow(self, classes: Container[str], renamed: Mapping[str, str], same_input: bool) -> None:
+        """For a model that the operator has changed, which soon outvotes the earlier ones."""
+        weight = min(1.0, _MOST_EARLIER_VOTES / sum(self.votes.values()))
+        earlier, best, self.votes, self.best = self.votes, self.best, {}, {}
+        for frame in (*best.values(), *self.samples):
+            nearest = renamed.get(frame.nearest or "", frame.nearest)
+            frame.nearest = nearest if nearest in classes else None
+            frame.vector = frame.vector if same_input else b""
+        for label, votes in earlier.items():
+            name = label and renamed.get(label, label)
+            if label and name and name in classes:
+                self.best[name] = min(best[label], self.best.get(name, best[label]), key=_score)
+            elif label:  # its class is gone, so it is unknown now
+                name = None
+                self.samples = self.samples or [best[label]]
+            self.votes[name] = self.votes.get(name, 0) + weight * votes
+        self.label, self.spans_a_swap = self.label and renamed.get(self.label, self.label), True
+
+    def _grow(self, size: int) -> int:
+        self.size += size
+        return size
+
+
+def _score(frame: Frame) -> float:
+    return math.inf if frame.score is None else frame.score
