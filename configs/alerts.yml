@@ -51,6 +51,12 @@ groups:
         annotations:
           summary: "Over 1% of the input is refused as {{ $labels.code }}. Run osnnctl tail error/."
 
+      - alert: OsnndLosingEvents
+        expr: increase(osnnd_events_dropped_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Events for {{ $labels.output }} were given up. Run osnnctl status."
+
       - alert: OsnndBlocked
         expr: min_over_time(osnnd_blocked[5m]) == 1
         labels: {severity: critical}

@@ -17,6 +17,7 @@ from typer.testing import CliRunner
 
 from osnnd import client, core, study
 from osnnd.cli import osnnctl, osnnd
+from osnnd.config.notify import Webhook
 from osnnd.config.schema import Config
 from osnnd.model import fit, save
 from osnnd.wire.commands import COMMANDS
@@ -168,7 +169,7 @@ def test_the_generated_reference_is_current(page):
 
 def test_the_reference_describes_every_configuration_key():
     expected = set()
-    for name, value in Config().model_dump().items():
+    for name, value in (Config().model_dump() | {"webhook": Webhook.model_fields}).items():
         expected |= {f"{name}.{key}" for key in value} if isinstance(value, dict) else {name}
     page = (DOCS / "reference/configuration.md").read_text()
 

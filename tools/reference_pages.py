@@ -25,7 +25,9 @@ _BOUNDS = {
     "maxItems": "at most {:,} items",
 }
 # A comment, and then a section or a key. A key that has no fixed default is commented out.
-_SAMPLE_ENTRY = re.compile(r"((?:^# (?!\w+ = ).*\n)+)(?:\[(\w+)\]|(?:# )?(\w+) = )", re.MULTILINE)
+_SAMPLE_ENTRY = re.compile(
+    r"((?:^# (?!\w+ = |\[\[).*\n)+)(?:# )?(?:(\[+\w+\]+)|(\w+) = )", re.MULTILINE
+)
 
 
 def _wrapped(text, indent=""):
@@ -106,9 +108,10 @@ def configuration():
         text = " ".join(line.removeprefix("# ") for line in comment.splitlines())
         text = re.sub(r"docs/(\S+\.md)", _link, text)
         if section:
-            definition = schema["properties"][section]["$ref"].split("/")[-1]
-            fields, prefix = schema["$defs"][definition]["properties"], f"{section}."
-            yield from (f"## `[{section}]`", _wrapped(text))
+            table = schema["properties"][name := section.strip("[]")]
+            definition = table.get("items", table)["$ref"].split("/")[-1]
+            fields, prefix = schema["$defs"][definition]["properties"], f"{name}."
+            yield from (f"## `{section}`", _wrapped(text))
         else:
             yield _wrapped(" ".join([f"- `{prefix}{key}`: {text}", *_allowed(fields[key])]), "  ")
 

@@ -6,8 +6,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from osnnd.config.notify import Webhook
 from osnnd.config.places import DEFAULT_HTTP
-from osnnd.config.schema import Config, Section
+from osnnd.config.schema import Config
+from osnnd.config.section import Section
 from osnnd.errors import Refused, suggestion
 from osnnd.files import reading
 
@@ -50,6 +52,9 @@ def _describe(problem: Any) -> str:
         hint = f"Did you mean {misplaced[0]!r}?" if misplaced else suggestion(key, keys)
         return f"Unknown key {key!r}. {hint}"
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    match problem["loc"]:
+        case ("webhook", int(index), *_):
+            key += f" (in webhook {index + 1})"
     return f"{key}: {reason}." if key else f"{reason}."
 
 
@@ -59,4 +64,6 @@ def _keys(section: type[Section], prefix: str = "") -> list[str]:
         keys.append(prefix + name)
         if isinstance(field.default, Section):
             keys += _keys(type(field.default), f"{prefix}{name}.")
+        elif field.annotation == list[Webhook]:
+            keys += _keys(Webhook, f"{prefix}{name}.")
     return keys

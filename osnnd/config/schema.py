@@ -1,20 +1,14 @@
 """Every configuration key, with its type, range and default. configs/osnnd.toml explains them."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import AfterValidator, Field, model_validator
 
 from osnnd.config import endpoints
+from osnnd.config.notify import Mqtt, Webhooks
 from osnnd.config.places import DEFAULT_INPUT, DEFAULT_OUTPUT, DEFAULT_REQUEST, default_state_dir
+from osnnd.config.section import Address, Endpoint, Endpoints, Location, Seconds, Section
 from osnnd.errors import Refused
 from osnnd.limits import (
     DEFAULT_MESSAGE_BYTES,
@@ -23,36 +17,6 @@ from osnnd.limits import (
     MAX_DIMENSION,
     MAX_SOURCES,
 )
-
-
-def _base(info: ValidationInfo) -> Path:
-    return Path(info.context["base"] if info.context else Path.cwd())
-
-
-def _absolute_path(value: Any, info: ValidationInfo) -> Path:
-    if not isinstance(value, str | Path) or not str(value) or "\0" in str(value):
-        raise ValueError("write a path, in quotes")
-    try:
-        return _base(info) / Path(value).expanduser()
-    except RuntimeError:
-        raise ValueError(f"{value!r} starts in a home folder that is not known") from None
-
-
-def _endpoint(value: str, info: ValidationInfo) -> str:
-    return endpoints.checked(value, _base(info))
-
-
-Location = Annotated[Path, BeforeValidator(_absolute_path)]
-Endpoint = Annotated[str, AfterValidator(_endpoint)]
-Endpoints = Annotated[list[Endpoint], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
-Address = Annotated[str, AfterValidator(endpoints.checked_address)]
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-
-
-class Section(BaseModel):
-    """A table of the configuration file. It is immutable, and refuses unknown keys."""
-
-    model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
 
 
 class Input(Section):
@@ -235,6 +199,8 @@ class Config(Section):
     groups: Groups = Groups()
     tracks: Tracks = Tracks()
     journal: Journal = Journal()
+    webhook: Webhooks = []
+    mqtt: Mqtt = Mqtt()
     learn: Learn = Learn()
     empty: Empty = Empty()
     compute: Compute = Compute()

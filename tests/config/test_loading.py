@@ -26,7 +26,8 @@ def test_the_sample_shows_the_defaults():
 
 
 def test_the_sample_has_every_key():
-    everything = tomllib.loads(re.sub(r"(?m)^# (\w+ = )", r"\1", SAMPLE.read_text()))
+    everything = tomllib.loads(re.sub(r"(?m)^# (\w+ = |\[\[)", r"\1", SAMPLE.read_text()))
+    (everything["webhook"],) = everything["webhook"]
     tables = {name: table for name, table in everything.items() if isinstance(table, dict)}
     inner = {f"{name}.{key}" for name, table in tables.items() for key in table}
 

@@ -10,6 +10,7 @@ from osnnd.cli.osnnctl import (
     groups,
     keygen,
     learning,
+    notify,
     rows,
     send_and_tail,
     status,
@@ -25,7 +26,7 @@ for command in (
     *(groups.groups, edits.enroll, edits.rename, edits.merge, edits.threshold, edits.erase),
     *(rows.rows, rows.audit, rows.remove, rows.move, learning.learn, learning.review),
     *(edits.export, backup.backup, classify.classify, send_and_tail.send, send_and_tail.tail),
-    *(keygen.keygen, keygen.token),
+    *(notify.notify, keygen.keygen, keygen.token),
 ):
     app.command()(targeted(command))
 

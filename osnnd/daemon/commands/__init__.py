@@ -4,7 +4,7 @@ A command is declared in `wire.commands`. Its handler is a function in one of th
 which `handlers` finds by the type of its first argument.
 """
 
-from osnnd.daemon.commands import backups, edits, erasing, learning, reads, rows, swaps  # noqa: F401
+from osnnd.daemon.commands import backups, edits, erasing, learning, notify, reads, rows, swaps  # noqa: F401
 from osnnd.daemon.commands.dispatcher import Dispatcher
 
 __all__ = ["Dispatcher"]

@@ -74,6 +74,14 @@ class Output:
         return {}
 
 
+class Notifier(Output):
+    """An output that calls out to others, and so can be tested."""
+
+    def test(self, seconds: float, done: Callable[[dict[str, Any]], None]) -> None:
+        """Send a test event. Within `seconds`, the loop gives `done` the status and outcome."""
+        raise NotImplementedError
+
+
 class Watched(Protocol):
     """What a transport may use of the pipeline, on the loop's thread."""
 

@@ -4,13 +4,13 @@ import zlib
 from typing import Any
 
 import msgpack
-import msgspec
 from pydantic_core import from_json
 from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Scope
 
+from osnnd.daemon.transports.json_form import to_json
 from osnnd.errors import Refused
 from osnnd.wire.codec.control import encode_reply
 
@@ -35,8 +35,6 @@ _STATUS_OF = {code: status for status, codes in STATUSES.items() for code in cod
 _MORE_HEADERS = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": "1"}}
 _MOST_CONTAINERS = 500_000  # each takes 70 times its text once it is built
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
-
-to_json = msgspec.json.Encoder(enc_hook=repr).encode
 
 
 async def read_body(request: Request, most: int) -> bytes:

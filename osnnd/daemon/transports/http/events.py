@@ -10,8 +10,8 @@ import msgpack
 from starlette.types import Receive, Scope, Send
 
 from osnnd.daemon.transports.base import Output
-from osnnd.daemon.transports.http.bodies import to_json
 from osnnd.daemon.transports.http.bridge import Bridge
+from osnnd.daemon.transports.json_form import to_json
 from osnnd.errors import Refused
 from osnnd.wire.codec.outbound import Encoder, Frames
 from osnnd.wire.events import Event

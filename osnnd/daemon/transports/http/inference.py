@@ -11,6 +11,7 @@ from osnnd import __version__
 from osnnd.daemon.transports.http import bodies, tensors
 from osnnd.daemon.transports.http.bridge import Bridge
 from osnnd.daemon.transports.http.routes import Endpoint
+from osnnd.daemon.transports.json_form import to_json
 from osnnd.errors import Refused, suggestion
 from osnnd.limits import MAX_ASKED_ROWS, MAX_NAME_BYTES
 from osnnd.wire.codec.arrays import pack_rows
@@ -94,7 +95,7 @@ class InferenceRoutes:
             else:
                 outputs.append(output | {"data": columns[name]})
         reply = {"model_name": _NAME, "model_version": _VERSION, "id": inference.id or ""}
-        text = bodies.to_json(reply | {"parameters": {"model": answer.model}, "outputs": outputs})
+        text = to_json(reply | {"parameters": {"model": answer.model}, "outputs": outputs})
         if not pieces:
             return Response(text, media_type=bodies.JSON)
         headers = {_JSON_LENGTH: str(len(text))}
@@ -154,4 +155,4 @@ def _columns(answer: Answer) -> dict[str, list[Any]]:
 
 
 def _json(**keys: Any) -> Response:
-    return Response(bodies.to_json(keys), media_type=bodies.JSON)
+    return Response(to_json(keys), media_type=bodies.JSON)

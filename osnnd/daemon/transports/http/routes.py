@@ -16,6 +16,7 @@ from osnnd.daemon.transports.http.access import Domain
 from osnnd.daemon.transports.http.bridge import Bridge
 from osnnd.daemon.transports.http.events import EventStreams
 from osnnd.daemon.transports.http.openapi import description
+from osnnd.daemon.transports.json_form import to_json
 from osnnd.errors import Refused
 from osnnd.wire.codec.asking import encode_answer
 from osnnd.wire.codec.control import decode_keys, encode_reply
@@ -94,4 +95,4 @@ def _with_data_decoded(keys: dict[str, Any]) -> dict[str, Any]:
 
 @cache
 def _description_as_json() -> bytes:
-    return bodies.to_json(description())
+    return to_json(description())
