@@ -66,7 +66,11 @@ class Connection:
         await self._unless_lost(asyncio.ensure_future(event.wait()))
 
     def close(self) -> None:
-        self._client.disconnect()
+        """paho closes its last sockets only when it is freed, which the callbacks would put off."""
+        client = self._client
+        client.on_connect = client.on_disconnect = client.on_message = None
+        client.on_publish = client.on_subscribe = client.on_unsubscribe = None
+        client.disconnect()
 
     async def _answer_to(self, packet: int | None) -> None:
         if packet is None:  # it could not be sent

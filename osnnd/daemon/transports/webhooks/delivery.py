@@ -12,6 +12,7 @@ from osnnd.daemon.transports.notifying.worker import wait_for
 from osnnd.daemon.transports.webhooks.poster import Answer, Poster
 
 _TRY_SECONDS = 15.0
+_SLOW_SECONDS = 2.0
 _LONGEST_PAUSE = 60.0
 _GONE = 410
 # These are about the receiver or the login, and may pass. Any other 4xx is about the message.
@@ -29,6 +30,7 @@ class Delivery:
         self._poster = poster
         self._news, self._retry_now = asyncio.Event(), asyncio.Event()
         self._is_gone = False
+        self._first: Notification | None = None
         self._refused_id, self._refusals = "", 0
 
     def add(self, notifications: list[Notification]) -> None:
@@ -38,13 +40,19 @@ class Delivery:
             self.settled.clear()
 
     def status(self) -> dict[str, Any]:
-        return self.health.status() | ({"state": "gone"} if self._is_gone else {})
+        status, first = self.health.status(), self._first
+        if self._is_gone:
+            status["state"] = "gone"
+        elif first and not status["error"] and time.time() - first.time > _SLOW_SECONDS:
+            status["state"] = "slow"
+        return status
 
     async def run(self) -> None:
         try:
             while True:
                 self.backlog.expire(time.time())
-                if (first := next(iter(self.backlog), None)) is None:
+                self._first = first = next(iter(self.backlog), None)
+                if first is None:
                     self.settled.set()
                     self._news.clear()
                     await self._news.wait()

@@ -105,14 +105,17 @@ def test_a_receiver_that_is_gone_gets_nothing_until_a_test_succeeds(opened, rece
     assert [body["data"].get("track") for body in door.bodies(3)] == [1, None, 3]
 
 
-def test_a_hung_receiver_and_an_endless_reply_hold_up_nobody(opened, receiver):
+def test_a_hung_receiver_and_an_endless_reply_hold_up_nobody(opened, receiver, monkeypatch):
+    monkeypatch.setattr("osnnd.daemon.transports.webhooks.delivery._SLOW_SECONDS", 0)
     hung, chatty = receiver(usual=HANG), receiver(usual=(200, {"content-length": str(1 << 60)}))
     hooks = opened(webhook=[{"url": hung.url}, {"url": chatty.url}])
 
     hooks.output.send([track(track=n) for n in range(5)])
 
     assert tracks_in(chatty.bodies(5)) == list(range(5))
-    assert status_when(hooks, queued=5)["failures"] == 0  # its first try has not even ended
+    assert (
+        status_when(hooks, queued=5, state="slow")["failures"] == 0
+    )  # its first try has not even ended
     outcome = outcome_of_test(hooks, seconds=0.1)["webhooks"][0]["test"]
     assert outcome == {"ok": False, "status": None, "message": "it did not answer in time"}
 
