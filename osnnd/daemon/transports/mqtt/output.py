@@ -27,7 +27,7 @@ class MqttOutput(Notifier):
         self._prefix, self._call_soon = settings.prefix, host.call_soon
         self._publisher = Publisher(Broker(settings, state_dir), self._prefix, self._messages_for)
         self._worker = Worker("mqtt")
-        self._selection = Selection(host.run, settings.topics, settings.per_minute)
+        self._selection = Selection(host, settings.topics, settings.per_minute)
         self._feed = Feed(self._selection, self._worker, self._take)
         self._devices: set[str] = set()
         self._most_devices = home_assistant.MOST_DEVICES if settings.home_assistant else 0

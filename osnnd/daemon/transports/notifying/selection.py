@@ -8,6 +8,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from osnnd.config.notify import TOPICS
+from osnnd.daemon.transports.base import Host
 from osnnd.daemon.transports.notifying.flood import Flood
 from osnnd.wire.codec.echo import pack
 from osnnd.wire.codec.outbound import WIRE_VERSION, Encoder, Frames
@@ -33,15 +34,16 @@ class Selection:
 
     def __init__(
         self,
-        run: str,
+        host: Host,
         prefixes: Sequence[str],
         per_minute: int,
         for_people: bool = False,
         only_unknown: bool = False,
         kinds: Collection[str] | None = None,
     ) -> None:
-        self._run, self._only_unknown, self._kinds = run, only_unknown, kinds
-        self._encoder = Encoder(run)
+        self._host, self._for_people = host, for_people
+        self._only_unknown, self._kinds = only_unknown, kinds
+        self._encoder = Encoder(host.run)
         self._prefixes = {
             name.removesuffix("/"): its for name in TOPICS if (its := _within(name, prefixes))
         }
@@ -84,7 +86,7 @@ class Selection:
     def own_event(self, name: str, **keys: Any) -> Frames:
         """A summary or a test. No other output has those."""
         self._own_events[name] += 1
-        header = {"v": WIRE_VERSION, "run": self._run, "time": time.time()}
+        header = {"v": WIRE_VERSION, "run": self._host.run, "time": time.time()}
         return topic(name).encode(), pack(header | {"seq": self._own_events[name]} | keys)
 
     def _prepare(self, name: str, results: Results, now: float) -> None:
@@ -119,7 +121,10 @@ class Selection:
             return False
         if self._kinds and its.kind and its.kind not in self._kinds:
             return False
-        flood = self._floods[message[0].partition(b"/")[0].decode()]
+        name = message[0].partition(b"/")[0].decode()
+        if name == "track" and self._host.pipeline.is_stopping and not self._for_people:
+            return True  # a stop ends all open tracks at once, which is no flood
+        flood = self._floods[name]
         if not (allowed := flood.allows(now)):
             flood.count(its.source, 1, its.label is None, now)
         return allowed

@@ -24,7 +24,7 @@ class Webhooks(Notifier):
         self._call_soon = host.call_soon
         self._saver, self._worker = Saver(outbox), Worker("webhooks")
         self._webhooks = [
-            Webhook(its, f"webhook-{number}", key, host.run, self._saver, self._worker)
+            Webhook(its, f"webhook-{number}", key, host, self._saver, self._worker)
             for number, (its, key) in enumerate(zip(settings, _keys(settings), strict=True), 1)
         ]
         self._saver.load()

@@ -3,6 +3,7 @@
 from typing import Any
 
 from osnnd.config import notify
+from osnnd.daemon.transports.base import Host
 from osnnd.daemon.transports.notifying.feed import Feed
 from osnnd.daemon.transports.notifying.health import Health
 from osnnd.daemon.transports.notifying.notification import Notification
@@ -21,14 +22,20 @@ class Webhook:
     """`key` names its messages in the outbox."""
 
     def __init__(
-        self, settings: notify.Webhook, name: str, key: str, run: str, saver: Saver, worker: Worker
+        self,
+        settings: notify.Webhook,
+        name: str,
+        key: str,
+        host: Host,
+        saver: Saver,
+        worker: Worker,
     ) -> None:
         self.name = name
         self._key, self._format, self._saver = key, settings.format, saver
         for_people = settings.format != "json"
         usual_rate = _PER_MINUTE_FOR_PEOPLE if for_people else _PER_MINUTE_FOR_PROGRAMS
         selection = Selection(
-            run,
+            host,
             settings.topics,
             settings.per_minute or usual_rate,
             for_people,

@@ -3,11 +3,10 @@ from contextlib import ExitStack, closing
 import pytest
 
 from osnnd.config.schema import Config
-from osnnd.daemon.transports.base import Host
 from osnnd.daemon.transports.mqtt import MqttTransport
 from osnnd.daemon.transports.notifying.health import Health
 from osnnd.daemon.transports.webhooks import WebhookTransport
-from tests.daemon.transports.notifying.rig import Mosquitto, Receiver
+from tests.daemon.transports.notifying.rig import Mosquitto, Receiver, host
 
 
 @pytest.fixture
@@ -31,7 +30,7 @@ def opened(folder):
             stack.close()
             kind = MqttTransport if "mqtt" in settings else WebhookTransport
             config = Config.model_validate({"state_dir": folder, **settings})
-            transport = kind(config, Host("run", lambda call: call(), None, None))
+            transport = kind(config, host())
             return stack.enter_context(closing(transport))
 
         yield open_transport

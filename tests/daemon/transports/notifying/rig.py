@@ -16,10 +16,15 @@ import msgpack
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 
+from osnnd.daemon.transports.base import Host
 from osnnd.wire.events import Frame, Results, TrackJudged
 from tests.support import PATIENCE
 
 HANG = "hang"
+
+
+def host(is_stopping=False):
+    return Host("run", lambda call: call(), None, SimpleNamespace(is_stopping=is_stopping))
 
 
 def track(label=None, kind="verdict", source="door", track=1, nearest="ant", meta=None, **more):

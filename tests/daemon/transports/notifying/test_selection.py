@@ -8,7 +8,7 @@ from osnnd.daemon.transports.notifying.health import Health
 from osnnd.daemon.transports.notifying.notification import Notification
 from osnnd.daemon.transports.notifying.selection import Selection
 from osnnd.wire.events import DriftReported, ModelSwapped
-from tests.daemon.transports.notifying.rig import results, track
+from tests.daemon.transports.notifying.rig import host, results, track
 
 
 def bodies(messages, *keys):
@@ -16,12 +16,12 @@ def bodies(messages, *keys):
 
 
 def notification(event, prefix):
-    return Notification.of(*Selection("run", [prefix], 10).pick([event], 0))
+    return Notification.of(*Selection(host(), [prefix], 10).pick([event], 0))
 
 
 def test_events_are_picked_by_prefix_label_and_kind():
     prefixes = ["track/door/", "lab", "model/"]
-    selection = Selection("run", prefixes, 99, only_unknown=True, kinds=["verdict"])
+    selection = Selection(host(), prefixes, 99, only_unknown=True, kinds=["verdict"])
     tracks = [track(), track("ant"), track(kind="end"), track(source="door2")]
     blocks = [results(["ant", "bee"]), results(["ant", None])]
 
@@ -32,7 +32,7 @@ def test_events_are_picked_by_prefix_label_and_kind():
 
 
 def test_a_flood_is_counted_without_being_encoded_and_crowds_out_no_other_topic(monkeypatch):
-    selection = Selection("run", ["label/", "track/"], per_minute=60)
+    selection = Selection(host(), ["label/", "track/"], per_minute=60)
     assert len(selection.pick([results(["ant"] * 100)], now=0)) == 60
 
     monkeypatch.delattr("osnnd.wire.codec.outbound.result_body")
@@ -47,7 +47,7 @@ def test_a_flood_is_counted_without_being_encoded_and_crowds_out_no_other_topic(
 
 @pytest.mark.parametrize(("for_people", "singly"), [(True, 60), (False, 60 + 99)])
 def test_a_lasting_flood_gives_people_only_summaries_and_programs_their_rate(for_people, singly):
-    selection, sent, summaries = Selection("run", ["unknown/"], 60, for_people), [], []
+    selection, sent, summaries = Selection(host(), ["unknown/"], 60, for_people), [], []
 
     for second in range(100):
         sent += selection.pick([results([None] * 100)], second)
@@ -57,6 +57,13 @@ def test_a_lasting_flood_gives_people_only_summaries_and_programs_their_rate(for
     assert (len(sent), len(summaries)) == (singly, 4)
     assert sum(count for (count,) in bodies(summaries, "count")) == 10_000 - singly
     assert len(selection.pick([results([None])], 110)) == 1
+
+
+@pytest.mark.parametrize(("for_people", "sent"), [(True, 20), (False, 1_000)])
+def test_programs_get_every_track_that_a_stop_ends(for_people, sent):
+    selection = Selection(host(is_stopping=True), ["track/"], 20, for_people)
+
+    assert len(selection.pick([track(kind="end", track=n) for n in range(1_000)], 0)) == sent
 
 
 def test_a_backlog_drops_its_oldest_by_number_bytes_and_age():

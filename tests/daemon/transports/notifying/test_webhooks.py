@@ -2,8 +2,11 @@
 
 import base64
 import json
+import queue
+import socket
 import sqlite3
 import ssl
+import threading
 from contextlib import closing
 
 import msgpack
@@ -118,6 +121,29 @@ def test_a_hung_receiver_and_an_endless_reply_hold_up_nobody(opened, receiver, m
     )  # its first try has not even ended
     outcome = outcome_of_test(hooks, seconds=0.1)["webhooks"][0]["test"]
     assert outcome == {"ok": False, "status": None, "message": "it did not answer in time"}
+
+
+def test_a_name_server_that_hangs_holds_up_no_other_receiver_and_no_exit(
+    opened, receiver, monkeypatch
+):
+    door, askers, real = receiver(), queue.Queue(), socket.getaddrinfo
+
+    def look_up(name, *arguments, **keys):
+        if "invalid" not in str(name):
+            return real(name, *arguments, **keys)
+        askers.put(threading.current_thread())
+        door.released.wait()
+        raise socket.gaierror
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    monkeypatch.setenv("no_proxy", "*")
+    urls = ["http://door.invalid/"] * 15 + [door.url.replace("127.0.0.1", "localhost")]
+
+    opened(webhook=[{"url": url} for url in urls]).output.send([track()])
+
+    assert tracks_in(door.bodies(1)) == [1]
+    assert askers.get(timeout=PATIENCE).daemon
+    door.released.set()
 
 
 def test_people_get_one_line_a_visit_in_which_names_stay_text(opened, receiver):
