@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from osnnd.cli.osnnctl.learning import describe_learning
+from osnnd.cli.osnnctl.notify import notify_rows
 from osnnd.cli.osnnctl.target import Target
 from osnnd.cli.terminal import figure, local_time, printable, report, say_json, table, tell
 from osnnd.client import Control, Unanswered, Unreachable
@@ -157,6 +158,7 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
         agreement = f"agreed on {shadow['agreed']:,} of {shadow['compared']:,}"
         rows.append(("shadow", f"{shadow['model']} {agreement}. On the same rows:"))
         rows += [("", f"{side}: {_accuracy(its)}") for side, its in shadow["same_rows"].items()]
+    rows += notify_rows(status)
     if status["blocked"]:
         rows.append(("blocked", "A subscriber is not reading, so no input is being taken."))
     alarms, is_off = status["drift"]["alarms"], status["learn"]["state"] == "off"

@@ -23,7 +23,9 @@ from tests.support import PATIENCE, ROOT
 @pytest.fixture
 def pipeline():
     measurements = partial(Rig().engine.measurements, 0.0)
-    return SimpleNamespace(unsent=0, latency=Latency(), model_id="m", measurements=measurements)
+    return SimpleNamespace(
+        unsent=0, outputs=[], latency=Latency(), model_id="m", measurements=measurements
+    )
 
 
 @pytest.fixture
