@@ -1,0 +1,193 @@
+"""The door camera example and its guide, on videos that are made from two public-domain photos."""
+
+import os
+import queue
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from functools import cache
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.util import find_spec
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests import test_manual as manual
+from tests.support import PATIENCE, ROOT, running
+
+PACKAGES = ("PIL", "cv2", "dlib", "face_recognition_models", "matplotlib", "skimage")
+if not all(map(find_spec, PACKAGES)):
+    pytest.skip("examples/requirements.txt is not installed", allow_module_level=True)
+
+import cv2
+from PIL import ExifTags, Image, ImageEnhance
+
+
+def shipped(package, path):
+    return Path(find_spec(package).origin).parent / path
+
+
+DOOR = ROOT / "examples/door"
+MODELS = shipped("face_recognition_models", "models")
+FACES = {
+    "resident": (shipped("skimage", "data/astronaut.png"), (132, 26, 312, 226)),
+    "stranger": (
+        shipped("matplotlib", "mpl-data/sample_data/grace_hopper.jpg"),
+        (65, 30, 470, 480),
+    ),
+}
+FRAMES_A_SECOND = 4
+NOBODY = [()] * 6 * FRAMES_A_SECOND  # long enough to end a visit
+
+
+@cache
+def portrait(who):
+    path, box = FACES[who]
+    with Image.open(path) as photo:
+        return photo.convert("RGB").crop(box).resize((180, 200))
+
+
+def scene(people, seed):
+    """People side by side, each turned, moved and lit at random. None leaves a place empty."""
+    random = np.random.default_rng(seed)
+    picture = Image.new("RGB", (400, 220), "gray")
+    for place, who in enumerate(people):
+        if who:
+            turned = portrait(who).rotate(random.uniform(-8, 8), Image.Resampling.BILINEAR)
+            lit = ImageEnhance.Brightness(turned).enhance(random.uniform(0.7, 1.1))
+            picture.paste(lit, (200 * place + int(random.integers(20)), int(random.integers(20))))
+    return picture
+
+
+def film(path, scenes):
+    codec = cv2.VideoWriter.fourcc(*"mp4v")
+    writer = cv2.VideoWriter(str(path), codec, FRAMES_A_SECOND, scene((), 0).size)
+    for seed, people in enumerate(scenes, start=100):
+        writer.write(cv2.cvtColor(np.asarray(scene(people, seed)), cv2.COLOR_RGB2BGR))
+    writer.release()
+    return path
+
+
+def album(photos, who):
+    (photos / who).mkdir(parents=True)
+    for seed in range(3):
+        scene([who], seed).save(photos / who / f"{seed}.jpg")
+    return photos / who
+
+
+def command(*arguments):
+    return [sys.executable, DOOR / "door.py", *map(str, arguments)]
+
+
+def door(*arguments, expect=0):
+    result = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=PATIENCE)
+    assert result.returncode == expect, result.stderr
+    assert "Traceback" not in result.stderr
+    return result
+
+
+class Outside(BaseHTTPRequestHandler):
+    """A webhook's receiver, and a network camera at which the stranger never leaves."""
+
+    def do_POST(self):
+        self.server.posted.put(self.rfile.read(int(self.headers["Content-Length"])).decode())
+        self.send_response_only(204)
+        self.end_headers()
+
+    def do_GET(self):
+        jpeg = BytesIO()
+        scene(["stranger"], 0).save(jpeg, "JPEG")
+        self.send_response_only(200)
+        self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+        self.end_headers()
+        with suppress(ConnectionError):
+            while True:
+                self.wfile.write(b"--frame\r\nContent-Type: image/jpeg\r\n\r\n")
+                self.wfile.write(jpeg.getvalue() + b"\r\n")
+
+
+@pytest.fixture
+def outside():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Outside) as server:
+        server.url, server.posted = f"http://127.0.0.1:{server.server_port}", queue.Queue()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def daemon(new_daemon, outside, monkeypatch):
+    """With the example's configuration, but on sockets of its own."""
+    daemon = new_daemon()
+    daemon.configure(model=None, state_dir=None)
+    example = (DOOR / "osnnd.toml").read_text().replace("http://127.0.0.1:8600", outside.url)
+    daemon.config.write_text(daemon.config.read_text() + example)
+    monkeypatch.setenv("OSNND_CONTROL", daemon.start().control)
+    monkeypatch.setenv("DOOR_MODELS", str(MODELS))
+    return daemon
+
+
+def test_each_visit_makes_one_notification(daemon, outside, folder):
+    door("enroll", album(folder / "photos", "resident").parent)
+    looks_away = [["resident"]] * 3 + [()] * 4 + [["resident"]] * 2
+    glimpse = [["stranger"]]
+    together = [["resident"]] * 3 + [["resident", "stranger"]] * 3
+    video = film(folder / "door.mp4", looks_away + glimpse + NOBODY + together)
+    tracks = daemon.listener("track/")
+
+    door("watch", video, "--endpoint", daemon.input)
+
+    events = tracks.take(6)
+    ends = [event for event in events if event["kind"] == "end"]
+    assert [(end["label"], end["frames"]) for end in ends] == [
+        ("resident", 4),
+        ("resident", 5),
+        (None, 2),
+    ]
+    assert Image.open(BytesIO(ends[0]["best"]["meta"]["image"])).format == "JPEG"
+    texts = [outside.posted.get(timeout=PATIENCE) for _ in range(3)]
+    assert ["resident" in text for text in texts] == [True, True, False]
+
+
+def test_ctrl_c_ends_the_visit_at_a_camera(daemon, outside):
+    tracks = daemon.listener("track/")
+    watch = command("watch", outside.url, "--endpoint", daemon.input, "--no-pictures")
+    with running(watch, stdout=subprocess.PIPE, text=True) as watcher:
+        track = watcher.stdout.readline().split()[1]
+        watcher.send_signal(signal.SIGINT)
+
+        assert watcher.wait(PATIENCE) == 0
+
+    assert daemon.ask("status")["tracks"]["open"] == 0
+    verdict, end = tracks.take(2)
+    assert (verdict["kind"], end["kind"], end["track"]) == ("verdict", "end", track)
+    assert not end["best"].get("meta")
+
+
+def test_a_folder_of_phone_photos_is_enrolled_once(daemon, folder):
+    photos = folder / "photos"
+    resident = album(photos, "resident")
+    sideways = Image.Exif()
+    sideways[ExifTags.Base.Orientation] = 6
+    scene(["resident"], 3).rotate(90, expand=True).save(resident / "IMG_1.JPG", exif=sideways)
+    scene(["resident", "stranger"], 4).save(resident / "both.png")
+    scene([], 5).save(resident / "wall.jpg")
+    (resident / "IMG_2.MOV").write_text("no picture")
+    (resident / "._0.jpg").write_text("no picture")
+    (photos / ".thumbnails").mkdir()
+
+    first = door("enroll", photos)
+    scene(["resident"], 6).save(resident / "new.jpg")
+    (photos / "nobody").mkdir()
+    second = door("enroll", photos, expect=1)
+
+    assert first.stdout == "resident: added 4, had 0\n"
+    assert re.findall(r"Skipped \S*/(\S+):", first.stderr) == ["IMG_2.MOV", "both.png", "wall.jpg"]
+    assert second.stdout == "resident: added 1, had 4\n"
+    assert "nobody is not enrolled" in second.stderr
