@@ -1,6 +1,5 @@
 """The door camera example and its guide, on videos that are made from two public-domain photos."""
 
-import os
 import queue
 import re
 import shutil
@@ -21,12 +20,11 @@ import pytest
 from tests import test_manual as manual
 from tests.support import PATIENCE, ROOT, running
 
-PACKAGES = ("PIL", "cv2", "dlib", "face_recognition_models", "matplotlib", "skimage")
-if not all(map(find_spec, PACKAGES)):
-    pytest.skip("examples/requirements.txt is not installed", allow_module_level=True)
-
-import cv2
-from PIL import ExifTags, Image, ImageEnhance
+WITHOUT = "examples/requirements.txt is not installed"
+if not all(map(find_spec, ("dlib", "face_recognition_models", "matplotlib", "skimage"))):
+    pytest.skip(WITHOUT, allow_module_level=True)
+cv2 = pytest.importorskip("cv2", reason=WITHOUT)
+Image = pytest.importorskip("PIL.Image", reason=WITHOUT)
 
 
 def shipped(package, path):
@@ -60,7 +58,7 @@ def scene(people, seed):
     for place, who in enumerate(people):
         if who:
             turned = portrait(who).rotate(random.uniform(-8, 8), Image.Resampling.BILINEAR)
-            lit = ImageEnhance.Brightness(turned).enhance(random.uniform(0.7, 1.1))
+            lit = turned.point(np.linspace(0, random.uniform(180, 255), 256).round().tolist() * 3)
             picture.paste(lit, (200 * place + int(random.integers(20)), int(random.integers(20))))
     return picture
 
@@ -74,9 +72,9 @@ def film(path, scenes):
     return path
 
 
-def album(photos, who):
+def album(photos, who, count=3):
     (photos / who).mkdir(parents=True)
-    for seed in range(3):
+    for seed in range(count):
         scene([who], seed).save(photos / who / f"{seed}.jpg")
     return photos / who
 
@@ -174,7 +172,7 @@ def test_a_folder_of_phone_photos_is_enrolled_once(daemon, folder):
     photos = folder / "photos"
     resident = album(photos, "resident")
     sideways = Image.Exif()
-    sideways[ExifTags.Base.Orientation] = 6
+    sideways[Image.ExifTags.Base.Orientation] = 6
     scene(["resident"], 3).rotate(90, expand=True).save(resident / "IMG_1.JPG", exif=sideways)
     scene(["resident", "stranger"], 4).save(resident / "both.png")
     scene([], 5).save(resident / "wall.jpg")
@@ -191,3 +189,16 @@ def test_a_folder_of_phone_photos_is_enrolled_once(daemon, folder):
     assert re.findall(r"Skipped \S*/(\S+):", first.stderr) == ["IMG_2.MOV", "both.png", "wall.jpg"]
     assert second.stdout == "resident: added 1, had 4\n"
     assert "nobody is not enrolled" in second.stderr
+
+
+def test_the_guide_names_a_returning_stranger_and_erases_them(folder):
+    guide = ROOT / "docs/guides/door-camera.md"
+    shutil.copytree(DOOR, folder, dirs_exist_ok=True)
+    (folder / "models").symlink_to(MODELS)
+    album(folder / "photos", "resident", count=4)
+    film(folder / "door.mp4", [["resident"]] * 3 + (NOBODY + [["stranger"]] * 3) * 3)
+
+    printed = manual.run(manual.examples(guide), folder)
+
+    print(printed)
+    manual.assert_shows_its_output(guide, printed)

@@ -35,7 +35,6 @@ def enroll(
     if not people:
         raise OsnndError(f"{photos} has no subfolders. Put each person's photos in {photos}/NAME.")
     with Control() as control:
-        control.status()  # A missing daemon should show before the slow part.
         embedder = Embedder(models)
         enrolled = [enroll_person(folder, embedder, control) for folder in people]
     if not all(enrolled):
@@ -68,7 +67,9 @@ def held_photos(name: str, control: Control) -> list[str | None]:
     """The id of each of a person's rows, which for a photo is its file's name."""
     try:
         return [row.get("id") for row in control.rows(name)["rows"]]
-    except Refused:  # There is no such class yet.
+    except Refused as refusal:
+        if refusal.code != "not_found":
+            raise
         return []
 
 
