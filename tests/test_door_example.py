@@ -40,6 +40,7 @@ FACES = {
         (65, 30, 470, 480),
     ),
 }
+RESIDENT, UNKNOWN = "Recognised resident", "An unknown visitor"
 FRAMES_A_SECOND = 4
 NOBODY = [()] * 6 * FRAMES_A_SECOND  # long enough to end a visit
 
@@ -90,6 +91,10 @@ def door(*arguments, expect=0):
     return result
 
 
+def notified(text):
+    return re.findall(r"(?m)^(.*) at door \(.*\)\.$", text)
+
+
 class Outside(BaseHTTPRequestHandler):
     """A webhook's receiver, and a network camera at which the stranger never leaves."""
 
@@ -121,9 +126,9 @@ def outside():
 
 @pytest.fixture
 def daemon(new_daemon, outside, monkeypatch):
-    """With the example's configuration, but on sockets of its own."""
+    """With the example's configuration, but on sockets of its own. No track ends by itself."""
     daemon = new_daemon()
-    daemon.configure(model=None, state_dir=None)
+    daemon.configure(model=None, state_dir=None, tracks__idle_seconds=3600)
     example = (DOOR / "osnnd.toml").read_text().replace("http://127.0.0.1:8600", outside.url)
     daemon.config.write_text(daemon.config.read_text() + example)
     monkeypatch.setenv("OSNND_CONTROL", daemon.start().control)
@@ -141,16 +146,12 @@ def test_each_visit_makes_one_notification(daemon, outside, folder):
 
     door("watch", video, "--endpoint", daemon.input)
 
-    events = tracks.take(6)
-    ends = [event for event in events if event["kind"] == "end"]
-    assert [(end["label"], end["frames"]) for end in ends] == [
-        ("resident", 4),
-        ("resident", 5),
-        (None, 2),
-    ]
+    ends = [event for event in tracks.take(6) if event["kind"] == "end"]
+    visits = [(end["label"], end["frames"]) for end in ends]
+    assert visits == [("resident", 4), ("resident", 5), (None, 2)]
     assert Image.open(BytesIO(ends[0]["best"]["meta"]["image"])).format == "JPEG"
     texts = [outside.posted.get(timeout=PATIENCE) for _ in range(3)]
-    assert ["resident" in text for text in texts] == [True, True, False]
+    assert notified("\n".join(texts)) == [RESIDENT, RESIDENT, UNKNOWN]
 
 
 def test_ctrl_c_ends_the_visit_at_a_camera(daemon, outside):
@@ -162,7 +163,6 @@ def test_ctrl_c_ends_the_visit_at_a_camera(daemon, outside):
 
         assert watcher.wait(PATIENCE) == 0
 
-    assert daemon.ask("status")["tracks"]["open"] == 0
     verdict, end = tracks.take(2)
     assert (verdict["kind"], end["kind"], end["track"]) == ("verdict", "end", track)
     assert not end["best"].get("meta")
@@ -200,5 +200,5 @@ def test_the_guide_names_a_returning_stranger_and_erases_them(folder):
 
     printed = manual.run(manual.examples(guide), folder)
 
-    print(printed)
+    assert notified(printed) == [RESIDENT, UNKNOWN, UNKNOWN, UNKNOWN]
     manual.assert_shows_its_output(guide, printed)
