@@ -7,18 +7,19 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
 
 from tests import test_manual as manual
-from tests.support import PATIENCE, ROOT, running
+from tests.support import PATIENCE, ROOT, Daemon, running
 
 WITHOUT = "examples/requirements.txt is not installed"
 if not all(map(find_spec, ("dlib", "face_recognition_models", "matplotlib", "skimage"))):
@@ -73,7 +74,7 @@ def film(path, scenes):
     return path
 
 
-def album(photos, who, count=3):
+def album(photos, who, count):
     (photos / who).mkdir(parents=True)
     for seed in range(count):
         scene([who], seed).save(photos / who / f"{seed}.jpg")
@@ -115,7 +116,7 @@ class Outside(BaseHTTPRequestHandler):
                 self.wfile.write(jpeg.getvalue() + b"\r\n")
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def outside():
     with ThreadingHTTPServer(("127.0.0.1", 0), Outside) as server:
         server.url, server.posted = f"http://127.0.0.1:{server.server_port}", queue.Queue()
@@ -124,20 +125,54 @@ def outside():
         server.shutdown()
 
 
-@pytest.fixture
-def daemon(new_daemon, outside, monkeypatch):
+@pytest.fixture(scope="module")
+def daemon(outside):
     """With the example's configuration, but on sockets of its own. No track ends by itself."""
-    daemon = new_daemon()
-    daemon.configure(model=None, state_dir=None, tracks__idle_seconds=3600)
-    example = (DOOR / "osnnd.toml").read_text().replace("http://127.0.0.1:8600", outside.url)
-    daemon.config.write_text(daemon.config.read_text() + example)
-    monkeypatch.setenv("OSNND_CONTROL", daemon.start().control)
-    monkeypatch.setenv("DOOR_MODELS", str(MODELS))
-    return daemon
+    with TemporaryDirectory() as home, pytest.MonkeyPatch.context() as patch:
+        daemon = Daemon(Path(home))
+        daemon.configure(model=None, state_dir=None, tracks__idle_seconds=3600)
+        example = (DOOR / "osnnd.toml").read_text().replace("http://127.0.0.1:8600", outside.url)
+        daemon.config.write_text(daemon.config.read_text() + example)
+        with closing(daemon):
+            patch.setenv("OSNND_CONTROL", daemon.start().control)
+            patch.setenv("DOOR_MODELS", str(MODELS))
+            yield daemon
 
 
-def test_each_visit_makes_one_notification(daemon, outside, folder):
-    door("enroll", album(folder / "photos", "resident").parent)
+@pytest.fixture(scope="module")
+def enrolled(daemon):
+    """What came of a folder that was copied from a phone."""
+    resident = album(daemon.folder / "photos", "resident", count=3)
+    sideways = Image.Exif()
+    sideways[Image.ExifTags.Base.Orientation] = 6
+    scene(["resident"], 3).rotate(90, expand=True).save(resident / "IMG_1.JPG", exif=sideways)
+    scene(["resident", "stranger"], 4).save(resident / "both.png")
+    scene([], 5).save(resident / "wall.jpg")
+    (resident / "IMG_2.MOV").write_text("no picture")
+    (resident / "._0.jpg").write_text("no picture")
+    (resident.parent / ".thumbnails").mkdir()
+    return door("enroll", resident.parent)
+
+
+def test_photos_are_turned_upright_and_the_useless_ones_are_named(enrolled):
+    skipped = re.findall(r"Skipped \S*/(\S+):", enrolled.stderr)
+
+    assert enrolled.stdout == "resident: added 4, had 0\n"
+    assert skipped == ["IMG_2.MOV", "both.png", "wall.jpg"]
+
+
+def test_a_second_run_adds_only_new_photos(daemon, enrolled):
+    photos = daemon.folder / "photos"
+    scene(["resident"], 6).save(photos / "resident/new.jpg")
+    (photos / "nobody").mkdir()
+
+    again = door("enroll", photos, expect=1)
+
+    assert again.stdout == "resident: added 1, had 4\n"
+    assert "nobody is not enrolled" in again.stderr
+
+
+def test_each_visit_makes_one_notification(daemon, enrolled, outside, folder):
     looks_away = [["resident"]] * 3 + [()] * 4 + [["resident"]] * 2
     glimpse = [["stranger"]]
     together = [["resident"]] * 3 + [["resident", "stranger"]] * 3
@@ -156,7 +191,9 @@ def test_each_visit_makes_one_notification(daemon, outside, folder):
 
 def test_ctrl_c_ends_the_visit_at_a_camera(daemon, outside):
     tracks = daemon.listener("track/")
-    watch = command("watch", outside.url, "--endpoint", daemon.input, "--no-pictures")
+    watch = command(
+        "watch", outside.url, "--endpoint", daemon.input, "--source", "gate", "--no-pictures"
+    )
     with running(watch, stdout=subprocess.PIPE, text=True) as watcher:
         track = watcher.stdout.readline().split()[1]
         watcher.send_signal(signal.SIGINT)
@@ -166,29 +203,7 @@ def test_ctrl_c_ends_the_visit_at_a_camera(daemon, outside):
     verdict, end = tracks.take(2)
     assert (verdict["kind"], end["kind"], end["track"]) == ("verdict", "end", track)
     assert not end["best"].get("meta")
-
-
-def test_a_folder_of_phone_photos_is_enrolled_once(daemon, folder):
-    photos = folder / "photos"
-    resident = album(photos, "resident")
-    sideways = Image.Exif()
-    sideways[Image.ExifTags.Base.Orientation] = 6
-    scene(["resident"], 3).rotate(90, expand=True).save(resident / "IMG_1.JPG", exif=sideways)
-    scene(["resident", "stranger"], 4).save(resident / "both.png")
-    scene([], 5).save(resident / "wall.jpg")
-    (resident / "IMG_2.MOV").write_text("no picture")
-    (resident / "._0.jpg").write_text("no picture")
-    (photos / ".thumbnails").mkdir()
-
-    first = door("enroll", photos)
-    scene(["resident"], 6).save(resident / "new.jpg")
-    (photos / "nobody").mkdir()
-    second = door("enroll", photos, expect=1)
-
-    assert first.stdout == "resident: added 4, had 0\n"
-    assert re.findall(r"Skipped \S*/(\S+):", first.stderr) == ["IMG_2.MOV", "both.png", "wall.jpg"]
-    assert second.stdout == "resident: added 1, had 4\n"
-    assert "nobody is not enrolled" in second.stderr
+    assert outside.posted.get(timeout=PATIENCE).startswith(f"{UNKNOWN} at gate")
 
 
 def test_the_guide_names_a_returning_stranger_and_erases_them(folder):
