@@ -18,6 +18,7 @@ from osnnd.daemon.event_log import EventLog
 from osnnd.daemon.journal import Journal
 from osnnd.daemon.logs import log
 from osnnd.daemon.loop import Loop
+from osnnd.daemon.pictures import Pictures
 from osnnd.daemon.pipeline import Pipeline
 from osnnd.daemon.transports import TRANSPORTS
 from osnnd.daemon.transports.base import Host
@@ -51,18 +52,19 @@ def run(config: Config, strict: bool = False, force: bool = False) -> None:
 
         wakeup = stack.enter_context(closing(Wakeup()))
         journal = stack.enter_context(closing(Journal(config)))
+        pictures = stack.enter_context(closing(Pictures(config.state_dir, engine.stored_pictures)))
         pipeline = Pipeline(engine, backend, wakeup.call_soon)
         checkpointer = Checkpointer(store, engine, wakeup.call_soon)
         facts["startup"] |= checkpointer.last_run()
         untold = resume_learning(engine, store, backend)
         dispatcher = Dispatcher(
-            config, pipeline, store, backend, checkpointer, journal, wakeup, facts
+            config, pipeline, store, backend, checkpointer, journal, pictures, wakeup, facts
         )
         gc.collect()  # before the sockets open, since it would hold up the thread that guards them
-        host = Host(run_id, wakeup.call_soon, dispatcher.dispatch, pipeline)
+        host = Host(run_id, wakeup.call_soon, dispatcher.dispatch, pipeline, pictures)
         transports = [stack.enter_context(closing(kind(config, host))) for kind in TRANSPORTS]
         pipeline.outputs = [t.output for t in transports if t.output]
-        pipeline.outputs += [EventLog(config.learn.from_truth), checkpointer, journal]
+        pipeline.outputs += [EventLog(config.learn.from_truth), checkpointer, journal, pictures]
         pipeline.erase_from_outputs()  # a crash may have cut an erasure short
         pipeline.send(untold)
         facts["endpoints"] = {k: v for t in transports for k, v in t.endpoints().items()}

@@ -377,6 +377,10 @@ class Engine:
         self._buffer.expire(now)
         return {**self._buffer.report(now), "groups": self._buffer.listing()}
 
+    def stored_pictures(self) -> set[str]:
+        """The keys of those that kept vectors refer to."""
+        return self._buffer.groups.pool.stored_pictures()
+
     def class_names(self, now: float) -> set[str]:
         """Every name of a class or a truth that is held outside the models."""
         self._follow(now)

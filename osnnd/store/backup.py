@@ -15,8 +15,10 @@ from osnnd.store.database import DATABASE_FILE, refusing
 from osnnd.store.drift import put_snapshot
 from osnnd.store.journal import JOURNAL_FILE
 from osnnd.store.model_files import MODEL_FILE, MODELS_FOLDER, SEGMENT_FILE
+from osnnd.store.pictures import PICTURES_FOLDER, PictureFiles
 from osnnd.store.snapshots import write_snapshot
 from osnnd.store.store import CHECKPOINTED, Store, lock_folder
+from osnnd.wire.pictures import KEY
 
 _PIECE_BYTES = 8 << 20
 _OTHER_FILES = {DATABASE_FILE, JOURNAL_FILE, *(f"{name}.npz" for name in CHECKPOINTED)}
@@ -58,6 +60,11 @@ def backup_pieces(
                         member.write(piece)
                         if len(written.content) >= _PIECE_BYTES:
                             yield written.take()
+            for path in PictureFiles(store.folder).paths():  # too many to hold open
+                with suppress(FileNotFoundError):
+                    archive.writestr(f"{PICTURES_FOLDER}/{path.name}", path.read_bytes())
+                if len(written.content) >= _PIECE_BYTES:
+                    yield written.take()
         yield written.take()
 
 
@@ -114,7 +121,9 @@ def _extract(archive: zipfile.ZipFile, backup: Path, folder: Path) -> None:
     for name in sorted(archive.namelist(), key=DATABASE_FILE.__eq__):
         place, _, model = name.partition("/")
         is_model = MODEL_FILE.fullmatch(model) or SEGMENT_FILE.fullmatch(model)
-        if not (name in _OTHER_FILES or (place == MODELS_FOLDER and is_model)):
+        if place == PICTURES_FOLDER and KEY.fullmatch(model):
+            (folder / place).mkdir(mode=0o700, exist_ok=True)
+        elif not (name in _OTHER_FILES or (place == MODELS_FOLDER and is_model)):
             raise Refused(
                 "bad_backup",
                 f"{backup} holds {name[:100]!r}, which this osnnd does not know. If a newer osnnd "
@@ -132,6 +141,7 @@ def _extract(archive: zipfile.ZipFile, backup: Path, folder: Path) -> None:
 
 
 def _clear(folder: Path) -> None:
-    shutil.rmtree(folder / MODELS_FOLDER, ignore_errors=True)
+    for name in MODELS_FOLDER, PICTURES_FOLDER:
+        shutil.rmtree(folder / name, ignore_errors=True)
     for name in _OTHER_FILES:
         (folder / name).unlink(missing_ok=True)

@@ -21,13 +21,14 @@ _SCHEMA = (
     """CREATE TABLE entries (
         entry INTEGER PRIMARY KEY, time REAL NOT NULL, kind TEXT NOT NULL, source TEXT, id TEXT,
         track TEXT, label TEXT, nearest TEXT, grp TEXT, body BLOB NOT NULL,
-        named_by TEXT, was TEXT)""",
+        pictured BLOB, named_by TEXT, was TEXT)""",
     "CREATE INDEX by_time ON entries (time)",
     "CREATE INDEX by_source ON entries (source, time)",
     "CREATE INDEX by_label ON entries (label, time)",
     "CREATE INDEX by_both ON entries (source, label, time)",
     "CREATE INDEX by_group ON entries (grp, time) WHERE grp IS NOT NULL",
     "CREATE INDEX unknown_by_id ON entries (id) WHERE label = ''",
+    "CREATE INDEX pictured_by_time ON entries (time) WHERE pictured IS NOT NULL",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 _LATEST_UNKNOWN = """(SELECT max(entry) FROM entries INDEXED BY unknown_by_id
@@ -35,6 +36,7 @@ _LATEST_UNKNOWN = """(SELECT max(entry) FROM entries INDEXED BY unknown_by_id
 # Each statement hands the interpreter's lock back and forth, so many rows go in one.
 _ROWS_A_STATEMENT = 2_000
 _FREED_SHARE = 0.05  # of the entries, when the file is full
+_PICTURES_SHARE = 0.5  # of a full file, under which pictures last as long as their entries
 _LOCK_SECONDS = 2.0
 
 
@@ -50,6 +52,7 @@ class Entry(NamedTuple):
     nearest: str | None  # for an edit, the class that it named
     grp: str | None
     body: bytes
+    pictured: bytes | None = None  # the body with its picture, for as long as there is room
 
 
 class Query(NamedTuple):
@@ -197,6 +200,8 @@ class JournalFile:
 def _shrink(db: sqlite3.Connection, max_bytes: int) -> int:
     dropped, most_pages = 0, max_bytes // _scalar(db, "PRAGMA page_size")
     while _scalar(db, "PRAGMA page_count") - _scalar(db, "PRAGMA freelist_count") > most_pages:
+        if _drop_pictures(db, _PICTURES_SHARE * max_bytes):
+            continue
         count = 1 + int(_FREED_SHARE * _scalar(db, "SELECT count(*) FROM entries"))
         oldest = "SELECT entry FROM entries ORDER BY time LIMIT ?"
         if not (
@@ -205,6 +210,16 @@ def _shrink(db: sqlite3.Connection, max_bytes: int) -> int:
             break
         dropped += gone
     return dropped
+
+
+def _drop_pictures(db: sqlite3.Connection, spared_bytes: float) -> bool:
+    """Returns whether any went. An entry without its picture is worth more than none."""
+    pictured = "FROM entries WHERE pictured IS NOT NULL"
+    count, size = db.execute(f"SELECT count(*), total(length(pictured)) {pictured}").fetchone()
+    if size > spared_bytes:
+        oldest = f"SELECT entry {pictured} ORDER BY time LIMIT {1 + int(_FREED_SHARE * count)}"
+        db.execute(f"UPDATE entries SET pictured = NULL WHERE entry IN ({oldest})")
+    return bool(size > spared_bytes)
 
 
 def _scalar(db: sqlite3.Connection, query: str) -> Any:

@@ -182,7 +182,14 @@ class Forgotten:
     sightings: list[Sighting]
 
 
-Event: TypeAlias = Results | BadInput | Dropped | Notice | TrackJudged | Forgotten
+@dataclass(frozen=True)
+class PicturesMoved:
+    """Whole `meta`s that kept vectors now only refer to. This is never published."""
+
+    metas: list[bytes]
+
+
+Event: TypeAlias = Results | BadInput | Dropped | Notice | TrackJudged | Forgotten | PicturesMoved
 
 
 def member_map(

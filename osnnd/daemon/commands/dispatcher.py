@@ -10,6 +10,7 @@ from osnnd.daemon.commands import handlers
 from osnnd.daemon.commands.change_queue import ChangeQueue, as_refusal
 from osnnd.daemon.commands.waiting_feedback import WaitingFeedback
 from osnnd.daemon.journal import Journal
+from osnnd.daemon.pictures import Pictures
 from osnnd.daemon.pipeline import Pipeline
 from osnnd.daemon.transports.base import Reply
 from osnnd.daemon.wakeup import Wakeup
@@ -29,6 +30,7 @@ class Dispatcher:
         backend: Backend,
         checkpointer: Checkpointer,
         journal: Journal,
+        pictures: Pictures,
         wakeup: Wakeup,
         facts: dict[str, Any],
     ) -> None:
@@ -40,6 +42,7 @@ class Dispatcher:
             pipeline,
             checkpointer,
             journal,
+            pictures,
             self.feedback,
             wakeup.call_soon,
             facts,

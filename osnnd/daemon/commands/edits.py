@@ -17,6 +17,7 @@ from osnnd.wire.codec.arrays import read_rows
 from osnnd.wire.codec.fields import read_echo, read_id
 from osnnd.wire.codec.packed import split_array
 from osnnd.wire.commands import Enroll, Merge, Rename, Threshold
+from osnnd.wire.pictures import stored_key
 
 
 @prepare.register
@@ -38,7 +39,7 @@ def enroll(request: Enroll, job: Job) -> Change:
 
     limit = job.daemon.config.limits.model_bytes
     _require_size(active, limit - 4 * vectors.size)  # before anything is copied
-    notes = _notes(request, picked, len(vectors))
+    notes = [_with_picture(note, job) for note in _notes(request, picked, len(vectors))]
     model = edits.enrolled(active, name, vectors, notes, job.store.state.next_row_id)
     _require_size(model, limit)
     ids = [row.id for row in picked.names] if picked else None
@@ -115,6 +116,12 @@ def _notes(request: Enroll, picked: Picked | None, count: int) -> list[Note]:
         pairs = zip(notes, metas, strict=True)
         notes = [note._replace(meta=read_echo(meta, "meta") or note.meta) for note, meta in pairs]
     return notes
+
+
+def _with_picture(note: Note, job: Job) -> Note:
+    """A row holds its own picture, so that it goes wherever the model does."""
+    key = stored_key(note.meta)
+    return note._replace(meta=job.daemon.pictures.whole(key) or note.meta) if key else note
 
 
 def serve_edit(job: Job, model: Model, cause: Cause, edit: Edit) -> Change:

@@ -19,6 +19,7 @@ from osnnd.config.schema import Config
 from osnnd.daemon.checkpointer import Checkpointer
 from osnnd.daemon.commands.waiting_feedback import WaitingFeedback
 from osnnd.daemon.journal import Journal
+from osnnd.daemon.pictures import Pictures
 from osnnd.daemon.pipeline import Pipeline
 from osnnd.daemon.transports.base import Reply
 from osnnd.daemon.wakeup import CallSoon
@@ -40,6 +41,7 @@ class Daemon:
     pipeline: Pipeline
     checkpointer: Checkpointer
     journal: Journal
+    pictures: Pictures
     feedback: WaitingFeedback
     call_soon: CallSoon
     facts: dict[str, Any]  # about the process, for `status`

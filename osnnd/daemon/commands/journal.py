@@ -45,7 +45,7 @@ def _page(file: JournalFile, query: Query) -> dict[str, Any]:
         if len(page) == query.limit - 1 or size > _MOST_BYTES:
             return {"entries": page, "cursor": cursor}
         page.append(listed(entry))
-        size, cursor = size + len(entry.body), f"{entry.time!r}/{number}"
+        size, cursor = size + len(entry.pictured or entry.body), f"{entry.time!r}/{number}"
     return {"entries": page, "cursor": None}
 
 

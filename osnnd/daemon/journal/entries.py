@@ -9,6 +9,7 @@ from osnnd.store.journal import UNKNOWN, Entry
 from osnnd.wire.codec.echo import pack
 from osnnd.wire.events import AlarmChanged, GroupFormed, Results, TrackJudged
 from osnnd.wire.fields import as_text
+from osnnd.wire.pictures import without_picture
 
 # A sighting's body is an array of these, since there may be millions.
 _TRACK_KEYS = ("track", "score", "frames", "first_seen", "model", "id", "ts", "meta")
@@ -28,7 +29,7 @@ def of_track(end: TrackJudged) -> Entry:
         end.label or UNKNOWN,
         end.nearest,
         end.group,
-        pack((*body, ts and Raw(ts), meta and Raw(meta))),
+        *_bodies(body, ts, meta),
     )
 
 
@@ -45,7 +46,7 @@ def of_results(results: Results, rows: list[int], now: float) -> Iterator[Entry]
             results.labels[row] or UNKNOWN,
             results.nearest[row],
             results.groups[row] if results.groups else None,
-            pack((results.scores[row], results.model, row_id, ts and Raw(ts), meta and Raw(meta))),
+            *_bodies((results.scores[row], results.model, row_id), ts, meta),
         )
 
 
@@ -74,8 +75,20 @@ def listed(entry: Entry) -> dict[str, Any]:
         body: dict[str, Any] = msgpack.decode(entry.body)
         return shown | named | body
     keys = _TRACK_KEYS if entry.kind == "track" else _VECTOR_KEYS
-    shown |= {"nearest": entry.nearest, **dict(zip(keys, _split(entry.body), strict=True))}
+    shown |= {
+        "nearest": entry.nearest,
+        **dict(zip(keys, _split(entry.pictured or entry.body), strict=True)),
+    }
     if entry.kind == "track":
         best = {key: shown.pop(key) for key in ("id", "ts", "meta")}
         return shown | {"last_seen": entry.time, "best": best}
     return shown
+
+
+def _bodies(
+    fields: tuple[Any, ...], ts: bytes | None, meta: bytes | None
+) -> tuple[bytes, bytes | None]:
+    """Without its picture, and if it has one, with it."""
+    whole = pack((*fields, ts and Raw(ts), meta and Raw(meta)))
+    rest = meta and without_picture(meta)
+    return (pack((*fields, ts and Raw(ts), Raw(rest))), whole) if rest else (whole, None)

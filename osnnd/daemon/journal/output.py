@@ -12,6 +12,7 @@ from osnnd.daemon.journal import entries
 from osnnd.daemon.journal.writer import Writer
 from osnnd.daemon.transports.base import Output
 from osnnd.engine import Edit
+from osnnd.store.history import classes_in
 from osnnd.store.journal import Entry, JournalFile
 from osnnd.wire.events import AlarmChanged, Event, Forgotten, GroupFormed, Results, TrackJudged
 from osnnd.wire.fields import Sighting
@@ -71,8 +72,12 @@ class Journal(Output):
                 file.rename(edit.renamed, model if cause == "merge" else None)
             elif picked:
                 file.name(swap["class"], model, picked.groups, picked.sightings, picked.left_out)
-            elif cause == "rollback" and undone.get("cause") == "rename" and "class" in undone:
-                file.rename({undone["class"]: old for old in undone.get("from", ())})
+            elif (
+                cause == "rollback"
+                and undone.get("cause") == "rename"
+                and len(classes_in(undone)) == 2
+            ):
+                file.rename({undone["class"]: undone["from"][0]})
             elif cause == "rollback":
                 file.undo(swap["previous"])
 

@@ -102,4 +102,4 @@ class Writer:
 
 
 def _size(entries: list[Entry]) -> int:
-    return sum(len(entry.body) for entry in entries) + _ENTRY_BYTES * len(entries)
+    return sum(len(entry.pictured or entry.body) for entry in entries) + _ENTRY_BYTES * len(entries)

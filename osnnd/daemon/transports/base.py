@@ -13,6 +13,7 @@ from osnnd.errors import Refused
 from osnnd.wire.commands import Request
 from osnnd.wire.events import Event
 from osnnd.wire.messages import Message
+from osnnd.wire.pictures import Picture
 from osnnd.wire.questions import Question
 
 if TYPE_CHECKING:  # it loads numba, which `osnnd check` must not
@@ -100,14 +101,24 @@ class Watched(Protocol):
     def count_dropped(self, reason: str) -> None: ...
 
 
+class PictureSource(Protocol):
+    """The pictures in `meta`, for a page to show."""
+
+    def key_for(self, meta: Any) -> str | None: ...
+
+    def read(self, key: str) -> Picture | None:
+        """It may wait for the disk."""
+
+
 @dataclass(frozen=True)
 class Host:
-    """The daemon, as a transport sees it. Only `call_soon` may be used from another thread."""
+    """The daemon, as a transport sees it. Only `call_soon` and `pictures` are for other threads."""
 
     run: str
     call_soon: CallSoon
     dispatch: Callable[[Request, Reply], None]
     pipeline: Watched
+    pictures: PictureSource
 
 
 class Transport:

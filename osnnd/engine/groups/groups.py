@@ -19,7 +19,7 @@ from osnnd.core.types import NONE, Floats, Ints, Mask
 from osnnd.engine.groups.closeness import Close, Closeness
 from osnnd.engine.groups.pool import LOOSE, Member, Pool
 from osnnd.model import Model
-from osnnd.wire.events import Event, GroupFormed, member_map
+from osnnd.wire.events import Event, GroupFormed, PicturesMoved, member_map
 
 # Some steps need vectors to be very close. These are shares of their distance to the model.
 _TO_FOUND, _TO_BRING_ALONG, _TO_JOIN_ALONE = 0.84, 0.8, 0.75
@@ -87,9 +87,11 @@ class Groups:
 
     def add(self, unknowns: Unknowns, now: float) -> tuple[list[str | None], list[Event]]:
         """Returns the group of each, and the news of groups just founded."""
+        news: list[Event] = []
+        if metas := self.pool.give_up_pictures(unknowns.members):
+            news.append(PicturesMoved(metas))
         while not self.pool.has_room(unknowns.members):
             self._shed()
-        news: list[Event] = []
         return [self._place(*pair, now, news) for pair in self._enter(unknowns, now)], news
 
     def probable(self, unknowns: Unknowns, now: float) -> list[str | None]:

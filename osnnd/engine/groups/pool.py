@@ -8,6 +8,7 @@ from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import NONE, Floats, Ints
 from osnnd.model import Model
 from osnnd.wire.fields import Id, Sighting
+from osnnd.wire.pictures import stored_key, without_picture
 
 LOOSE = 0
 """The group number of a vector that is in no group."""
@@ -85,6 +86,26 @@ class Pool:
         self._echo_bytes += sum(sizes)
         self.end = max(self.end, max(taken) + 1)
         return slots
+
+    def give_up_pictures(self, members: list[Member]) -> list[bytes]:
+        """Make room for these, if pictures fill it. Returns the `meta`s to store, oldest first."""
+        excess = self._echo_bytes + sum(member.echo_bytes for member in members) - _MOST_ECHO_BYTES
+        wanted, moved = excess + _MOST_ECHO_BYTES // 16, list[bytes]()  # so that this is rare
+        for slot, member in self.members.items() if excess > 0 else ():
+            if (
+                wanted > 0
+                and member.meta
+                and (rest := without_picture(member.meta, is_stored=True))
+            ):
+                moved.append(member.meta)
+                self.members[slot] = member._replace(meta=rest)
+                freed = len(member.meta) - len(rest)
+                self.facts["echo_bytes"][slot] -= freed
+                self._echo_bytes, wanted = self._echo_bytes - freed, wanted - freed
+        return moved
+
+    def stored_pictures(self) -> set[str]:
+        return set(filter(None, (stored_key(member.meta) for member in self.members.values())))
 
     def judge(self, slots: Ints, model: Model, found: Neighbours) -> None:
         facts = self.facts

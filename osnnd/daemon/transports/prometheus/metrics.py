@@ -36,7 +36,7 @@ _ACCURACY = (
     ("unknown_share", "unknown_share_estimate", "Estimated share of unknown vectors."),
 )
 _DROPPED = "Requests, replies, events and connections for which there was no room."
-_GIVEN_UP = "Events that the journal, a webhook or MQTT had to give up."
+_GIVEN_UP = "Events or pictures that the journal, a webhook, MQTT or a store had to give up."
 _ALARMS = ("aks", "aus", "unknown_share", "ratio", "learning")
 
 

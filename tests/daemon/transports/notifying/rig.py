@@ -24,7 +24,7 @@ HANG = "hang"
 
 
 def host(is_stopping=False):
-    return Host("run", lambda call: call(), None, SimpleNamespace(is_stopping=is_stopping))
+    return Host("run", lambda call: call(), None, SimpleNamespace(is_stopping=is_stopping), None)
 
 
 def track(label=None, kind="verdict", source="door", track=1, nearest="ant", meta=None, **more):

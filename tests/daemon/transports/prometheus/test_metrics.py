@@ -32,7 +32,7 @@ def pipeline():
 def metrics(pipeline):
     """The address of a page whose loop answers at once."""
     config = Config.model_validate({"metrics": {"listen": "127.0.0.1:0"}})
-    host = Host("run", lambda call: call(), None, pipeline)
+    host = Host("run", lambda call: call(), None, pipeline, None)
     with closing(PrometheusTransport(config, host)) as transport:
         yield transport.endpoints()["metrics"]
 

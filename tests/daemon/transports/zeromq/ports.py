@@ -11,4 +11,4 @@ def open_ports(folder, **sections):
     usual = {name: {"bind": f"ipc://{folder}/{name}"} for name in ("input", "output", "control")}
     merged = {name: usual.get(name, {}) | sections.get(name, {}) for name in usual | sections}
     config = Config.model_validate(merged)
-    return closing(ZeroMQTransport(config, Host("run", None, None, None)))
+    return closing(ZeroMQTransport(config, Host("run", None, None, None, None)))
