@@ -37,7 +37,10 @@ NEEDS = {
     "systemd": "systemctl ",
     "a Ray cluster": "ray start ",
     "the checkout": "tools/",
+    "the internet": "https://dlib.net/",
 }
+# It needs photos and a video, so test_door_example.py runs it.
+DOOR_GUIDE = DOCS / "guides/door-camera.md"
 # A guide that links to this step of the tutorial expects the daemon that it starts.
 SERVING_STEP = "tutorial.md#3-serve-the-model"
 
@@ -111,7 +114,9 @@ def osnnd_prints(command, folder, model, data):
     return CliRunner().invoke(osnnd.app, [command, *files]).stdout
 
 
-@pytest.mark.parametrize("page", list(filter(examples, GUIDES + REFERENCE)), ids=name_of)
+@pytest.mark.parametrize(
+    "page", [p for p in GUIDES + REFERENCE if examples(p) and p != DOOR_GUIDE], ids=name_of
+)
 def test_the_examples_run_in_the_tutorials_folder(page, tutorial_files, folder):
     shutil.copytree(tutorial_files, folder, dirs_exist_ok=True)
     serve = [examples(TUTORIAL)[2]] if SERVING_STEP in page.read_text() else []
@@ -141,7 +146,7 @@ def test_only_a_few_blocks_are_not_run_and_each_needs_what_it_says():
     marked = [block for page in PAGES for block in blocks(page) if block.needs]
 
     assert [block for block in marked if NEEDS[block.needs] not in block.code] == []
-    assert len(marked) <= 5
+    assert len(marked) <= 6
 
 
 def test_every_toml_block_is_a_valid_configuration():

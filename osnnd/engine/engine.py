@@ -203,7 +203,7 @@ class Engine:
         """Results that have not been sent yet get their groups' ids, as does the news of tracks."""
         news, strangers = self._tracks.take_news()
         founded = self._buffer.group_tracks(strangers, has_time, now) if strangers else []
-        return [*news, *founded, *self._buffer.group(has_time, now)]
+        return [*founded, *news, *self._buffer.group(has_time, now)]
 
     def review(self, search: Callable[[Model, Floats], Neighbours]) -> None:
         """Let the active model judge a few of the buffered vectors that are older than it."""

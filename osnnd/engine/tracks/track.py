@@ -18,14 +18,12 @@ from osnnd.wire.fields import Id
 
 FEWEST_FRAMES = 3  # for a verdict before the end
 _MOST_FRAMES = 10  # after these the verdict is given, clear or not
-# A poor frame of a known class is often rejected, but a stranger's is seldom named. So a class
-# needs less than half of the votes.
-_SHARE = 0.4
-# In votes. Three frames that agree are a clear name, and four a clear unknown.
-_CLEARLY_OVER, _CLEARLY_UNDER, _CLEARLY_AHEAD = 1.1, 1.5, 2
+_LEAST_SHARE, _USUAL_SHARE, _MOST_SHARE = 0.25, 0.45, 0.5
+# Three frames that agree are a clear name, and four a clear unknown.
+_CLEARLY_OVER, _CLEARLY_AHEAD = 1.1, 2  # votes
+_CLEARLY_UNDER = 3.5  # frames without a vote
 _MOST_EARLIER_VOTES = 5  # that the models before a swap keep between them
-_MOST_SAMPLES = 8
-_FRAME_BYTES = 400  # that Python takes, beside the content
+_MOST_SAMPLES = 6
 
 
 @dataclass(slots=True)
@@ -39,15 +37,12 @@ class Frame:
     nearest: str | None
     score: float | None
     distance: float | None
-    vector: bytes = b""  # float64; only for an unknown one
+    vector: bytes  # float64; only for an unknown one
+    size: int
 
     @property
     def x(self) -> Floats:
         return np.frombuffer(self.vector)
-
-    @property
-    def size(self) -> int:
-        return _FRAME_BYTES + len(self.vector) + len(self.meta or b"") + len(self.ts or b"")
 
 
 class Track:
@@ -56,7 +51,7 @@ class Track:
     __slots__ = (
         *("source", "id", "first_number", "first_seen", "last_seen", "frames", "size"),
         *("votes", "best", "samples", "until_sample", "_stride"),
-        *("label", "has_verdict", "judged_frame", "spans_a_swap"),
+        *("is_open", "label", "has_verdict", "judged_frame", "spans_a_swap"),
     )
 
     def __init__(self, source: str, track_id: Id, first_number: int, now: float) -> None:
@@ -68,13 +63,16 @@ class Track:
         self.samples: list[Frame] = []  # of the unknown frames, evenly spread
         self.until_sample, self._stride = 0, 1
         self.label: str | None = None  # as it was last told
+        self.is_open = True
         self.has_verdict = self.spans_a_swap = False
         self.judged_frame: Frame | None = None  # which its first truth went to
 
     def keep_best(self, label: str, frame: Frame) -> int:
         """Returns by how many bytes the track has grown, as does the next."""
         former, self.best[label] = self.best.get(label), frame
-        return self._grow(frame.size - (former.size if former else 0))
+        growth = frame.size - former.size if former else frame.size
+        self.size += growth
+        return growth
 
     def keep_sample(self, frame: Frame) -> int:
         freed = 0
@@ -83,9 +81,10 @@ class Track:
             self.samples, self._stride = self.samples[::2], 2 * self._stride
         self.samples.append(frame)
         self.until_sample = self._stride - 1
-        return self._grow(frame.size - freed)
+        self.size += frame.size - freed
+        return frame.size - freed
 
-    def answer(self) -> tuple[str | None, bool]:
+    def answer(self, share: float) -> tuple[str | None, bool]:
         """The label so far, and whether it is clear enough to be told before the end."""
         leader, most, second = None, 0.0, 0.0
         for label, votes in self.votes.items():
@@ -93,10 +92,10 @@ class Track:
                 leader, most, second = (
                     (label, votes, most) if votes > most else (leader, most, votes)
                 )
-        margin = round(most - _SHARE * sum(self.votes.values()), 9)
+        margin = round(most - share * sum(self.votes.values()), 9)
         is_due = not self.has_verdict and self.frames >= _MOST_FRAMES
         if margin < 0 or most == second:
-            return None, is_due or margin <= -_CLEARLY_UNDER
+            return None, is_due or margin <= -_CLEARLY_UNDER * share
         return leader, is_due or (margin >= _CLEARLY_OVER and most - second >= _CLEARLY_AHEAD)
 
     def most_telling(self, label: str | None, model: Model) -> Frame:
@@ -129,9 +128,13 @@ class Track:
             self.votes[name] = self.votes.get(name, 0) + weight * votes
         self.label, self.spans_a_swap = self.label and renamed.get(self.label, self.label), True
 
-    def _grow(self, size: int) -> int:
-        self.size += size
-        return size
+
+def share_to_name(model: Model) -> float:
+    """Halfway between the shares of a known class's and of a stranger's frames that get a name."""
+    aks, aus = model.header.expected.aks, model.header.expected.aus
+    if aks is None or aus is None:
+        return _USUAL_SHARE
+    return min(max((aks + 1 - aus) / 2, _LEAST_SHARE), _MOST_SHARE)
 
 
 def _score(frame: Frame) -> float:

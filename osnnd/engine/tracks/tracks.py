@@ -1,20 +1,21 @@
 """Follow each source's tracks from their first vector to their end."""
 
 from collections import OrderedDict
-from collections.abc import Mapping
-from itertools import chain
+from collections.abc import Iterable, Mapping
+from itertools import chain, count, islice
 from typing import Any, Literal, NamedTuple
 
 from osnnd.config.schema import Config
 from osnnd.core.types import NONE
 from osnnd.engine.input.block import Part
 from osnnd.engine.tracks.ended import EndedTracks, Key, Summary
-from osnnd.engine.tracks.track import FEWEST_FRAMES, Frame, Track
+from osnnd.engine.tracks.track import FEWEST_FRAMES, Frame, Track, share_to_name
 from osnnd.model import Model
 from osnnd.wire.events import Results, Sent, TrackJudged
-from osnnd.wire.fields import ResultTruth, TrackEnd, TrackTruth, as_text
+from osnnd.wire.fields import Id, ResultTruth, TrackEnd, TrackTruth, as_text
 
 _MOST_BYTES = 128 << 20  # of the frames that the open tracks keep
+_FRAME_BYTES = 400  # that Python takes, beside the content
 
 
 class Stranger(NamedTuple):
@@ -33,7 +34,7 @@ class Tracks:
         self.ended = EndedTracks(max(config.feedback.keep_seconds, config.groups.keep_seconds))
         self._strangers: list[Stranger] = []
         self._settings = config.tracks
-        self._model = model
+        self._model, self._share = model, share_to_name(model)
         self._open: OrderedDict[Key, Track] = OrderedDict()  # the longest silent first
         self._bytes = 0
         self._listening_since = 0.0
@@ -44,16 +45,17 @@ class Tracks:
 
         The part gets its `episodes`, and a truth about a track becomes one about a result.
         """
-        start = 0
+        start, met = 0, dict[tuple[str, Id], Track]()
         if results and part.tracks:
             part.episodes = [0] * len(part)
+            rows = zip(count(), zip(part.sources, part.tracks, strict=True), results.labels)
         for after, mark in (*part.marks, (len(part), None)):
             if results and part.tracks and after > start:
-                self._count(part, results, range(start, after), first_number, now)
+                self._count(islice(rows, after - start), part, results, met, first_number, now)
                 start = after
-            if isinstance(mark, TrackEnd):
+            if type(mark) is TrackEnd:
                 self._end((mark.source, as_text(mark.track)))
-            elif mark:
+            elif type(mark) is TrackTruth:
                 part.feedback.append((after, self._about_a_result(mark)))
         while self._bytes > _MOST_BYTES:
             self._push_out()
@@ -93,40 +95,46 @@ class Tracks:
 
     def follow(self, model: Model, renamed: Mapping[str, str]) -> None:
         """A step of learning changes too little to weaken the votes before it."""
-        before, self._model = self._model, model
+        before, self._model, self._share = self._model, model, share_to_name(model)
         for track in self._open.values() if model.base.id != before.base.id else ():
             track.follow(model.code_of, renamed, model.takes_input_of(before))
 
     def report(self) -> dict[str, Any]:
         return {"open": len(self._open), **self._counts}
 
-    def _count(self, part: Part, results: Results, rows: range, first: int, now: float) -> None:
-        sources, tracks, episodes = part.sources, part.tracks, part.episodes
-        labels, scores = results.labels, results.scores
-        source = track_id = None
-        for row in rows:
-            if tracks[row] is None:
-                continue
-            if tracks[row] != track_id or sources[row] is not source:
-                source, track_id = sources[row], tracks[row]
-                track = self._opened(source, track_id, first + row, now)
-                votes, best = track.votes, track.best
-            episodes[row], label = track.first_number, labels[row]
+    def _count(
+        self,
+        rows: Iterable[tuple[int, Any, str | None]],
+        part: Part,
+        results: Results,
+        met: dict[tuple[str, Id], Track],
+        first: int,
+        now: float,
+    ) -> None:
+        """`met` has the tracks of this part under their ids as sent, which is faster to look up."""
+        episodes, scores = part.episodes, results.scores
+        for row, name, label in rows:
+            if not ((track := met.get(name)) and track.is_open):
+                if name[1] is None:
+                    continue
+                track = met[name] = self._opened(name, first + row, now)
+            episodes[row], votes = track.first_number, track.votes
             track.frames += 1
             votes[label] = votes.get(label, 0) + 1
             if label is not None:
-                if label not in best or scores[row] < best[label].score:  # type: ignore[operator]
+                if not (best := track.best.get(label)) or scores[row] < best.score:  # type: ignore[operator]
                     self._bytes += track.keep_best(label, _frame(results, row, first))
             elif track.until_sample:
                 track.until_sample -= 1
             else:
                 self._bytes += track.keep_sample(_frame(results, row, first, part.x[row].tobytes()))
-            if track.frames >= FEWEST_FRAMES and (label != track.label or not track.has_verdict):
-                answer, is_clear = track.answer()
+            if (not track.has_verdict or label != track.label) and track.frames >= FEWEST_FRAMES:
+                answer, is_clear = track.answer(self._share)
                 if is_clear and (answer != track.label or not track.has_verdict):
                     self._tell_answer(track, answer, track.most_telling(answer, self._model))
 
-    def _opened(self, source: str, track_id: Any, number: int, now: float) -> Track:
+    def _opened(self, name: tuple[str, Id], number: int, now: float) -> Track:
+        source, track_id = name
         if track := self._open.get(key := (source, as_text(track_id))):
             self._open.move_to_end(key)
             track.last_seen = now
@@ -143,7 +151,8 @@ class Tracks:
     def _end(self, key: Key) -> None:
         if not (track := self._open.pop(key, None)):
             return
-        label, _ = track.answer()
+        track.is_open = False
+        label, _ = track.answer(self._share)
         frame = track.most_telling(label, self._model)
         if label != track.label or not track.has_verdict:
             self._tell_answer(track, label, frame)
@@ -185,7 +194,7 @@ class Tracks:
 
     def _standing_for(self, track: Track) -> Frame:
         """A frame that has the track's answer, so that to judge one is to judge the other."""
-        label = track.label if track.has_verdict else track.answer()[0]
+        label = track.label if track.has_verdict else track.answer(self._share)[0]
         label = label if label in track.best else None
         return track.judged_frame or track.most_telling(label, self._model)
 
@@ -200,15 +209,17 @@ class Tracks:
 
 
 def _frame(results: Results, row: int, first: int, vector: bytes = b"") -> Frame:
+    ts, meta = results.stamps[row], results.metas[row]
     return Frame(
         first + row,
         results.ids[row],
-        results.stamps[row],
-        results.metas[row],
+        ts,
+        meta,
         results.nearest[row],
         results.scores[row],
         results.distances[row],
         vector,
+        _FRAME_BYTES + len(vector) + len(ts or b"") + len(meta or b""),
     )
 
 

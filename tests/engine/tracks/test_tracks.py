@@ -1,5 +1,7 @@
 """Verdicts on tracks, and what a track counts as elsewhere."""
 
+from dataclasses import replace
+
 import msgpack
 import numpy as np
 import pytest
@@ -50,10 +52,10 @@ def picked(rig, **keys):
         ("?", (None, 1), None),
         ("?a?aaa", ("ant", 6), "ant"),  # blurred frames
         ("baaaaa", ("ant", 4), "ant"),  # one frame of someone else
-        ("a???????", (None, 7), None),
+        ("a???????", (None, 6), None),
         ("ab", (None, 2), None),
         ("abcabc", (None, 6), None),
-        ("a?a??a??a?a?", ("ant", 10), "ant"),  # never clear, but not told late
+        ("a?a?a?a?a?a?", ("ant", 10), "ant"),  # never clear, but not told late
     ],
 )
 def test_a_track_gets_one_verdict_and_one_end(frames, verdict, end):
@@ -62,7 +64,7 @@ def test_a_track_gets_one_verdict_and_one_end(frames, verdict, end):
     assert told(rig) == [("verdict", *verdict), ("end", end, len(frames))]
 
 
-@pytest.mark.parametrize("frames", ["????aaa", "????aaaaaaaaaa"])
+@pytest.mark.parametrize("frames", ["????aaaa", "????aaaaaaaaaa"])
 def test_a_verdict_that_turns_out_wrong_is_changed_once(frames):
     status = visit(rig := Rig(), frames)
 
@@ -73,6 +75,17 @@ def test_a_verdict_that_turns_out_wrong_is_changed_once(frames):
         "absent",
     ]
     assert status["tracks"] == {"open": 0, "ended": 1, "unknown": 0, "changed": 1, "pushed_out": 0}
+
+
+@pytest.mark.parametrize(("aks", "label"), [(0.5, "ant"), (0.95, None)])
+def test_a_model_that_is_expected_to_reject_many_known_frames_needs_fewer_votes(aks, label):
+    header = small_model().header
+    expected = header.expected.model_copy(update={"aks": aks, "aus": 0.95})
+    model = replace(small_model(), header=header.model_copy(update={"expected": expected}))
+
+    visit(rig := Rig(model), "a??a??a???")
+
+    assert told(rig)[-1] == ("end", label, 10)
 
 
 def test_the_best_vector_is_the_surest_of_a_class_and_the_most_typical_of_a_stranger():
@@ -123,7 +136,8 @@ def test_the_news_is_the_same_however_the_vectors_are_sent(rows, block_rows):
         rig.wait(11)
 
     keys = "kind", "track", "label", "frames", "best"
-    assert told(lone, *keys) == told(merged, *keys) == told(batch, *keys)
+    news = [sorted(told(rig, *keys), key=lambda row: str(row[1])) for rig in (lone, merged, batch)]
+    assert news[0] == news[1] == news[2]
     ends = [frames for kind, frames in told(lone, "kind", "frames") if kind == "end"]
     assert sum(ends) == sum(track is not None for _, track, _ in rows)
     assert told(lone, "kind").count(("verdict",)) == len(ends)
@@ -207,9 +221,9 @@ def test_a_stranger_who_is_enrolled_while_waiting_soon_gets_the_name():
     rig = Rig()
     visit(rig, "?" * 200, end=False)
     rig.edit(edits.enrolled(small_model(), "dana", picked(rig, track=1).vectors))
-    visit(rig, "?" * 6, end=False)
+    visit(rig, "?" * 7, end=False)
 
-    assert told(rig) == [("verdict", None, 4), ("change", "dana", 206)]
+    assert told(rig) == [("verdict", None, 4), ("change", "dana", 207)]
 
 
 def test_a_track_goes_on_from_a_blank_model_and_to_one_of_another_dimension():
