@@ -96,7 +96,7 @@ class Loop:
         log.info("stopped", unsent=self._pipeline.unsent, **{key: status[key] for key in totals})
 
     def _turn(self, reading: bool, longest_wait: float = 1.0) -> bool:
-        """Wait for work and do one round of it. Returns whether any input came."""
+        """Wait for work and do one round of it. Returns whether any input or request came."""
         pipeline = self._pipeline
         inputs = self._input_sockets if reading and pipeline.can_read else []
         ready = self._poll(inputs, min(longest_wait, self._seconds_to_spare()))
@@ -118,7 +118,7 @@ class Loop:
             self._attend(ready)
         if self._dispatcher.feedback:
             self._dispatcher.feedback.work()
-        return bool(arrived)
+        return bool(arrived or asking)
 
     def _poll(self, inputs: list[Pollable], seconds: float) -> list[Pollable]:
         """Each socket watched costs system calls, so between vectors only the busy ones are."""

@@ -89,7 +89,7 @@ class JournalFile:
         """Returns how many of the oldest were dropped to stay within `max_bytes`."""
         if not self.path.exists():
             self.path.touch(mode=PRIVATE)
-        with self._transaction() as db:
+        with self._transaction(may_create=True) as db:
             marks = f"({','.join('?' * len(Entry._fields))})"
             for start in range(0, len(entries), _ROWS_A_STATEMENT):
                 some = entries[start : start + _ROWS_A_STATEMENT]
@@ -178,12 +178,17 @@ class JournalFile:
     def content(self) -> bytes:
         """The whole file, for a backup."""
         with self._transaction() as db:
-            return db.serialize() if self.path.exists() else b""
+            return db.serialize() if self._has_content else b""
+
+    @property
+    def _has_content(self) -> bool:
+        return self.path.exists() and self.path.stat().st_size > 0
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, may_create: bool = False) -> Iterator[sqlite3.Connection]:
         """It opens the file anew, so that it does not fail because the disk once did."""
-        uri = f"{self.path.absolute().as_uri()}?mode=rw" if self.path.exists() else ":memory:"
+        uri = f"{self.path.absolute().as_uri()}?mode=rw"
+        uri = uri if may_create or self._has_content else ":memory:"  # which is just as empty
         with closing(sqlite3.connect(uri, _LOCK_SECONDS, isolation_level=None, uri=True)) as db:
             db.execute("PRAGMA secure_delete = ON")
             db.execute("PRAGMA temp_store = MEMORY")

@@ -173,12 +173,13 @@ def test_an_erasure_reaches_every_stateful_part(name):
     rig = Rig(small_model(threshold=0.1), learn={"from_truth": True})
     poor_frame = np.array([-1.25, -1.75])
     rig.send(ids=[0, 1], x=[CENTRES["ant"], poor_frame.tolist()], metas=[None, "a photo"])
+    rig.send(id=2, x=CENTRES["ant"], meta="a photo", track=1, end=True)
     rig.drain()
 
     def traces():
         saved = b"".join(pack(rig.engine.stateful_parts()[name].snapshot()))
         return [trace for trace in (b"\xa3ant", b"a photo", poor_frame.tobytes()) if trace in saved]
 
-    assert traces()
+    assert bool(traces()) == (name != "tracks")  # an ended track holds only ids and times
     erase_ant(rig)
     assert traces() == []

@@ -1,5 +1,6 @@
 """The commands that start or check a daemon: `osnnd run`, `check` and `demo`."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -45,10 +46,13 @@ def run(
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))
+    gc.disable()  # Imports make next to no garbage, and looking for it takes a third of their time.
     from osnnd.config.loading import load_config, with_http
     from osnnd.config.schema import Config
     from osnnd.daemon import logs, service
 
+    gc.freeze()
+    gc.enable()
     logs.configure()
     try:
         settings = load_config(config) if config else Config()

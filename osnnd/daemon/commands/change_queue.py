@@ -92,7 +92,7 @@ class ChangeQueue:
 
         def send_reply(not_deleted: list[str]) -> None:
             if edit.erased:
-                answer["not_deleted"] += not_deleted
+                answer["not_deleted"] = [*dict.fromkeys(answer["not_deleted"] + not_deleted)]
             if writing:
                 return writing.pop().add_done_callback(
                     lambda done: self._call_soon(lambda: send_reply(done.result()))
@@ -108,6 +108,7 @@ class ChangeQueue:
         if edit.erased or edit.renamed or edit.enrolled or edit.learnt:
             daemon.checkpointer.request(send_reply, scrub=bool(edit.erased))
         else:
+            writing.clear()  # nothing is lost with a plain swap's entry, and replies stay in order
             daemon.checkpointer.request()
             send_reply([])
 

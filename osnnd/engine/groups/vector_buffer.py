@@ -174,9 +174,9 @@ class VectorBuffer:
         while len(ids) < len(unknowns.members) and (not ids or has_time()):
             rows = slice(len(ids), len(ids) + self.groups.chunk_rows)
             placed, founded = self.groups.add(unknowns.take(rows), now)
+            self.grouped += len(placed)
             ids += placed
             news += founded
-        self.grouped += len(ids)
         self._skip(len(unknowns.members) - len(ids), now)
         return ids
 

@@ -49,7 +49,7 @@ def test_a_models_bytes_are_not_copied():
         ({"cmd": "shadow", "stop": True, "path": "/m"}, "not both"),
         ({"cmd": "feedback", "items": [{"id": 1}]}, r"items\[0\] must have"),
         ({"cmd": "feedback", "items": [{}] * 50_001}, "at most 50,000"),
-        ({"cmd": "explain"}, "explain.id"),
+        ({"cmd": "explain"}, "id or track"),
         ({"cmd": "status", "deadline": float("nan")}, "deadline"),
     ],
 )

@@ -98,7 +98,8 @@ def in_each_form(**keys):
 )
 def test_a_truth_has_one_spelling_and_a_blank_one_is_absent(sent, meant):
     assert [m.take(1, 2).truths for m in in_each_form(truth=sent)] == [[meant]] * 4
-    assert getattr(decoded({"id": 1, "truth": sent}), "truth", None) == meant
+    said = getattr(decoded({"id": 1, "truth": sent}), "said", [])
+    assert [truth for _, _, truth in said] == [meant] * (meant is not None)
 
 
 @pytest.mark.parametrize("blank", ["", " ", UNDEFINED])

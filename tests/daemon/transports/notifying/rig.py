@@ -17,7 +17,7 @@ import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from osnnd.daemon.transports.base import Host
-from osnnd.wire.events import Frame, Results, TrackJudged
+from osnnd.wire.events import Results, Sent, TrackJudged
 from tests.support import PATIENCE
 
 HANG = "hang"
@@ -28,7 +28,7 @@ def host(is_stopping=False):
 
 
 def track(label=None, kind="verdict", source="door", track=1, nearest="ant", meta=None, **more):
-    best = Frame(7, None, meta and msgpack.packb(meta))
+    best = Sent(7, None, meta and msgpack.packb(meta))
     return TrackJudged(kind, source, track, label, nearest, 0.5, 3, 1.0, 2.0, "m", best, **more)
 
 

@@ -32,9 +32,10 @@ with open_ports(Path(sys.argv[1]), input={"socket": "pull"}, output=output) as p
     socket.socket.poll()
     socket.read_subscriptions()
     socket.send([Heartbeat("m" * 50_000)] * 1_000)
-    print("alive:", is_freed_within(1.5))
+    alive = is_freed_within(1.5)
     subprocess.run(["ip", "link", "set", "lo", "down"], check=True)
-    print("vanished:", is_freed_within(60))
+    vanished = is_freed_within(60)
+print(f"alive: {alive}\\nvanished: {vanished}")  # once no other thread logs
 """
 
 
