@@ -13,6 +13,7 @@ from osnnd.core.search import kernel
 from osnnd.daemon.warm_up import warm_up_engine
 
 pytest.register_assert_rewrite("tests.support")
+from tests import forking  # noqa: E402
 from tests.support import ROOT, Daemon  # noqa: E402
 
 _ALWAYS = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -28,6 +29,12 @@ def pytest_configure(config):
         kernel.warm_up()
         rules.warm_up("local")
         warm_up_engine(Config())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _fork_daemons():
+    forking.start_server()
+    Daemon.forked = forking.ForkedDaemon
 
 
 @pytest.fixture

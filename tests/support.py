@@ -116,6 +116,8 @@ def balanced(status):
 
 
 class Daemon:
+    forked = None  # a faster stand-in for `Popen`, which the benchmarks leave unset
+
     def __init__(self, folder, model=None, **settings):
         self.folder = folder
         self.config = folder / "osnnd.toml"
@@ -143,7 +145,10 @@ class Daemon:
 
     def launch(self, prefix=None, **options):
         command = [*(prefix or [program("osnnd")]), "run", "--config", str(self.config)]
-        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
+        if Daemon.forked and not (prefix or options):
+            self.process = Daemon.forked(command[1:])
+        else:
+            self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
         self.lines, self._unread = [], queue.Queue()
         self._reader = threading.Thread(target=self._read_log, daemon=True)
         self._reader.start()

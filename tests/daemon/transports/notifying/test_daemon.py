@@ -13,6 +13,24 @@ def with_webhooks(daemon, *webhooks):
     return daemon
 
 
+def test_a_visit_is_one_message_even_if_a_stop_ends_it(new_daemon, receiver):
+    phone, program = receiver(), receiver()
+    daemon = new_daemon(tracks__idle_seconds=3600)
+    with_webhooks(daemon, {"url": phone.url, "format": "text"}, {"url": program.url}).start()
+    sender = daemon.sender()
+
+    sender.send("door", ids=[1, 2, 3, 4], x=[CENTRES["ant"]] * 3 + [FAR], track=1, end=True)
+    sender.send("door", x=FAR, track=2)
+    daemon.status_when(lambda status: status["classified"] == 5)
+    daemon.stop()
+
+    said = [request.body.decode().partition(" (")[0] for request in phone.take(2)]
+    assert said == ["Recognised ant at door", "An unknown visitor at door"]
+    assert phone.requests.empty()
+    kinds = [json.loads(request.body)["type"] for request in program.take(4)]
+    assert kinds == ["track.verdict", "track.end"] * 2
+
+
 def test_messages_outlive_a_kill_but_not_an_erasure_and_no_secret_shows(
     new_daemon, receiver, broker
 ):
