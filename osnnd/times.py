@@ -1,4 +1,4 @@
-"""Times as people type them."""
+"""Times as people type and read them."""
 
 import re
 from contextlib import suppress
@@ -51,3 +51,7 @@ def _parsed(text: str) -> tuple[datetime, bool]:
     # "3d" is three times 24 hours ago, but "yesterday" is a whole day.
     is_a_day = period == "day" and (moment.time() == time.min or not re.search("[0-9]|ago", text))
     return moment, is_a_day
+
+
+def local_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M:%S")

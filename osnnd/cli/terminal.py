@@ -7,7 +7,6 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from typing import Annotated, Any
 
 import typer
@@ -81,10 +80,6 @@ def jsonable(value: Any) -> Any:
 
     # The text is not printed as it is, since it leaves some control characters unescaped.
     return from_json(to_json(value, bytes_mode="hex", inf_nan_mode="null", fallback=repr))
-
-
-def local_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M:%S")
 
 
 @contextmanager

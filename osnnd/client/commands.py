@@ -74,8 +74,9 @@ class Commands(ABC, Generic[ReplyT, IntT]):
         data = None if model is None else _bytes(model)
         return self.request("reload", data=data, force=force, discard_edits=discard_edits)
 
-    def rollback(self, *, discard_edits: bool = False) -> ReplyT:
-        return self.request("rollback", discard_edits=discard_edits)
+    def rollback(self, *, discard_edits: bool = False, undo: str | None = None) -> ReplyT:
+        """With a model's id as `undo`, it is refused unless that model is the active one."""
+        return self.request("rollback", discard_edits=discard_edits, undo=undo)
 
     def shadow(self, model: ModelFile | None = None, *, force: bool = False) -> ReplyT:
         return self.request("shadow", data=None if model is None else _bytes(model), force=force)
@@ -98,11 +99,29 @@ class Commands(ABC, Generic[ReplyT, IntT]):
     ) -> ReplyT:
         return self.request("explain", source=source, id=id, track=track)
 
-    def drift(self, *, rebaseline: bool = False) -> ReplyT:
-        return self.request("drift", rebaseline=rebaseline)
+    def retract(self, id: Id, source: str = DEFAULT_SOURCE) -> ReplyT:
+        """Take back the truth about a result."""
+        return self.request("retract", source=source, id=id)
 
-    def groups(self, *, drop: str | None = None) -> ReplyT:
-        return self.request("groups", drop=drop)
+    def drift(
+        self, *, rebaseline: bool = False, since: Moment | None = None, points: int | None = None
+    ) -> ReplyT:
+        """With `points`, at most so many evenly spaced reports, each with its intervals."""
+        begins = None if since is None else unix_seconds(since)
+        return self.request("drift", rebaseline=rebaseline, since=begins, points=points)
+
+    def groups(
+        self,
+        *,
+        drop: str | None = None,
+        group: str | None = None,
+        offset: int | None = None,
+        limit: int | None = None,
+        latest: int | None = None,
+    ) -> ReplyT:
+        """With `latest`, each group lists only so many members, each with its `serial`."""
+        keys = {"group": group, "offset": offset, "limit": limit, "latest": latest}
+        return self.request("groups", drop=drop, **keys)
 
     def journal(
         self,
@@ -134,6 +153,7 @@ class Commands(ABC, Generic[ReplyT, IntT]):
         track: Id | Iterable[Id] = (),
         source: str | None = None,
         exclude: Iterable[Member] = (),
+        serials: Iterable[int] | None = None,
         from_truth: bool = False,
         ids: Sequence[Id | None] | None = None,
         metas: Sequence[Any] | None = None,
@@ -144,6 +164,7 @@ class Commands(ABC, Generic[ReplyT, IntT]):
 
         A `track`, of `source` or else of whichever has it, gives a few of its vectors.
         `ids` and `metas` have an item for each row, and are kept with it.
+        Of a group's members, `serials` takes only those that `groups` listed with these.
         """
         keys = {
             "class": name,
@@ -152,6 +173,7 @@ class Commands(ABC, Generic[ReplyT, IntT]):
             "track": _listed(track) or None,
             "source": source,
             "exclude": _named(exclude),
+            **({} if serials is None else {"serials": list(serials)}),
             **({"from_truth": True} if from_truth else {}),
             **({} if x is None else _rows(x)),
             **({} if ids is None else {"ids": list(ids)}),
@@ -166,14 +188,24 @@ class Commands(ABC, Generic[ReplyT, IntT]):
         return self.request("merge", **{"from": names, "to": into})
 
     def threshold(
-        self, value: float | str | None = None, *, max_distance: float | str | None = None
+        self,
+        value: float | str | None = None,
+        *,
+        max_distance: float | str | None = None,
+        dry_run: bool = False,
     ) -> ReplyT:
         """Each may be "auto", to take it from the rows; `max_distance` may also be "none"."""
-        return self.request("threshold", value=value, max_distance=max_distance)
+        return self.request(
+            "threshold", value=value, max_distance=max_distance, dry_run=dry_run or None
+        )
 
     def erase(self, name: ClassName) -> ReplyT:
         """Remove a class for good."""
         return self.request("erase", **{"class": name})
+
+    def classes(self, search: str = "", *, offset: int = 0, limit: int | None = None) -> ReplyT:
+        """The classes whose names contain `search`, with their sizes."""
+        return self.request("classes", search=search, offset=offset, limit=limit)
 
     def rows(self, name: ClassName, *, offset: int = 0, limit: int | None = None) -> ReplyT:
         """The rows of a class, oldest first. The reply's `total` counts all of them."""
@@ -193,9 +225,9 @@ class Commands(ABC, Generic[ReplyT, IntT]):
         """The action is "now", "pause", "resume" or "reset"."""
         return self.request("learn", action=action)
 
-    def review(self, *, limit: int | None = None) -> ReplyT:
+    def review(self, *, limit: int | None = None, recent: bool = False) -> ReplyT:
         """The results that are most worth a truth, and the truths that were held back."""
-        return self.request("review", limit=limit)
+        return self.request("review", limit=limit, recent=recent or None)
 
     def export(self, path: str | PathLike[str]) -> ReplyT:
         """Write the active model. Its edits count as saved only once the file is on disk.
@@ -211,6 +243,10 @@ class Commands(ABC, Generic[ReplyT, IntT]):
     def notify(self, *, test: bool = False) -> ReplyT:
         """How each webhook and MQTT are doing. With `test`, what each said to a test event."""
         return self.request("notify", test=test)
+
+    def console(self) -> ReplyT:
+        """The reply's `url` logs one browser in to the console, once, within five minutes."""
+        return self.request("console")
 
     def reserve_ids(self, source: str, count: int, *, to_shadow: bool = False) -> IntT:
         """The first of `count` ids that no earlier `osnnctl send` of this source has used."""

@@ -1,5 +1,6 @@
 """Every configuration key, with its type, range and default. configs/osnnd.toml explains them."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -17,6 +18,16 @@ from osnnd.limits import (
     MAX_DIMENSION,
     MAX_SOURCES,
 )
+
+_ORIGIN = re.compile(r"https?://[A-Za-z0-9.-]+(:[0-9]+)?(/\S*)?")
+
+
+def _checked_origin(origin: str) -> str:
+    if not _ORIGIN.fullmatch(origin):
+        raise ValueError(
+            f"{origin!r} is not an origin; write it as http://HOST:PORT, or with https"
+        )
+    return origin
 
 
 class Input(Section):
@@ -57,6 +68,7 @@ class Http(Section):
     data_token_file: Location | None = None
     control_token_file: Location | None = None
     allowed_hosts: list[str] = []
+    image_origins: list[Annotated[str, AfterValidator(_checked_origin)]] = []
     tls_cert_file: Location | None = None
     tls_key_file: Location | None = None
 

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from osnnd.core.types import Floats, Ints, Mask
 
+_Z = 1.959964  # for 95% intervals
+
 
 @dataclass(frozen=True)
 class Measures:
@@ -156,3 +158,13 @@ def _shares(counts: Ints, totals: Ints) -> Floats:
 
 def _f_measure(precision: float, recall: float) -> float:
     return float(2 * precision * recall / (precision + recall)) if precision + recall else 0.0
+
+
+def wilson_interval(count: int, total: int) -> list[float] | None:
+    """The 95% interval of a share."""
+    if not total:
+        return None
+    middle = count + _Z**2 / 2
+    spread = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4)
+    low, high = ((middle + side * spread) / (total + _Z**2) for side in (-1, 1))
+    return [low if count else 0.0, high if count < total else 1.0]

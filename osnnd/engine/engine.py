@@ -1,6 +1,7 @@
 """The stream's state, behind the one class that the daemon uses."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from osnnd.config.schema import Config
@@ -15,7 +16,7 @@ from osnnd.engine.input.intake import Intake
 from osnnd.engine.input.send_ids import SendIds
 from osnnd.engine.input.unusable import without_unusable
 from osnnd.engine.learning.learner import Learner
-from osnnd.engine.learning.review import review
+from osnnd.engine.learning.review import review, review_recent
 from osnnd.engine.served_models import ServedModels
 from osnnd.engine.shadow import ShadowComparison
 from osnnd.engine.stateful import Edit, Picked, Stateful
@@ -27,7 +28,7 @@ from osnnd.model.edits.erasure import remember
 from osnnd.model.fingerprints import FingerprintedNames
 from osnnd.model.learning import Batch, Learnt
 from osnnd.throttle import Throttle
-from osnnd.wire.commands import Enroll
+from osnnd.wire.commands import Enroll, Groups
 from osnnd.wire.events import DriftReported, Event, ModelSwapped, Results
 from osnnd.wire.fields import FEEDBACK_COUNTS, Id, LateTruth, TrackTruth, as_text
 from osnnd.wire.messages import Message
@@ -277,6 +278,21 @@ class Engine:
         after = self._pending.counts(now)
         return {key: after[key] - before[key] for key in FEEDBACK_COUNTS}
 
+    def retract(self, source: str, row_id: Id, now: float) -> bool:
+        """Take a truth back. Returns whether the result had one."""
+        self._follow(now)
+        if not (withdrawn := self._pending.retract(source, row_id, now)):
+            return False
+        measured = self._monitor.judge(withdrawn, now)
+        if self._shadow:
+            self._shadow.add_active_verdicts(measured)
+            self._shadow.retract(source, row_id, now)
+        return True
+
+    def latest_vectors(self, most: int, now: float) -> list[Floats]:
+        self._follow(now)
+        return [x for _, _, x, _ in islice(self._buffer.recent.newest_first(), most)]
+
     def pick(self, request: Enroll, now: float) -> Picked:
         self._follow(now)
         return self._buffer.pick(request, self._learner.examples(), self._tracks)
@@ -306,7 +322,8 @@ class Engine:
     def worth_a_truth(self, limit: int, now: float) -> dict[str, Any]:
         self._follow(now)
         self._pending.expire(now)
-        return review(self._learner, self._pending, self._served.active, limit)
+        parts = self._learner, self._pending, self._served.active, limit
+        return review(*parts) if self._learner.is_on else review_recent(self._buffer.recent, *parts)
 
     def learning_report(self) -> dict[str, Any]:
         return self._learner.report()
@@ -373,9 +390,9 @@ class Engine:
         told = self._pending.explain(source, its.id, now, its.number)
         return told and told | {"track": its.track, "frames": its.frames}
 
-    def groups(self, now: float) -> dict[str, Any]:
+    def groups(self, now: float, request: Groups | None = None) -> dict[str, Any]:
         self._buffer.expire(now)
-        return {**self._buffer.report(now), "groups": self._buffer.listing()}
+        return {**self._buffer.report(now), "groups": self._buffer.listing(request or Groups())}
 
     def stored_pictures(self) -> set[str]:
         """The keys of those that kept vectors refer to."""

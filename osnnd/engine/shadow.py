@@ -16,7 +16,7 @@ from osnnd.engine.feedback.verdicts import Verdicts
 from osnnd.engine.input.block import Block, Part
 from osnnd.engine.same_rows import ACTIVE, SHADOW, SameRows
 from osnnd.model import Model
-from osnnd.wire.fields import LateTruth, as_text
+from osnnd.wire.fields import Id, LateTruth, as_text
 
 _MOST_UNPAIRED = 10_000
 
@@ -65,6 +65,11 @@ class ShadowComparison:
             by_id = [(after, LateTruth(*truth[:3])) for after, truth in part.feedback]
             part = replace(part, feedback=[*by_id])
         for verdicts in self._pending.add(part, results, now):
+            self._accuracy.follow(verdicts)
+            self._same_rows.add(SHADOW, verdicts)
+
+    def retract(self, source: str, row_id: Id, now: float) -> None:
+        if verdicts := self._pending.retract(source, row_id, now):
             self._accuracy.follow(verdicts)
             self._same_rows.add(SHADOW, verdicts)
 

@@ -130,6 +130,7 @@ RowId = Annotated[Id, BeforeValidator(checked_id)]
 TrackId = Annotated[Id, BeforeValidator(checked_track)]
 TrackIds = Annotated[list[Id], _each(checked_track, "tracks"), _shown_as(_NAME)]
 RowIds = Annotated[list[int], _each(_row_id, "row ids"), AfterValidator(_some), _shown_as(_NAME)]
+Serials = Annotated[list[int], _each(lambda serial: serial, "serials"), AfterValidator(_some)]
 ClassName = Annotated[str, BeforeValidator(checked_class)]
 ClassNames = Annotated[list[str], _each(checked_class, "classes"), _shown_as(_NAME)]
 GroupIds = Annotated[

@@ -11,7 +11,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from pydantic.fields import FieldInfo
 
 from osnnd.errors import Refused, suggestion
-from osnnd.limits import MAX_DIMENSION, MAX_JOURNAL_ENTRIES, MAX_NAME_BYTES, MAX_REVIEWED
+from osnnd.limits import (
+    MAX_DIMENSION,
+    MAX_JOURNAL_ENTRIES,
+    MAX_LISTED_ROWS,
+    MAX_NAME_BYTES,
+    MAX_REVIEWED,
+)
 from osnnd.wire.command_keys import (
     ClassName,
     ClassNames,
@@ -23,6 +29,7 @@ from osnnd.wire.command_keys import (
     Moment,
     RowId,
     RowIds,
+    Serials,
     TrackId,
     TrackIds,
     Truths,
@@ -93,9 +100,10 @@ class History(Request):
 
 
 class Rollback(SlowRequest):
-    """Return to the model before the active one."""
+    """Return to the model before the active one; with `undo`, only if that one is active."""
 
     discard_edits: bool = False
+    undo: str | None = None
 
 
 class Promote(SlowRequest):
@@ -141,6 +149,8 @@ class Drift(Request):
     """List past reports and alarms; with `rebaseline`, first take the present as normal."""
 
     rebaseline: bool = False
+    since: float | None = Field(default=None, allow_inf_nan=False)
+    points: int | None = Field(default=None, ge=2)  # so many reports, each with its intervals
 
 
 class Explain(Request):
@@ -163,10 +173,21 @@ class Feedback(Request):
     items: Truths
 
 
+class Retract(Request):
+    """Take back the truth about a result, which then waits for one again."""
+
+    source: str = DEFAULT_SOURCE
+    id: RowId
+
+
 class Groups(Request):
     """List the groups of unknown vectors; with `drop`, first forget that group."""
 
     drop: str | None = None
+    group: str | None = None
+    offset: int = Field(default=0, ge=0)
+    limit: int | None = Field(default=None, ge=0)
+    latest: int | None = Field(default=None, ge=1)  # so many members each, with their serials
 
 
 class Journal(Request):
@@ -201,6 +222,7 @@ class Enroll(Edit):
     track: TrackIds = []  # short for members that are tracks of `source`
     source: str | None = None
     exclude: Members = []
+    serials: Serials | None = None  # of the groups' members, only these
     from_truth: bool = False  # the kept vectors whose truth is this class
     x: Encoded = None
     # Bare bytes need one of these two to be cut into rows.
@@ -225,6 +247,8 @@ class Enroll(Edit):
             )
         if self.source is not None and not self.track:
             raise ValueError("source goes with track; a member names its own")
+        if self.serials is not None and not self.group:
+            raise ValueError("serials goes with group")
         if self.exclude and self.x is not None:
             raise ValueError("exclude goes with group or members, not with x")
         return self
@@ -249,6 +273,7 @@ class Threshold(Edit):
 
     value: Distance | Literal["auto"] | None = None
     max_distance: Distance | Literal["auto", "none"] | None = None
+    dry_run: bool = False
 
     @model_validator(mode="after")
     def _sets_something(self) -> Self:
@@ -277,6 +302,14 @@ class Move(Edit):
     class_name: ClassName = Field(alias="class", min_length=1)
 
 
+class Classes(Request):
+    """List the classes with their sizes, or those whose names contain `search`."""
+
+    search: str = ""
+    offset: int = Field(default=0, ge=0)
+    limit: int = Field(default=1_000, ge=0, le=MAX_LISTED_ROWS)
+
+
 class Rows(Request):
     """List the rows of a class, oldest first."""
 
@@ -301,6 +334,7 @@ class Review(Request):
     """List the results that are most worth a truth."""
 
     limit: int = Field(default=20, ge=0, le=MAX_REVIEWED)
+    recent: bool = False  # while learning is off, choose among the latest vectors
 
 
 class Export(SlowRequest):
@@ -320,6 +354,10 @@ class Notify(Request):
     """Report on each webhook and on MQTT; with `test`, send each a test event first."""
 
     test: bool = False
+
+
+class Console(Request):
+    """Make a link that logs one browser in to the console."""
 
 
 class Send(Request):

@@ -2,7 +2,9 @@
 
 from osnnd.cli.osnnctl import (
     backup,
+    classes,
     classify,
+    console,
     drift,
     edits,
     explain,
@@ -12,6 +14,7 @@ from osnnd.cli.osnnctl import (
     keygen,
     learning,
     notify,
+    retract,
     rows,
     send_and_tail,
     status,
@@ -27,6 +30,7 @@ for command in (
     *(groups.groups, edits.enroll, edits.rename, edits.merge, edits.threshold, edits.erase),
     *(rows.rows, rows.audit, rows.remove, rows.move, learning.learn, learning.review),
     *(edits.export, backup.backup, classify.classify, send_and_tail.send, send_and_tail.tail),
+    *(classes.classes, retract.retract, console.console),
     *(notify.notify, keygen.keygen, keygen.token),
 ):
     app.command()(targeted(command))

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from osnnd.cli.osnnctl.status import describe_alarm
 from osnnd.cli.osnnctl.target import Target
-from osnnd.cli.terminal import figure, local_time, report, say, say_table, tell
+from osnnd.cli.terminal import figure, report, say, say_table, tell
+from osnnd.times import local_time
+from osnnd.wire.advice import describe_alarm
 
 _SHOWN = 15
 
@@ -23,6 +24,14 @@ def drift(
     rebaseline: Annotated[
         bool, typer.Option("--rebaseline", help="End the alarms, and learn the baselines again.")
     ] = False,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Begin at this time, such as 2h or yesterday."),
+    ] = None,
+    points: Annotated[
+        int | None,
+        typer.Option(min=2, help="Give at most this many reports, with intervals in --json."),
+    ] = None,
 ) -> None:
     """List past drift reports and alarms.
 
@@ -32,9 +41,10 @@ def drift(
         if plot:
             from osnnd.cli.osnnctl.drift_plot import draw
 
-            draw(control.drift(), plot)  # This comes first, so that a failure changes nothing.
+            # This comes first, so that a failure changes nothing.
+            draw(control.drift(since=since, points=points), plot)
             tell(f"Wrote {plot}.")
-        reply = control.drift(rebaseline=rebaseline)
+        reply = control.drift(rebaseline=rebaseline, since=since, points=points)
     if rebaseline:
         tell("The baselines will be learnt anew from the vectors and truths that follow.")
     if target.as_json or not (plot or rebaseline):

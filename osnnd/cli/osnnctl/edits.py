@@ -68,6 +68,14 @@ def enroll(
         list[str] | None,
         typer.Option(metavar="ID", help="Leave this member out. The option can be repeated."),
     ] = None,
+    serials: Annotated[
+        list[int] | None,
+        typer.Option(
+            "--serial",
+            metavar="N",
+            help="Of --group, take only this member, by `groups --latest`. Repeatable.",
+        ),
+    ] = None,
     force: Annotated[
         bool,
         typer.Option(
@@ -122,6 +130,7 @@ def enroll(
             group=group,
             members=[*((source, i) for i in ids), *({"source": source, "track": t} for t in track)],
             exclude=[(source, row_id) for row_id in exclude],
+            serials=serials or None,
             from_truth=from_truth,
             force=force,
             dry_run=dry_run,
@@ -176,6 +185,9 @@ def threshold(
             metavar="D|auto|none", help="Reject a vector that is farther than D from every row."
         ),
     ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the effect, but change nothing.")
+    ] = False,
 ) -> None:
     """Set the threshold, the distance limit or both.
 
@@ -185,8 +197,8 @@ def threshold(
         raise typer.BadParameter("give T, --max-distance or both.")
     limits = _number_or(value, "auto"), _number_or(max_distance, "auto", "none")
     with target.connect() as control:
-        reply = control.threshold(limits[0], max_distance=limits[1])
-    report(target.as_json, reply, _show_threshold)
+        reply = control.threshold(limits[0], max_distance=limits[1], dry_run=dry_run)
+    report(target.as_json, reply, _show_preview if dry_run else _show_threshold)
 
 
 def erase(target: Target, name: ClassName) -> None:
@@ -275,6 +287,16 @@ def _show_threshold(reply: dict[str, Any]) -> None:
     if reply["max_distance"] is not None:
         limits += f" and the maximum distance {reply['max_distance']:g}"
     say_done(f"{limits}; expect AKS {aks} and AUS {aus}.", reply)
+
+
+def _show_preview(reply: dict[str, Any]) -> None:
+    preview, recent = reply["preview"], reply["preview"]["recent"]
+    aks, aus = (figure(preview["expected"][key]) for key in ("aks", "aus"))
+    say(f"At a threshold of {preview['threshold']:g}, expect AKS {aks} and AUS {aus}.")
+    say(
+        f"Of the latest {recent['vectors']:,} vector(s), {recent['unknown_after']:,} would be "
+        f"unknown in place of {recent['unknown_before']:,}. Nothing was changed."
+    )
 
 
 def _show_erasure(name: str, reply: dict[str, Any]) -> None:

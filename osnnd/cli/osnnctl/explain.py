@@ -7,7 +7,8 @@ import typer
 from osnnd.cli.audit_output import whence
 from osnnd.cli.osnnctl.feedback import RowId, Source, Track
 from osnnd.cli.osnnctl.target import Target
-from osnnd.cli.terminal import jsonable, local_time, report, say, say_table
+from osnnd.cli.terminal import jsonable, report, say, say_table
+from osnnd.times import local_time
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 _ERASED, _NEGATIVE = "(erased)", "(a stranger)"

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 import typer
 
 from osnnd.cli.osnnctl.target import Target
-from osnnd.cli.terminal import brief, jsonable, local_time, report, say, say_table, tell
+from osnnd.cli.terminal import brief, jsonable, report, say, say_table, tell
 from osnnd.errors import Refused, listing
+from osnnd.times import local_time
 
 _GROUPS_SHOWN, _MEMBERS_SHOWN = 20, 3
 _META_CHARACTERS = 200
@@ -22,17 +23,23 @@ def groups(
         str | None, typer.Option(metavar="GROUP", help="Forget a group and its vectors.")
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="Show every group and member.")] = False,
+    offset: Annotated[int, typer.Option(min=0, help="Skip this many groups.")] = 0,
+    limit: Annotated[int | None, typer.Option(min=0, help="List at most this many groups.")] = None,
+    latest: Annotated[
+        int | None,
+        typer.Option(min=1, help="List this many members of each, with serials in --json."),
+    ] = None,
 ) -> None:
     """List the groups of unknown vectors that look alike. The largest comes first.
 
     Example: osnnctl groups
     """
     with target.connect() as control:
-        reply = jsonable(control.groups(drop=drop))
-    if only is not None:
-        reply["groups"] = [group for group in reply["groups"] if group["group"] == only]
-        if not reply["groups"]:
-            raise Refused("not_found", f"There is no group {only!r}. `osnnctl groups` lists them.")
+        reply = jsonable(
+            control.groups(drop=drop, group=only, offset=offset, limit=limit, latest=latest)
+        )
+    if only is not None and not reply["groups"]:
+        raise Refused("not_found", f"There is no group {only!r}. `osnnctl groups` lists them.")
     if drop is not None:
         report(target.as_json, reply, lambda _: say(f"Dropped {drop}."))
     else:

@@ -3,22 +3,20 @@
 import io
 import sys
 from collections.abc import Callable, Iterator
-from datetime import datetime
 from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from osnnd.cli.answers_output import cell
-from osnnd.cli.osnnctl.status import describe_alarm
 from osnnd.cli.osnnctl.target import Target
-from osnnd.cli.terminal import brief, jsonable, local_time, say, say_json, say_table, tell
-from osnnd.files import csv_line
+from osnnd.cli.terminal import jsonable, say, say_json, say_table, tell
 from osnnd.limits import MAX_JOURNAL_ENTRIES
+from osnnd.times import local_time
+from osnnd.wire.journal_text import as_csv_text, details
 
 _SHOWN = 100
 _META_CHARACTERS = 60
-_COLUMNS = ("kind", "source", "track", "id", "label", "nearest", "score", "frames", "group")
 _TIME = "such as yesterday, 2h, 14:30 or 2026-03-04"
 
 
@@ -83,12 +81,7 @@ def _print_csv(pages: Iterator[dict[str, Any]]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")  # A file must not depend on the locale.
     for number, page in enumerate(pages):
-        if not number:
-            sys.stdout.write(csv_line(("time", *_COLUMNS, "details")))
-        for entry in page["entries"]:
-            moment = datetime.fromtimestamp(entry["time"]).astimezone().isoformat(" ", "seconds")
-            fields = entry | entry.get("best", {})
-            sys.stdout.write(csv_line((moment, *map(fields.get, _COLUMNS), _details(fields)), cell))
+        sys.stdout.write(as_csv_text(page["entries"], not number, cell))
 
 
 def _show(reply: dict[str, Any]) -> None:
@@ -96,30 +89,15 @@ def _show(reply: dict[str, Any]) -> None:
     for entry in reply["entries"]:
         fields, is_sighting = entry | entry.get("best", {}), entry["kind"] in ("track", "vector")
         what = (entry["label"] or "(unknown)") if is_sighting else f"({entry['kind']})"
-        details = _details(fields)[: _META_CHARACTERS if is_sighting else None]
+        told = details(fields)[: _META_CHARACTERS if is_sighting else None]
         if "frames" in entry:
-            details = f"{entry['frames']:,} frame(s) {details}"
+            told = f"{entry['frames']:,} frame(s) {told}"
         name = str(fields.get("track", fields.get("id", "")))
         when, source, group = local_time(entry["time"]), entry["source"], entry["group"]
-        rows.append((when, source or "", what, name, group or "", details))
+        rows.append((when, source or "", what, name, group or "", told))
     if reply["entries"]:
         say_table(rows)
     else:
         say(f'No entries. The journal has keep = "{reply["keep"]}".')
     if reply["cursor"]:
         tell("There are earlier entries. Show them with --limit or --until.")
-
-
-def _details(fields: dict[str, Any]) -> str:
-    match fields["kind"]:
-        case "alarm":
-            return describe_alarm(fields)
-        case "clear":
-            return f"{fields['measure']}: the alarm ended."
-        case "group":
-            return f"founded by {fields['size']:,} sightings"
-        case "edit":
-            return " ".join(filter(None, (fields["cause"], fields["class"])))
-    if isinstance(meta := fields["meta"], dict):
-        meta = {key: value for key, value in meta.items() if key != "image"} or None
-    return "" if meta is None else brief(meta)

@@ -33,13 +33,17 @@ def learn(
 def review(
     target: Target,
     limit: Annotated[int, typer.Option(min=0, help="List at most this many.")] = 20,
+    recent: Annotated[
+        bool,
+        typer.Option("--recent", help="While learning is off, choose among the latest vectors."),
+    ] = False,
 ) -> None:
     """List the results that are most worth a truth, and the truths that were held back.
 
     Example: osnnctl review --limit 10
     """
     with target.connect() as control:
-        report(target.as_json, jsonable(control.review(limit=limit)), _show_review)
+        report(target.as_json, jsonable(control.review(limit=limit, recent=recent)), _show_review)
 
 
 def describe_learning(learning: dict[str, Any]) -> str:

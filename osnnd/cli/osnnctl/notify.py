@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from osnnd.cli.osnnctl.target import Target
-from osnnd.cli.terminal import local_time, report, say, say_table, tell
+from osnnd.cli.terminal import report, say, say_table, tell
+from osnnd.times import local_time
 
 
 def notify(

@@ -7,8 +7,9 @@ import typer
 from osnnd.cli.audit_output import show_audit, whence
 from osnnd.cli.osnnctl.edits import ClassName, say_done, tell_what_stays
 from osnnd.cli.osnnctl.target import Target
-from osnnd.cli.terminal import jsonable, local_time, report, say, say_table
+from osnnd.cli.terminal import jsonable, report, say, say_table
 from osnnd.errors import listing
+from osnnd.times import local_time
 
 RowIds = Annotated[
     list[str], typer.Argument(metavar="ROW...", help="These are row ids, as `rows` lists them.")

@@ -12,14 +12,14 @@ import typer
 from osnnd.cli.osnnctl.learning import describe_learning
 from osnnd.cli.osnnctl.notify import notify_rows
 from osnnd.cli.osnnctl.target import Target
-from osnnd.cli.terminal import figure, local_time, printable, report, say_json, table, tell
+from osnnd.cli.terminal import figure, printable, report, say_json, table, tell
 from osnnd.client import Control, Unanswered, Unreachable
 from osnnd.errors import listing
-from osnnd.wire.advice import advice_for
+from osnnd.times import local_time
+from osnnd.wire.advice import advice_for, describe_alarm
 
 _WATCH_SECONDS = 1.0
 _SOURCES_SHOWN = 8
-_COMPARED_WITH = {"floor": "the floor of", "expected": "the expected"}
 
 
 def status(
@@ -47,22 +47,6 @@ def status(
     if check and (alarms := reply["drift"]["alarms"]):
         tell(f"osnnctl: {len(alarms)} alarm(s) on. {describe_alarm(alarms[0])}")
         raise typer.Exit(1)
-
-
-def describe_alarm(alarm: dict[str, Any]) -> str:
-    value, baseline = alarm["value"], alarm["baseline"]
-    against = _COMPARED_WITH.get(alarm["test"], "its baseline of")
-    what = {
-        "aks": f"AKS fell to {value:.2f}, under {against} {baseline:.2f}",
-        "aus": f"AUS fell to {value:.2f}, under {against} {baseline:.2f}",
-        "ratio": f"High ratios rose from {baseline:.0%} of vectors to {value:.0%}",
-        "unknown_share": f"The estimated unknown share rose from {baseline:.0%} to {value:.0%}",
-        "learning": f"Learning had an NA of {value:.2f}, against {baseline:.2f} without it, so it "
-        "was paused and set aside",
-        "silence": f"Nothing came for {baseline:g} s",
-    }[alarm["measure"]]
-    where = "" if alarm["source"] is None else f" on source {alarm['source']}"
-    return f"{alarm['measure']}: {what}{where}, at {local_time(alarm['since'])}."
 
 
 def _watch(control: Control, first: dict[str, Any], as_json: bool) -> None:

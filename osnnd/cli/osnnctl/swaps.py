@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from osnnd.cli.osnnctl.target import Target
-from osnnd.cli.terminal import figure, local_time, report, say, say_table
+from osnnd.cli.terminal import figure, report, say, say_table
 from osnnd.errors import listing
+from osnnd.times import local_time
 
 ModelFile = Annotated[
     Path | None,
@@ -39,13 +40,19 @@ def reload(
     report(target.as_json, reply, _show_swap)
 
 
-def rollback(target: Target, discard: Discard = False) -> None:
+def rollback(
+    target: Target,
+    discard: Discard = False,
+    undo: Annotated[
+        str | None, typer.Option(metavar="ID", help="Refuse unless this model is the active one.")
+    ] = None,
+) -> None:
     """Return to the model before the active one. Each call goes one further back.
 
     Example: osnnctl rollback
     """
     with target.connect() as control:
-        report(target.as_json, control.rollback(discard_edits=discard), _show_swap)
+        report(target.as_json, control.rollback(discard_edits=discard, undo=undo), _show_swap)
 
 
 def history(target: Target) -> None:

@@ -100,11 +100,23 @@ def check(
     report(as_json, result, lambda _: say(f"{config} is valid; {its_model}."))
 
 
-def demo() -> None:
+def demo(
+    console: Annotated[
+        bool,
+        typer.Option(
+            "--console", help="Keep the digits streaming, and print a link to the console."
+        ),
+    ] = False,
+) -> None:
     """Show a real daemon naming scikit-learn's digits, learning one, and outliving drift.
 
     Example: osnnd demo
     """
-    from osnnd.demo import run_demo
+    from osnnd.demo.console import run_console_demo
+    from osnnd.demo.story import run_demo
 
-    run_demo()
+    if console:
+        from osnnd.daemon.transports.http import require_web
+
+        require_web("The console")
+    (run_console_demo if console else run_demo)()

@@ -6,6 +6,7 @@ which `handlers` finds by the type of its first argument.
 
 from osnnd.daemon.commands import (  # noqa: F401
     backups,
+    console,
     edits,
     erasing,
     journal,

@@ -4,6 +4,9 @@ import time
 from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
+
+from osnnd.core.types import NONE, Floats
 from osnnd.daemon.commands.handlers import Change, Job, change, prepare
 from osnnd.engine import Edit, Engine, Picked
 from osnnd.errors import Refused
@@ -18,6 +21,8 @@ from osnnd.wire.codec.fields import read_echo, read_id
 from osnnd.wire.codec.packed import split_array
 from osnnd.wire.commands import Enroll, Merge, Rename, Threshold
 from osnnd.wire.pictures import stored_key
+
+_MOST_PREVIEWED, _PREVIEW_WORK = 1_000, 1e10  # multiplications: a fraction of a second
 
 
 @prepare.register
@@ -81,6 +86,14 @@ def merge(request: Merge, job: Job) -> Change:
     return serve_edit(job, model, Cause(request.name, into, names), edit)
 
 
+@prepare.register
+def vectors_to_try(request: Threshold, engine: Engine) -> list[Floats]:
+    if not (request.dry_run and (model := engine.served.active).classes):
+        return []
+    affordable = int(_PREVIEW_WORK / max(1, model.gallery.work_a_query))
+    return engine.latest_vectors(min(_MOST_PREVIEWED, affordable + 1), time.time())
+
+
 @change.register
 def threshold(request: Threshold, job: Job) -> Change:
     model, value, limit = job.active, request.value, request.max_distance
@@ -89,8 +102,21 @@ def threshold(request: Threshold, job: Job) -> Change:
     if value is not None:
         model = with_threshold(model, None if value == "auto" else value)
     shown = {"threshold", "threshold_source", "max_distance", "expected"}
-    done = serve_edit(job, model, Cause(request.name), Edit())
-    return done.saying(**model.header.model_dump(include=shown))
+    settings = model.header.model_dump(include=shown)
+    if request.dry_run:
+        preview = settings | {"recent": _effect_on(job.prepared, job.serving, model)}
+        return replace(job.unchanged(), is_logged=False).saying(preview=preview)
+    return serve_edit(job, model, Cause(request.name), Edit()).saying(**settings)
+
+
+def _effect_on(vectors: list[Floats], serving: Model, edited: Model) -> dict[str, int]:
+    """How many of the vectors are unknown now, and would be under the other limits."""
+    before = after = 0
+    if vectors := [x for x in vectors if len(x) == serving.header.dim]:
+        found, limits = serving.search(np.array(vectors)), edited.rule
+        rule = replace(serving.rule, threshold=limits.threshold, max_distance=limits.max_distance)
+        before, after = (int(np.sum(its.answers(found) == NONE)) for its in (serving.rule, rule))
+    return {"vectors": len(vectors), "unknown_before": before, "unknown_after": after}
 
 
 def stored_name(name: str, model: Model) -> str:

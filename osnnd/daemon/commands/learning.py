@@ -27,7 +27,8 @@ _MIXING_NO_CLASSES = ("enroll", "threshold", "remove", "rename")
 
 @answer.register
 def review(request: Review, daemon: Daemon, reply: Reply) -> dict[str, Any]:
-    _require_learning(daemon)
+    if not request.recent:
+        _require_learning(daemon)
     return daemon.pipeline.engine.worth_a_truth(request.limit, time.time())
 
 

@@ -1,9 +1,11 @@
 """The commands that look at the daemon, or give it truths, and leave its models alone."""
 
+import math
 import time
 from dataclasses import replace
 from typing import Any
 
+from osnnd.core.measures import wilson_interval
 from osnnd.core.types import NONE
 from osnnd.daemon.commands.handlers import Change, Daemon, Job, answer, change
 from osnnd.daemon.transports.base import Reply
@@ -11,7 +13,7 @@ from osnnd.errors import Refused
 from osnnd.model import Model
 from osnnd.model.edits.rows import describe_rows, find_rows
 from osnnd.store.history import entry_for, is_edited_from
-from osnnd.wire.commands import Drift, Explain, Feedback, Groups, History, Send, Status
+from osnnd.wire.commands import Drift, Explain, Feedback, Groups, History, Retract, Send, Status
 from osnnd.wire.topics import DEFAULT_SOURCE
 
 
@@ -45,11 +47,14 @@ def history(request: History, daemon: Daemon, reply: Reply) -> dict[str, Any]:
 def drift(request: Drift, daemon: Daemon, reply: Reply) -> dict[str, Any] | None:
     def report() -> dict[str, Any]:
         current, past = daemon.pipeline.engine.drift(time.time()), daemon.checkpointer.past
+        since = request.since or 0
+        entries = [entry for entry in past if entry["time"] >= since]
+        windows = [entry for entry in entries if entry["kind"] == "report"]
         return {
             "current": current,
-            "windows": [entry for entry in past if entry["kind"] == "report"],
-            "alarms": [entry for entry in past if entry["kind"] != "report"],
-            "swaps": daemon.store.history[::-1],
+            "windows": _as_points(windows, request.points) if request.points else windows,
+            "alarms": [entry for entry in entries if entry["kind"] != "report"],
+            "swaps": [swap for swap in daemon.store.history[::-1] if swap["time"] >= since],
         }
 
     if not request.rebaseline:
@@ -57,6 +62,16 @@ def drift(request: Drift, daemon: Daemon, reply: Reply) -> dict[str, Any] | None
     # New baselines must be stored, which is the worker's job.
     daemon.queue_change(request, lambda r: reply(r if isinstance(r, Refused) else r | report()))
     return None
+
+
+def _as_points(windows: list[dict[str, Any]], most: int) -> list[dict[str, Any]]:
+    """Evenly spaced reports that end with the latest, each with its intervals."""
+    points = []
+    for window in windows[:: -max(1, math.ceil(len(windows) / most))][::-1]:
+        totals = {"aks": window["known_truths"], "aus": window["unknown_truths"]}
+        intervals = {m: wilson_interval(round((window[m] or 0) * n), n) for m, n in totals.items()}
+        points.append(window | {"intervals": intervals})
+    return points
 
 
 @change.register
@@ -101,12 +116,24 @@ def feedback(request: Feedback, daemon: Daemon, reply: Reply) -> None:
 
 
 @answer.register
+def retract(request: Retract, daemon: Daemon, reply: Reply) -> dict[str, Any]:
+    source = request.source or DEFAULT_SOURCE
+    if daemon.pipeline.engine.retract(source, request.id, time.time()):
+        return {}
+    raise Refused(
+        "not_found",
+        f"No recent result of source {source[:256]!r} has the id {request.id!r} and a truth. "
+        "Check both; results are kept for as long as [feedback] says.",
+    )
+
+
+@answer.register
 def groups(request: Groups, daemon: Daemon, reply: Reply) -> dict[str, Any]:
     engine = daemon.pipeline.engine
     if request.drop is not None:
         engine.drop_group(request.drop)
         daemon.checkpointer.request(scrub=True)
-    return engine.groups(time.time())
+    return engine.groups(time.time(), request)
 
 
 @answer.register

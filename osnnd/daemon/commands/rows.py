@@ -1,4 +1,4 @@
-"""The commands that show, audit, remove and move single rows."""
+"""The commands that list classes, and that show, audit, remove and move single rows."""
 
 from dataclasses import replace
 from typing import Any
@@ -23,10 +23,30 @@ from osnnd.model.edits.rows import (
     without_rows,
 )
 from osnnd.model.fingerprints import row_fingerprints
+from osnnd.names import normal_name
 from osnnd.store import Cause
-from osnnd.wire.commands import Audit, Move, Remove, Rows
+from osnnd.wire.commands import Audit, Classes, Move, Remove, Rows
 
 _AUDIT_WORK = 4e11  # multiplications: a few seconds, during which other changes wait
+
+
+@answer.register
+def classes(request: Classes, daemon: Daemon, reply: Reply) -> dict[str, Any]:
+    model, wanted = daemon.pipeline.engine.served.active, normal_name(request.search).casefold()
+    names = [name for name in model.classes if wanted in name.casefold()]
+    if wanted:
+        names.sort(key=lambda name: name.casefold() != wanted)  # an exact match comes first
+    codes = np.array(
+        [model.code_of[name] for name in names[request.offset :][: request.limit]], int
+    )
+    its_rows = np.flatnonzero(np.isin(model.codes, codes, kind="table"))
+    latest = np.zeros(len(model.header.classes), np.intp)
+    latest[model.codes[its_rows]] = its_rows
+    listed = [
+        {"class": row["class"], "rows": int(model.gallery.class_sizes[code]), "latest": row}
+        for code, row in zip(codes, describe_rows(model, latest[codes]), strict=False)
+    ]
+    return {"model": model.id, "total": len(names), "classes": listed}
 
 
 @answer.register

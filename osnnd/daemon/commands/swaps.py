@@ -38,6 +38,12 @@ def reload(request: Reload, job: Job) -> Change:
 @change.register
 def rollback(request: Rollback, job: Job) -> Change:
     store = job.store
+    if request.undo not in (None, job.active.id, job.serving.id):
+        raise Refused(
+            "superseded",
+            "The model has changed again since then, so a rollback would undo something else. "
+            "Look at the history first.",
+        )
     state = replace(store.state, lineage=store.state.lineage[:-1])
     if state.active is None:
         raise Refused(

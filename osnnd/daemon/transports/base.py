@@ -83,6 +83,14 @@ class Notifier(Output):
         raise NotImplementedError
 
 
+class ConsoleOutput(Output):
+    """An output that people watch in a browser."""
+
+    def login_link(self) -> dict[str, Any]:
+        """The `url` that logs one browser in, and the time when it `expires`."""
+        raise NotImplementedError
+
+
 class Watched(Protocol):
     """What a transport may use of the pipeline, on the loop's thread."""
 

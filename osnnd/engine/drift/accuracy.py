@@ -1,14 +1,11 @@
 """AKS, AUS and their parts over the latest truths, with counts and confidence intervals."""
 
-import math
 from typing import Any
 
-from osnnd.core.measures import share, weighted_accuracy
+from osnnd.core.measures import share, weighted_accuracy, wilson_interval
 from osnnd.core.types import Ints, Mask
 from osnnd.engine.drift.windows import ALL, Windows
 from osnnd.engine.feedback.verdicts import MISNAMED, OUTCOMES, REJECTED, RIGHT, Verdicts
-
-_Z = 1.959964  # for 95% intervals
 
 
 class Accuracy:
@@ -41,19 +38,10 @@ class Accuracy:
             "fu": (known[REJECTED], sum(known)),
         }
         values = {name: share(*count) for name, count in counts.items()}
-        intervals = {name: _wilson_interval(*count) for name, count in counts.items()}
+        intervals = {name: wilson_interval(*count) for name, count in counts.items()}
         values["na"] = weighted_accuracy(values["aks"], values["aus"])
         intervals["na"] = None
         if (a := intervals["aks"]) and (b := intervals["aus"]):
             intervals["na"] = [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2]  # errs on the wide side
         totals = {"known_truths": sum(known), "unknown_truths": sum(unknown)}
         return {**values, **totals, "intervals": intervals}
-
-
-def _wilson_interval(count: int, total: int) -> list[float] | None:
-    if not total:
-        return None
-    middle = count + _Z**2 / 2
-    spread = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4)
-    low, high = ((middle + side * spread) / (total + _Z**2) for side in (-1, 1))
-    return [low if count else 0.0, high if count < total else 1.0]

@@ -64,13 +64,18 @@ class Monitor:
             self.totals.count_results(self._model.base.id, len(part))
             self._learner.add_results(self._pending.next_number, part, now)
         for judged in self._pending.add(part, results, now):
-            verdicts = self._learner.add_verdicts(judged, now)
-            self.unsaved = True
-            self.totals.count_truths(verdicts, self._erased)
-            self.detectors.judge(verdicts)
+            verdicts = self.judge(judged, now)
             if on_verdicts:
                 on_verdicts(verdicts)
         return self._follow_tests(now)
+
+    def judge(self, judged: Verdicts, now: float) -> Verdicts:
+        """Returns those that were measured."""
+        verdicts = self._learner.add_verdicts(judged, now)
+        self.unsaved = True
+        self.totals.count_truths(verdicts, self._erased)
+        self.detectors.judge(verdicts)
+        return verdicts
 
     def follow(
         self, model: Model, epoch: int, renamed: Mapping[str, str], now: float

@@ -20,6 +20,7 @@ from osnnd.engine.feedback.explanation import explanation
 from osnnd.engine.feedback.ring import (
     COUNTED,
     EXPIRED,
+    JUDGED,
     NEXT,
     OLDEST,
     PENDING,
@@ -114,7 +115,26 @@ class PendingResults:
         return verdicts
 
     def has_results_for(self, truths: Sequence[LateTruth]) -> bool:
-        return bool(self._ring.find(*_claims(truths)).all())
+        return bool(self.numbers_of(truths).all())
+
+    def numbers_of(self, truths: Sequence[LateTruth]) -> Ints:
+        """Of the results that these are about. It is 0 where there is none."""
+        return self._ring.find(*_claims(truths))
+
+    def retract(self, source: str, row_id: Id, now: float) -> Verdicts | None:
+        """The withdrawal of a result's truth, if it has one."""
+        self.expire(now)
+        numbers = self.numbers_of([LateTruth(source, row_id, False)])
+        record = self._ring.take(numbers)
+        if not (numbers[0] and (flags := record["judgement"]) & JUDGED):
+            return None
+        model, was = self.answerers[record["model"].item()], flags & WAS_RIGHT
+        truths, outcomes = record["truth"].astype(np.int64), np.where(was, RIGHT, MISNAMED)
+        columns = numbers, record["key"].copy(), record["slot"].copy(), truths, outcomes
+        self._ring.reopen(int(numbers[0]))
+        if numbers[0] < self._saved_to:
+            self._judged_since.append(numbers)
+        return Verdicts(model.id, model.current, *columns, flags & COUNTED > 0, [], True)
 
     def expire(self, now: float) -> None:
         too_many = self.next_number - self._settings.max_pending

@@ -78,6 +78,14 @@ class Ring:
         """Note the truths of results that have been claimed, in order."""
         return Judged(*_judge(self._records, self.ledger[OLDEST], numbers, truths, right))
 
+    def reopen(self, number: int) -> None:
+        """Make a result that has a truth wait for one again."""
+        result = self._records[number % len(self._records)]
+        if result["judgement"] & COUNTED and result["episode"] >= self.ledger[OLDEST]:
+            self._records["episode_judged"][result["episode"] % len(self._records)] = False
+        result["settled"], result["judgement"] = False, 0
+        self.ledger[PENDING] += 1
+
     def find(self, keys: Keys, exact: Ints) -> Ints:
         return _find_all(self._records, self._heads, self.ledger, keys, exact)
 

@@ -58,6 +58,8 @@ def pick(
         named += _of_track(track, groups, recent, tracks)
     rows += [row for row in named if row.serial not in grouped]
     kept = _without(request.exclude, rows)
+    if request.serials is not None:
+        kept = _without_serials(grouped - set(request.serials), kept)
     if len({len(row.vector) for row in kept}) > 1:  # as is possible before the first enrolment
         raise Refused("bad_dimension", "Those vectors differ in length. Name ones of one length.")
     names, vectors, notes, serials, _ = zip(*kept, strict=True)
@@ -185,6 +187,12 @@ def _only_source(name: Named, latest: dict[str, dict[str | None, _Row]]) -> str 
             f"The id {name.id!r} was used by {listing(map(repr, sources))}. Name the source.",
         )
     return next(iter(sources), None)
+
+
+def _without_serials(unwanted: set[int], rows: list[_Row]) -> list[_Row]:
+    if kept := [row for row in rows if row.serial not in unwanted]:
+        return kept
+    raise Refused("not_found", "None of those members is kept any more. List the group again.")
 
 
 def _without(excluded: list[Named | NamedTrack], rows: list[_Row]) -> list[_Row]:

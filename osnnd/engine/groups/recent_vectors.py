@@ -61,6 +61,11 @@ class RecentVectors:
             sources = each_rows_source(chunk.runs)
             yield from zip(sources, chunk.ids, chunk.x, chunk.metas, strict=True)
 
+    def newest_first(self) -> Iterator[tuple[str, Id, Floats, bytes | None]]:
+        for chunk in reversed(self._chunks):
+            columns = each_rows_source(chunk.runs), chunk.ids, chunk.x, chunk.metas
+            yield from zip(*(column[::-1] for column in columns), strict=True)
+
     def of_track(self, first_number: int) -> Iterator[tuple[Id, Floats, bytes | None]]:
         for chunk in self._chunks:
             if first_number in chunk.episodes:

@@ -26,6 +26,7 @@ from osnnd.model.edits.erasure import Erasure
 from osnnd.model.fingerprints import FingerprintedNames
 from osnnd.model.learning import Examples
 from osnnd.wire.commands import Enroll
+from osnnd.wire.commands import Groups as GroupsRequest
 from osnnd.wire.events import Event, Forgotten, Results
 
 _SAMPLING_SHOWN_SECONDS = 10.0
@@ -153,8 +154,8 @@ class VectorBuffer:
             )
         self.groups.restore(with_changes(saved[0], saved[1:]), now)
 
-    def listing(self) -> list[dict[str, Any]]:
-        return listing(self.groups)
+    def listing(self, request: GroupsRequest) -> list[dict[str, Any]]:
+        return listing(self.groups, request)
 
     def report(self, now: float) -> dict[str, Any]:
         return {

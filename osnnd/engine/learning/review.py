@@ -1,5 +1,6 @@
 """The reply to `review`."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,12 @@ from msgspec import Raw
 
 from osnnd.core.types import Ints
 from osnnd.engine.feedback.pending import PendingResults
+from osnnd.engine.groups.recent_vectors import RecentVectors
 from osnnd.engine.learning.asking import Recent, choose
 from osnnd.engine.learning.learner import Learner
 from osnnd.model import Model
 from osnnd.model.learning import Examples
+from osnnd.wire.fields import LateTruth
 
 _FEWEST_LOOKED_AT, _LOOKED_AT_EACH, _MOST_LOOKED_AT = 300, 20, 1_000
 _HELD_BACK_SHARE = 1 / 4
@@ -40,6 +43,29 @@ def review(learner: Learner, pending: PendingResults, model: Model, limit: int) 
         *_offered(sampled, "sample", learner, pending),
     ]
     return {"results": [*urgent, *picks], "held_back": held_back}
+
+
+def review_recent(
+    latest: RecentVectors, learner: Learner, pending: PendingResults, model: Model, limit: int
+) -> dict[str, Any]:
+    """While learning is off, the only vectors at hand are those that are kept for `enroll`."""
+    rows = list(islice(latest.newest_first(), _MOST_LOOKED_AT))
+    found = pending.numbers_of([LateTruth(source, row_id, False) for source, row_id, *_ in rows])
+    # An id that was used again stands for its latest result.
+    by_number = dict(zip(found.tolist()[::-1], rows[::-1], strict=True))
+    by_number.pop(0, None)
+    if not (by_number and model.classes):
+        return {"results": [], "held_back": []}
+    numbers = np.array(list(by_number))
+    vectors = np.array([vector for _, _, vector, _ in by_number.values()])
+    recent = Recent(numbers, vectors, *pending.standing(numbers), learner.were_doubted(numbers))
+    picks, results = choose(recent, model, limit), []
+    learner.mark_doubted(picks.doubtful)
+    for why, chosen in (("doubt", picks.doubtful), ("sample", picks.sampled)):
+        for number in chosen.tolist():
+            source, row_id, _, meta = by_number[number]
+            results.append(_item(number, (source, row_id, meta), why, pending))
+    return {"results": results, "held_back": []}
 
 
 def _offered(

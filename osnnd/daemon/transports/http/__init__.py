@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from osnnd.daemon.transports.http.server import Server
 
 
+def require_web(purpose: str) -> None:
+    if not all(map(find_spec, ("starlette", "uvicorn", "python_multipart"))):
+        raise missing_extra(purpose, "web")
+
+
 class HttpTransport(Transport):
     """It listens only if `http.listen` is set. Only then does it need its libraries."""
 
@@ -21,13 +26,12 @@ class HttpTransport(Transport):
             from osnnd.daemon.transports.http import server
 
             self._server = server.Server(config, host)
-            self.output, self.askers = self._server.streams, self._server.bridge.handlers
+            self.output, self.askers = self._server.console, self._server.bridge.handlers
 
     @classmethod
     def check(cls, config: Config) -> None:
         if config.http.listen:
-            if not all(map(find_spec, ("starlette", "uvicorn"))):
-                raise missing_extra("HTTP", "web")
+            require_web("HTTP")
             Access(config)
             tls_context(config.http)
 

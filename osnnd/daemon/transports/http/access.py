@@ -63,8 +63,8 @@ class Access:
         if domain == "control" and not self._control:
             raise Refused(
                 "forbidden",
-                "HTTP takes no commands without a token. Make one with `osnnctl token`, and name "
-                "it as http.control_token_file.",
+                "HTTP takes no commands without a token or a console login. Make a token with "
+                "`osnnctl token`, and name it as http.control_token_file.",
             )
         if domain == "control" or self._data:
             raise Refused(

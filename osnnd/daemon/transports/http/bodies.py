@@ -22,7 +22,7 @@ STATUSES = {
     405: ["bad_method"],
     409: [
         *("conflict", "mixed", "exists", "erased", "incompatible", "unsaved_edits"),
-        *("no_previous", "no_shadow", "bad_config"),
+        *("no_previous", "no_shadow", "bad_config", "superseded"),
     ],
     413: ["too_large"],
     415: ["bad_encoding"],
@@ -42,18 +42,18 @@ async def read_body(request: Request, most: int) -> bytes:
     encoding = request.headers.get("content-encoding", "identity").lower()
     if encoding not in ("identity", "gzip", "deflate"):
         raise Refused("bad_encoding", "Send the body plain, or compressed by gzip or deflate.")
-    _require_at_most(most, int(request.headers.get("content-length", 0)))
+    require_at_most(most, int(request.headers.get("content-length", 0)))
     pieces, size = [], 0
     async for piece in request.stream():
         pieces.append(piece)
-        _require_at_most(most, size := size + len(piece))
+        require_at_most(most, size := size + len(piece))
     if encoding == "identity":
         return b"".join(pieces)
     try:
         body = (decompressor := zlib.decompressobj(_GZIP_OR_ZLIB)).decompress(
             b"".join(pieces), most + 1
         )
-        _require_at_most(most, len(body))
+        require_at_most(most, len(body))
         if not decompressor.eof or decompressor.unused_data:
             raise zlib.error
     except zlib.error:
@@ -98,8 +98,12 @@ def response(scope: Scope, body: bytes, status: int = 200, **headers: str) -> Re
     return Response(to_json(msgpack.unpackb(body, timestamp=1)), status, headers, JSON)
 
 
+def status_of(refusal: Refused) -> int:
+    return _STATUS_OF.get(refusal.code, 400)
+
+
 def refusal_response(scope: Scope, refusal: Refused) -> Response:
-    status = _STATUS_OF.get(refusal.code, 400)
+    status = status_of(refusal)
     headers = _MORE_HEADERS.get(status, {})
     if status == 405:
         headers, refusal.details = refusal.details, {}
@@ -109,7 +113,7 @@ def refusal_response(scope: Scope, refusal: Refused) -> Response:
     return response(scope, encode_reply(refusal), status, **headers)
 
 
-def _require_at_most(most: int, size: int) -> None:
+def require_at_most(most: int, size: int) -> None:
     if size > most:
         raise Refused(
             "too_large",

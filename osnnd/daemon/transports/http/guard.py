@@ -19,7 +19,7 @@ from osnnd.throttle import Throttle
 _PIECE_BYTES = 1 << 16  # of a reply, each of which must be read in time
 _SLOWEST_BYTES_A_SECOND = 1 << 14
 _NO_SUCH = {404: "not_found", 405: "bad_method"}
-_SAFE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+_SAFE_HEADERS = {b"x-content-type-options": b"nosniff", b"cache-control": b"no-store"}
 
 
 class Guard:
@@ -89,7 +89,7 @@ class _Exchange:
 
     async def send(self, message: Message) -> None:
         if "status" in message:
-            headers = message["headers"] + _SAFE_HEADERS
+            headers = list((_SAFE_HEADERS | dict(message["headers"])).items())
             return await self._send_in_time({**message, "headers": headers})
         body: bytes = message.get("body", b"")
         self._listener.held_bytes += len(body)

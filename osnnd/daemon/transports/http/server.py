@@ -14,10 +14,12 @@ from osnnd.config.schema import Config
 from osnnd.daemon.transports.base import Host
 from osnnd.daemon.transports.http.access import Access, tls_context
 from osnnd.daemon.transports.http.bridge import Bridge
+from osnnd.daemon.transports.http.console import Console
 from osnnd.daemon.transports.http.events import EventStreams
 from osnnd.daemon.transports.http.guard import Guard
 from osnnd.daemon.transports.http.inference import InferenceRoutes
 from osnnd.daemon.transports.http.listener import PATIENCE_SECONDS, Listener
+from osnnd.daemon.transports.http.logins import Logins
 from osnnd.daemon.transports.http.routes import Endpoint, Routes
 
 _LAST_SECONDS = 3  # at a stop, for clients to read their replies
@@ -35,13 +37,16 @@ class Server:
         self.listener = Listener(address, access.checks_users, self.bridge.count_dropped)
         endpoints = Routes(self.bridge, self.streams, limits).endpoints()
         endpoints += InferenceRoutes(self.bridge, limits.message_bytes).endpoints()
-        routes = [Route(its[1], _Admitting(its, access), methods=[its[0]]) for its in endpoints]
+        tls, port = tls_context(config.http), self.listener.getsockname()[1]
+        self.url = f"{'https' if tls else 'http'}://{with_port(address, port)}"
+        logins = Logins(port)
+        self.console = Console(config, self.bridge, self.streams, logins, self.url)
+        endpoints += self.console.endpoints()
+        routes = [Route(e[1], _Admitting(e, access, logins), methods=[e[0]]) for e in endpoints]
         most_held = max(_LEAST_HELD_BYTES, 4 * limits.message_bytes)
         app = Guard(Router(routes, redirect_slashes=False), access, self.listener, most_held)
         settings = server_settings(app)
-        settings.ssl = tls_context(config.http)
-        scheme, port = "https" if settings.ssl else "http", self.listener.getsockname()[1]
-        self.url = f"{scheme}://{with_port(address, port)}"
+        settings.ssl = tls
         self._uvicorn = uvicorn.Server(settings)
         serving = self._uvicorn.serve([self.listener])
         self._thread = Thread(
@@ -85,15 +90,16 @@ def server_settings(app: ASGIApp) -> uvicorn.Config:
 
 
 class _Admitting:
-    """An endpoint as an ASGI application, behind the check of its token."""
+    """An endpoint as an ASGI application, behind the check of its token or a login."""
 
-    def __init__(self, endpoint: Endpoint, access: Access) -> None:
+    def __init__(self, endpoint: Endpoint, access: Access, logins: Logins) -> None:
         _, _, self._domain, self._handler = endpoint
         self._access = access
+        self._logins = logins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        if self._domain:
+        if self._domain and not self._logins.find(request.cookies):
             self._access.require(self._domain, request.headers, scope["peer"].is_own_user)
         respond = await self._handler(request)
         await respond(scope, receive, send)

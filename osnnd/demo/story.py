@@ -1,11 +1,7 @@
 """`osnnd demo`: a real daemon names, learns and outlives drift on handwritten digits."""
 
-import json
-import subprocess
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,15 +13,10 @@ from rich.console import Console
 from sklearn.datasets import load_digits
 
 from osnnd.client import Control, Publisher, Subscriber
-from osnnd.errors import Refused
+from osnnd.demo.daemon import MODEL_FILE, running_daemon
 from osnnd.model import fit, save
 
-_CONFIG = """
-model = "first.osnn"
-state_dir = "state"
-input.bind = ["ipc://in.sock"]
-output.bind = ["ipc://out.sock"]
-control.bind = "ipc://control.sock"
+_SETTINGS = """
 drift = {window_truths = 200, clear_seconds = 0.1}
 learn = {from_truth = true, interval_seconds = 3600}
 """
@@ -44,11 +35,11 @@ def run_demo() -> None:
     with TemporaryDirectory(prefix="osnnd-demo-") as name:
         folder = Path(name)
         _step(f"1. Fit a model that knows the digits 0 to {_LAST_KNOWN}")
-        _fit(images, digits, training[digits[training] <= _LAST_KNOWN], folder / "first.osnn")
+        _fit(images, digits, training[digits[training] <= _LAST_KNOWN], folder / MODEL_FILE)
 
         _step("2. Start the daemon")
         with (
-            _daemon(folder) as ready,
+            running_daemon(folder, _SETTINGS) as ready,
             Control(ready["control"]) as control,
             Publisher(ready["input"][0], "scanner") as publisher,
             Subscriber(ready["output"][0], "label/") as subscriber,
@@ -130,24 +121,6 @@ def _fit(images: NDArray[Any], digits: NDArray[Any], rows: NDArray[Any], path: P
         f"   {header.rows} images of {header.dim} pixels. An image is named if its nearest "
         f"neighbour\n   is at most {header.threshold:.2f} times as far as any other digit."
     )
-
-
-@contextmanager
-def _daemon(folder: Path) -> Iterator[dict[str, Any]]:
-    """Run `osnnd run` for as long as the block lasts, and give its "ready" log line."""
-    (folder / "osnnd.toml").write_text(_CONFIG)
-    command = [sys.executable, "-m", "osnnd", "run", "--config", str(folder / "osnnd.toml")]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            lines = []
-            for line in process.stderr or ():
-                lines.append(line)
-                if '"event": "ready"' in line:
-                    yield json.loads(line)
-                    return
-            raise Refused("demo", f"The daemon did not start: {''.join(lines)}")
-        finally:
-            process.terminate()
 
 
 def _stream(
