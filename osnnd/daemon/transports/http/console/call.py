@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeAlias
 from urllib.parse import parse_qsl, urlsplit
@@ -55,6 +56,7 @@ class Call:
         self.site = site
         self.request = request
         self.login = login
+        self._began = time.time()
         self.query = request.query_params
         self.overruled: dict[str, bool] = {}
         """The checks that the person has chosen to overrule, as keys of a command."""
@@ -96,13 +98,13 @@ class Call:
         return RedirectResponse(go or f"/{back.path.lstrip('/')}?{back.query}".rstrip("?"), 303)
 
     async def edited(self, reply: Reply, text: str, go: str | None = None) -> Response:
-        """The undo names the operator's model, so that a step of learning does not outdate it."""
-        if not reply["changed"]:
-            return self.done(text, go)
-        history, model = await self.ask("history"), reply["model"]
-        if history["model"] == model:
-            model = stored_model(history)
-        return self.done(text, go, link("/models/undo", model=model))
+        """Offer an undo only if a rollback would undo just this. It skips edits of learnt rows."""
+        history = await self.ask("history")
+        latest = latest_stored(history)
+        is_ours = history["model"] == reply["model"] and latest["time"] >= self._began
+        if reply["changed"] and is_ours and history["rollback_to"]:
+            return self.done(text, go, link("/models/undo", model=latest["model"]))
+        return self.done(text, go)
 
     def refused(self, refusal: Refused, template: str = "refusal.html", **values: Any) -> Response:
         values |= {
@@ -115,10 +117,10 @@ class Call:
         return self.part(template, bodies.status_of(refusal), **values)
 
 
-def stored_model(history: Reply) -> str:
-    """The id of the active model, without what it has learnt."""
-    stored = (entry["model"] for entry in history["history"] if entry["entry"] is not None)
-    return str(next(stored, history["model"]))
+def latest_stored(history: Reply) -> Reply:
+    """The entry of the active model, without what it has learnt since."""
+    stored = (entry for entry in history["history"] if entry["entry"] is not None)
+    return next(stored, {"model": history["model"], "time": 0.0})
 
 
 def required(form: Form, key: str, remedy: str) -> str:

@@ -7,7 +7,7 @@ from datetime import date
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
-from osnnd.daemon.transports.http.console.call import Call, Reply, Routes, stored_model
+from osnnd.daemon.transports.http.console.call import Call, Reply, Routes, latest_stored
 from osnnd.daemon.transports.http.console.rendering import counted
 from osnnd.daemon.transports.http.console.transfers import download, uploaded
 from osnnd.errors import Refused
@@ -23,7 +23,7 @@ async def show(call: Call) -> Response:
         "models/page.html",
         status=status,
         history=history,
-        stored=stored_model(history),
+        stored=latest_stored(history)["model"],
         entries=history["history"][offset:][:_ENTRIES_A_PAGE],
         paging=(offset, _ENTRIES_A_PAGE, len(history["history"])),
     )

@@ -78,12 +78,13 @@ document.addEventListener("click", ({ target }) => {
 // There may be thousands of classes, so only those that match are fetched.
 let naming;
 document.addEventListener("input", ({ target }) => {
-  if (!target.list) return;
+  const { list } = target;
+  if (!list) return;
   clearTimeout(naming);
   naming = setTimeout(async () => {
     const address = `/classes/names?${new URLSearchParams({ search: target.value })}`;
     const response = await fetch(address).catch(() => null);
     if (!response?.ok) return;
-    target.list.replaceChildren(...(await response.json()).map((name) => new Option("", name)));
+    list.replaceChildren(...(await response.json()).map((name) => new Option("", name)));
   }, 150);
 });
