@@ -28,12 +28,13 @@ Handler: TypeAlias = Callable[["Call"], Awaitable[ASGIApp]]
 Routes: TypeAlias = list[tuple[str, str, Handler]]
 
 _MOST_FORM_BYTES = 1 << 18
+_SPELLINGS = 8  # of one name, that differ only in their capitals
 _OVERRULED_BY = {
     "unsaved_edits": "discard_edits",
     **dict.fromkeys(("incompatible", "erased", "conflict", "mixed"), "force"),
 }
-# A page has buttons in place of what a refusal tells the user of a terminal.
-_FOR_A_TERMINAL = re.compile(r" (Still serving \w+|[A-Z][^.]*( --[a-z]|`osnnctl)[^.]*)\.")
+_ABOUT_AN_OPTION = re.compile(r" [A-Z][^.]* --[a-z][^.]*\.")
+_STILL_SERVING = re.compile(r" Still serving \w+\.$")
 
 
 class Site:
@@ -69,6 +70,10 @@ class Call:
     async def ask_for_bytes(self, command: str, /, **keys: Any) -> Reply:
         """The reply as the handler made it, so that its `data` is not copied."""
         return await self.site.bridge.command(COMMANDS[command].from_keys(keys))
+
+    async def has_class(self, name: str) -> bool:
+        found = await self.ask("classes", search=name, limit=_SPELLINGS)
+        return any(one["class"] == name for one in found["classes"])
 
     async def form(self) -> Form:
         body = await bodies.read_body(self.request, _MOST_FORM_BYTES)
@@ -107,11 +112,10 @@ class Call:
         return self.done(text, go)
 
     def refused(self, refusal: Refused, template: str = "refusal.html", **values: Any) -> Response:
-        values |= {
-            "message": _FOR_A_TERMINAL.sub("", refusal.message),
-            "remedy": _OVERRULED_BY.get(refusal.code),
-            "overruled": self.overruled,
-        }
+        message = _STILL_SERVING.sub("", refusal.message)
+        if remedy := _OVERRULED_BY.get(refusal.code):  # a button takes the option's place
+            message = _ABOUT_AN_OPTION.sub("", message)
+        values |= {"message": message, "remedy": remedy, "overruled": self.overruled}
         if "hx-request" not in self.request.headers:
             template = "refusal_page.html"
         return self.part(template, bodies.status_of(refusal), **values)

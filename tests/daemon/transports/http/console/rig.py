@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from osnnd.model import FitOptions, fit
 from osnnd.model.segment import Note
-from tests.support import CENTRES
+from tests.support import CENTRES, PATIENCE
 
 PAGES = ["Now", "Strangers", "Review", "Classes", "History", "Accuracy", "Models"]
 PNG = base64.b64decode(
@@ -20,7 +20,7 @@ PNG = base64.b64decode(
 IMAGE_ORIGIN = "http://pictures.invalid"  # the browser's requests to it are cut short
 ROWS = 12  # in each class
 CHROMIUM = os.environ.get("OSNND_CHROMIUM") or shutil.which("chromium")
-expect.set_options(timeout=6000)
+expect.set_options(timeout=PATIENCE * 1000)
 
 
 def around(centre, count, seed=0):
@@ -48,7 +48,7 @@ class Person:
     def __init__(self, context, web):
         self.web, self.ask, self.page = web, web.daemon.ask, context.new_page()
         self.accepts, self.questions, self.faults = True, [], []
-        self.page.set_default_timeout(6000)
+        self.page.set_default_timeout(PATIENCE * 1000)
         self.page.on("dialog", self._answer)
         self.page.on("pageerror", self.faults.append)
         self.page.on("console", self._read_log)

@@ -165,6 +165,11 @@ def test_classes_are_searched_and_their_rows_moved_and_removed(person):
     person.sees("would undo something else")
     assert person.ask("status")["threshold"] == 0.5
 
+    person.web.daemon.reload(gallery("ant bee dog"), discard_edits=True)
+    page.get_by_label("row 15").check()
+    person.click("Remove")
+    person.sees("Another model serves by now")
+
 
 def test_a_class_is_renamed_merged_and_erased(person):
     person.send(around(CENTRES["cat"], 1), "private", "hall")
@@ -174,6 +179,10 @@ def test_a_class_is_renamed_merged_and_erased(person):
     expect(person.page.locator(".refusal")).to_contain_text("ant")
     expect(person.page.get_by_label("New name")).to_have_value("ant")
 
+    person.fill("New name", "slip")
+    person.click("Rename")
+    person.click("Undo")
+    person.page.get_by_role("link", name="bee").click()
     person.fill("New name", "wasp & co/1")
     person.click("Rename")
     expect(person.page.get_by_role("heading", level=1)).to_have_text("wasp & co/1")
@@ -193,6 +202,9 @@ def test_the_audit_is_acted_on(person):
     person.web.daemon.reload(gallery("ant bee dog", misfiled=1))
     person.visit("/classes")
     person.page.get_by_role("link", name="Audit the rows").click()
+    person.page.get_by_role("link", name="ant", exact=True).click()
+    person.sees(f"A class of {ROWS - 1} rows")
+    person.page.go_back()
     person.click("Move to ant")
     person.sees("Nothing looks wrong")
     assert set(person.sizes().values()) == {ROWS}

@@ -31,6 +31,7 @@ async def names(call: Call) -> Response:
 
 async def show_rows(call: Call) -> Response:
     name, offset = call.query.get("name", ""), call.offset(_ROWS_A_PAGE)
+    loaded = await _last_load(call)
     try:
         reply = await call.ask("rows", **{"class": name}, offset=offset, limit=_ROWS_A_PAGE)
     except Refused as refusal:
@@ -38,7 +39,7 @@ async def show_rows(call: Call) -> Response:
             raise
         return call.page("classes/gone.html", 404)
     paging = offset, _ROWS_A_PAGE, reply["total"]
-    return call.page("classes/rows.html", reply=reply, paging=paging)
+    return call.page("classes/rows.html", reply=reply, loaded=loaded, paging=paging)
 
 
 async def show_audit(call: Call) -> Response:
@@ -47,12 +48,14 @@ async def show_audit(call: Call) -> Response:
 
 
 async def findings(call: Call) -> Response:
-    return call.part("classes/findings.html", reply=await call.ask("audit", limit=_FINDINGS))
+    loaded, reply = await _last_load(call), await call.ask("audit", limit=_FINDINGS)
+    return call.part("classes/findings.html", reply=reply, loaded=loaded)
 
 
 async def move(call: Call) -> Response:
     form = await call.form()
-    row_ids, name = _ticked(form), required(form, "to", "Type the class to move them to.")
+    row_ids = await _ticked(call, form)
+    name = required(form, "to", "Type the class to move them to.")
     reply = await call.ask("move", row_ids=row_ids, **{"class": name})
     to = f"the new class {reply['class']}" if reply["new"] else reply["class"]
     text = f"Moved {counted(reply['moved'], 'row')} to {to}."
@@ -61,7 +64,8 @@ async def move(call: Call) -> Response:
 
 async def remove(call: Call) -> Response:
     form = await call.form()
-    reply = await call.ask("remove", row_ids=_ticked(form), for_good="for_good" in form)
+    row_ids = await _ticked(call, form)
+    reply = await call.ask("remove", row_ids=row_ids, for_good="for_good" in form)
     rows = counted(reply["removed"], "row")
     if "for_good" in form:
         return call.done(f"Erased {rows}. {_what_stays(reply)}", _after(reply, form))
@@ -116,16 +120,31 @@ def _read(
             path, Selection(needs_labels=False, shape=shape, only_class=only, enrolling=True)
         )
     except Refused as refusal:
-        raise Refused(refusal.code, refusal.message.replace(f"{path.parent}/", "")) from None
+        message = refusal.message.replace(f"{path.parent}/", "")
+        more = " Such options are those of `osnnctl enroll`." if " --" in message else ""
+        raise Refused(refusal.code, message + more) from None
     bodies.require_at_most(most_bytes, 4 * found.vectors.size)
     x = memoryview(msgpack.packb(found.vectors.tolist()))
     return {"x": x, "dim": found.vectors.shape[1]}, found.notes
 
 
-def _ticked(form: Form) -> list[str]:
+async def _ticked(call: Call, form: Form) -> list[str]:
+    """A model that came since the page was made may have these ids for other rows."""
     if not (row_ids := form.getlist("row")):
         raise Refused("bad_request", "No row is ticked. Tick at least one.")
+    if form.get("loaded") != await _last_load(call):
+        raise Refused(
+            "superseded",
+            "Another model serves by now, so nothing was changed. Load the page again.",
+        )
     return row_ids
+
+
+async def _last_load(call: Call) -> str:
+    """Names the latest swap that was no edit, and so gave the rows other ids."""
+    history = (await call.ask("history"))["history"]
+    loads = (one["entry"] for one in history if one["cause"] in ("reload", "promote", "rollback"))
+    return str(next(loads, 0))
 
 
 def _after(reply: Reply, form: Form) -> str | None:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from datetime import date
+from urllib.parse import parse_qs, urlsplit
 
 from starlette.responses import Response
 from starlette.types import ASGIApp
@@ -61,8 +62,9 @@ async def undo(call: Call) -> Response:
     discards = "discard_edits" in await call.form()
     reply = await call.ask("rollback", undo=call.query.get("model", ""), discard_edits=discards)
     text = f"Undone. Model {reply['model']} is serving again.{_learning_lost(reply)}"
-    is_on_a_class = "/classes/rows" in call.request.headers.get("referer", "")
-    return call.done(text, "/classes" if is_on_a_class else None)  # it may have gone
+    back = parse_qs(urlsplit(call.request.headers.get("referer", "")).query)
+    is_gone = "name" in back and not await call.has_class(back["name"][0])
+    return call.done(text, "/classes" if is_gone else None)
 
 
 async def export(call: Call) -> ASGIApp:

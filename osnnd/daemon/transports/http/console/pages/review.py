@@ -58,10 +58,8 @@ async def answer(call: Call) -> Response:
     pile.answered.append(result)
     pile.count += 1
     text = f"Marked {name[1]} as {truth or 'unknown'}."
-    if truth:
-        found = await call.ask("classes", search=truth, limit=1)
-        if [one["class"] for one in found["classes"]] != [truth]:
-            text += " No class has that name, so it counts as a stranger."
+    if isinstance(truth, str) and not await call.has_class(truth):
+        text += " No class has that name, so it counts as a stranger."
     return call.done(text, "/review")
 
 

@@ -6,6 +6,17 @@ const LISTS = ["results", "visits", "sources"];
 const waiting = {};
 let stream;
 
+// The browser caches no picture, so those that are shown already are kept and not fetched again.
+function withPicturesOf(part, html) {
+  const { content } = Object.assign(document.createElement("template"), { innerHTML: html });
+  const shown = [...part.querySelectorAll("img")];
+  for (const picture of content.querySelectorAll("img")) {
+    const place = shown.findIndex((old) => old.isEqualNode(picture));
+    if (place >= 0) picture.replaceWith(...shown.splice(place, 1));
+  }
+  return content;
+}
+
 // A part stays as it is while it is paused or in use.
 function showWaitingParts() {
   const isPaused = document.getElementById("pause")?.checked;
@@ -14,7 +25,7 @@ function showWaitingParts() {
     const isList = LISTS.includes(id);
     if (!part || (isList && isPaused) || part.querySelector("[aria-busy]")) continue;
     const focused = [...part.querySelectorAll("a, button")].indexOf(document.activeElement);
-    part.innerHTML = html;
+    part.replaceChildren(withPicturesOf(part, html));
     htmx.process(part);
     part.querySelectorAll("a, button")[focused]?.focus({ preventScroll: true });
     delete waiting[id];
