@@ -30,7 +30,7 @@ learn = {from_truth = true, interval_seconds = 20}
 _LAST_KNOWN, _TRAINING, _MISFILED = 6, 700, 3
 _HEAD_START, _SECONDS_APART = 400, 0.25
 _FRAMES, _NOISE = 3, 0.5
-_ZOOM = 12
+_MARGIN, _ZOOM = 2, 8
 _WELCOME = """The digits are streaming. The model knows 0 to {last}, so the others are strangers.
 Open this link within five minutes:
 
@@ -93,7 +93,8 @@ def _write_files(folder: Path, images: NDArray[Any], digits: NDArray[Any]) -> No
 
 def _meta(image: NDArray[Any]) -> dict[str, bytes]:
     """The digit as a grey PNG. The plain install has no library for pictures."""
-    grey = (245 - 14 * image.reshape(8, 8)).astype(np.uint8).repeat(_ZOOM, 0).repeat(_ZOOM, 1)
+    ink = np.pad(image.reshape(8, 8), _MARGIN).repeat(_ZOOM, 0).repeat(_ZOOM, 1)
+    grey = (240 - 14 * ink).astype(np.uint8)
     chunks = [
         b"IHDR" + struct.pack(">IIBBBBB", *grey.shape, 8, 0, 0, 0, 0),
         b"IDAT" + zlib.compress(np.pad(grey, ((0, 0), (1, 0))).tobytes()),

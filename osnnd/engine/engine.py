@@ -392,7 +392,7 @@ class Engine:
 
     def groups(self, now: float, request: Groups | None = None) -> dict[str, Any]:
         self._buffer.expire(now)
-        return {**self._buffer.report(now), "groups": self._buffer.listing(request or Groups())}
+        return {**self._buffer.report(now), "groups": self._buffer.listing(request)}
 
     def stored_pictures(self) -> set[str]:
         """The keys of those that kept vectors refer to."""

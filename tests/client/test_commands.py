@@ -10,6 +10,7 @@ from osnnd.wire.commands import COMMANDS
 METHODS = {name: name for name in COMMANDS} | {"send": "reserve_ids"}
 ARGUMENTS = {
     "explain": [1],
+    "retract": [1],
     "feedback": [[("cam", 1, False)]],
     "enroll": ["ant", [[1, 2]]],
     "rename": ["ant", "bee"],

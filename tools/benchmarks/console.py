@@ -88,8 +88,11 @@ def measure(daemon, seconds):
 def time_pages(daemon, page, rounds):
     plain = build_opener(ProxyHandler({}), HTTPCookieProcessor())
     plain.open(daemon.ask("console")["url"]).close()
-    for name in PAGES:
-        url, times = f"{daemon.ready['http']}/{name.lower().removeprefix('now')}", []
+    for path in (
+        *(name.lower().removeprefix("now") for name in PAGES),
+        "classes/rows?name=class+7",
+    ):
+        url, times = f"{daemon.ready['http']}/{path}", []
         for _ in range(rounds):
             began = time.perf_counter()
             plain.open(url).read()
@@ -98,7 +101,7 @@ def time_pages(daemon, page, rounds):
             times.append((served - began, time.perf_counter() - served))
         (html, whole), slowest = np.median(times, axis=0), np.max(times, axis=0)
         print(
-            f"{name}: HTML in {html:.2f} s (at most {slowest[0]:.2f}); loaded in Chromium in "
+            f"/{path}: HTML in {html:.2f} s (at most {slowest[0]:.2f}); loaded in Chromium in "
             f"{whole:.2f} s (at most {slowest[1]:.2f})"
         )
 

@@ -154,8 +154,8 @@ class VectorBuffer:
             )
         self.groups.restore(with_changes(saved[0], saved[1:]), now)
 
-    def listing(self, request: GroupsRequest) -> list[dict[str, Any]]:
-        return listing(self.groups, request)
+    def listing(self, request: GroupsRequest | None = None) -> list[dict[str, Any]]:
+        return listing(self.groups, request or GroupsRequest())
 
     def report(self, now: float) -> dict[str, Any]:
         return {

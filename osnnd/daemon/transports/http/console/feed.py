@@ -6,11 +6,11 @@ from itertools import accumulate
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from osnnd.wire.events import Dropped, Event, Heartbeat, Results, TrackJudged
+from osnnd.wire.events import BadInput, Dropped, Event, Heartbeat, Results, TrackJudged
 from osnnd.wire.fields import Id
 
 MOST_SOURCES, MOST_EACH = 32, 16
-_KEEP_SECONDS = 3_600.0
+_KEEP_SECONDS, _TROUBLE_SECONDS = 3_600.0, 60.0
 
 
 class Seen(NamedTuple):
@@ -40,6 +40,7 @@ class Feed:
     def __init__(self) -> None:
         self._sources: dict[str, _Source] = {}  # the latest last
         self._dropped_at = self._rate = 0.0
+        self._refused: tuple[float, BadInput] | None = None
         self._count, self._counted_since = 0, time.time()
 
     def take(self, events: list[Event]) -> None:
@@ -51,6 +52,8 @@ class Feed:
                 self._take_visit(event, now)
             elif type(event) is Dropped:
                 self._dropped_at = now
+            elif type(event) is BadInput:
+                self._refused = now, event
             elif type(event) is Heartbeat:
                 self._each_second(now)
 
@@ -59,20 +62,22 @@ class Feed:
 
     def latest(self, only: str | None) -> dict[str, Any]:
         shown = [source for name, source in self._sources.items() if only in (None, name)]
+        lately = time.time() - _TROUBLE_SECONDS
         return {
             "results": _fair_share([list(source.results) for source in shown]),
             "visits": _fair_share([list(source.visits.values()) for source in shown]),
             "heard": {name: source.heard for name, source in self._sources.items()},
             "rate": self._rate,
-            "dropped_at": self._dropped_at,
+            "is_dropping": self._dropped_at > lately,
+            "refused": self._refused[1] if self._refused and self._refused[0] > lately else None,
         }
 
     def _take_results(self, results: Results, now: float) -> None:
         self._count += len(results.ids)
-        runs = results.runs
-        ends = accumulate(map(itemgetter(1), runs))
-        last_runs = dict(zip(map(itemgetter(0), runs), zip(runs, ends, strict=True), strict=True))
-        for (name, size), end in list(last_runs.values())[-MOST_SOURCES:]:
+        runs = list(zip(results.runs, accumulate(map(itemgetter(1), results.runs)), strict=True))
+        if len(runs) > MOST_SOURCES:  # of many, take only each source's last
+            runs = list({run[0][0]: run for run in runs}.values())[-MOST_SOURCES:]
+        for (name, size), end in runs:
             kept = self._heard_from(name, now).results
             for row in range(end - min(size, MOST_EACH), end):
                 answer = results.labels[row], results.nearest[row]

@@ -48,6 +48,8 @@ def test_now_shows_results_visits_and_alarms_as_they_come(person):
     expect(page.locator("#results img").first).to_have_js_property("naturalWidth", 1)
     person.sees("Known classes are being missed")
     person.sees("look for misfiled rows")
+    person.web.daemon.sender().send("attic", x=[1, 2, 3])
+    person.sees("Input from attic was refused")
     page.get_by_role("link", name="porch").click()
     person.sees("What porch is sending")
     expect(page.locator("#results li")).to_have_count(1)

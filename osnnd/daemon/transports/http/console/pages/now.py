@@ -17,7 +17,6 @@ from osnnd.errors import Refused
 _PARTS = ("health", "alarms", "results", "visits", "sources")
 _UPDATE_SECONDS = 1.0
 _MOST_LIVE_PAGES = 32
-_OVERLOAD_SHOWN_SECONDS = 60.0
 _HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-accel-buffering", b"no")]
 
 
@@ -59,17 +58,19 @@ async def _values(call: Call) -> dict[str, Any]:
     source = call.query.get("source")
     latest = call.site.bridge.on_loop(partial(call.site.feed.latest, source))
     status, feed = await asyncio.gather(call.ask("status"), latest)
-    problems = list(_problems(status, feed["dropped_at"]))
+    problems = list(_problems(status, feed))
     return {"status": status, "source": source, "problems": problems, **feed}
 
 
-def _problems(status: Reply, dropped_at: float) -> Iterator[tuple[str, str]]:
+def _problems(status: Reply, feed: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """What is wrong apart from the alarms, each with its remedy."""
     if status["needs"]:
         yield "The model cannot name anything yet", "Enrol classes from files, under Classes."
     if status["blocked"]:
         yield "A subscriber is holding up the input", "Make it read its results, or stop it."
-    if time.time() - dropped_at < _OVERLOAD_SHOWN_SECONDS:
+    if refused := feed["refused"]:
+        yield f"Input from {refused.source} was refused in the last minute", refused.message
+    if feed["is_dropping"]:
         yield (
             "Vectors are being dropped",
             "They come too fast. Send fewer, or send them in batches.",
