@@ -94,6 +94,7 @@ def time_pages(daemon, page, rounds):
     ):
         url, times = f"{daemon.ready['http']}/{path}", []
         for _ in range(rounds):
+            page.goto("about:blank")  # or the last page's pictures would still be coming
             began = time.perf_counter()
             plain.open(url).read()
             served = time.perf_counter()
@@ -112,7 +113,7 @@ def cost_of_now(daemon, page, rounds):
         for url, its in rates.items():
             page.goto(url)
             time.sleep(0.5)
-            its.append(measure(daemon, 3))
+            its.append(measure(daemon, 6))
     closed, opened = map(np.array, rates.values())
     for column, unit in enumerate(("a second", "a second of the daemon's CPU time")):
         low, usual, high = statistics.quantiles(1 - opened[:, column] / closed[:, column])

@@ -31,9 +31,10 @@ async def names(call: Call) -> Response:
 
 async def show_rows(call: Call) -> Response:
     name, offset = call.query.get("name", ""), call.offset(_ROWS_A_PAGE)
-    loaded = await _last_load(call)
     try:
-        reply = await call.ask("rows", **{"class": name}, offset=offset, limit=_ROWS_A_PAGE)
+        loaded, reply = await asyncio.gather(
+            _last_load(call), call.ask("rows", **{"class": name}, offset=offset, limit=_ROWS_A_PAGE)
+        )
     except Refused as refusal:
         if refusal.code != "not_found":
             raise

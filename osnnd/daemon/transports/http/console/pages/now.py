@@ -15,7 +15,8 @@ from osnnd.daemon.transports.json_form import to_json
 from osnnd.errors import Refused
 
 _PARTS = ("health", "alarms", "results", "visits", "sources")
-_UPDATE_SECONDS = 1.0
+_UPDATE_SECONDS, _FLOOD_UPDATE_SECONDS = 1.0, 3.0
+_FLOOD_RATE = 200  # vectors a second: too many to follow, and the daemon needs its time
 _MOST_LIVE_PAGES = 32
 _HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-accel-buffering", b"no")]
 
@@ -36,7 +37,7 @@ async def rebaseline(call: Call) -> Response:
 
 
 async def _stream(call: Call, scope: Scope, _: Receive, send: Send) -> None:
-    """Each second, an event with the parts of the page that have changed."""
+    """Each event has the parts of the page that have changed."""
     site, sent = call.site, dict[str, str]()
     site.live_pages += 1
     try:
@@ -48,7 +49,8 @@ async def _stream(call: Call, scope: Scope, _: Receive, send: Send) -> None:
                 body = b"data: %b\n\n" % to_json(dict(parts.items() - sent.items()))
                 await send({"type": "http.response.body", "body": body, "more_body": True})
                 sent = parts
-                await asyncio.sleep(_UPDATE_SECONDS)
+                is_flood = values["rate"] > _FLOOD_RATE
+                await asyncio.sleep(_FLOOD_UPDATE_SECONDS if is_flood else _UPDATE_SECONDS)
         await send({"type": "http.response.body"})
     finally:
         site.live_pages -= 1
