@@ -23,7 +23,7 @@ from osnnd.wire.commands import Enroll
 from osnnd.wire.fields import Named, NamedTrack, Sighting, as_text
 
 _TRACK_FRAMES = 4  # that an enrolment takes
-_MOST_COMPARED = 256
+_MOST_TRACKS, _MOST_COMPARED = 100, 256
 _USUAL_SHARE = 2 / 3  # of a track's frames; the others may be blurred, or show someone else
 
 
@@ -54,8 +54,7 @@ def pick(
         *(_named_by_truth(request, with_truth) if request.from_truth else ()),
     ]
     named = _by_id(wanted, groups, recent, with_truth)
-    for track in dict.fromkeys(request.tracks):
-        named += _of_track(track, groups, recent, tracks)
+    named += _by_track(request.tracks, groups, recent, tracks)
     rows += [row for row in named if row.serial not in grouped]
     kept = _without(request.exclude, rows)
     if request.serials is not None:
@@ -89,8 +88,27 @@ def _pool_rows(groups: Groups, slots: Ints) -> Iterable[_Row]:
         yield _Row(name, pool.vectors[slot], note, serial, sighting)
 
 
+def _by_track(
+    wanted: list[NamedTrack], groups: Groups, recent: RecentVectors, tracks: Tracks
+) -> list[_Row]:
+    if len(wanted) > _MOST_TRACKS:
+        raise Refused("too_large", f"Name at most {_MOST_TRACKS} tracks a request.")
+    pooled = (
+        {row.sighting: row for row in _pool_rows(groups, groups.pool.slots())} if wanted else {}
+    )
+    return [
+        row
+        for name in dict.fromkeys(wanted)
+        for row in _of_track(name, pooled, recent, tracks, groups.model)
+    ]
+
+
 def _of_track(
-    name: NamedTrack, groups: Groups, recent: RecentVectors, tracks: Tracks
+    name: NamedTrack,
+    pooled: dict[Sighting | None, _Row],
+    recent: RecentVectors,
+    tracks: Tracks,
+    model: Model,
 ) -> list[_Row]:
     """A few of its latest vectors. Once those have gone, the one that was kept for its group."""
     found = tracks.find(*name)
@@ -101,14 +119,15 @@ def _of_track(
         )
     for source, summary in found.items():
         sighting = Sighting(source, as_text(summary.id), name.track)
-        kept = [row for row in _pool_rows(groups, groups.pool.slots()) if row.sighting == sighting]
-        serial = kept[-1].serial if kept else 0
+        serial = kept.serial if (kept := pooled.get(sighting)) else 0
         rows = [
             _Row(Named(source, as_text(row_id)), x, Note(source, row_id, meta), serial, sighting)
             for row_id, x, meta in recent.of_track(summary.first_number)
         ]
-        if rows or kept:
-            return _varied(rows, groups.model) if rows else kept[-1:]
+        if rows:
+            return _varied(rows, model)
+        if kept:
+            return [kept]
     raise Refused(
         "not_found",
         f"No vector is kept for the track {name.track!r}. Check the source. The latest "
