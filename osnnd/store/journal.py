@@ -1,7 +1,7 @@
 """The journal's SQLite file: who was seen, where and when."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -31,8 +31,8 @@ _SCHEMA = (
     "CREATE INDEX pictured_by_time ON entries (time) WHERE pictured IS NOT NULL",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
-_LATEST_UNKNOWN = """(SELECT max(entry) FROM entries INDEXED BY unknown_by_id
-    WHERE label = '' AND source = ? AND id = ? AND track IS ?)"""
+_LATEST_UNKNOWN = """(SELECT entry FROM entries INDEXED BY unknown_by_id
+    WHERE label = '' AND source = ? AND id = ? AND track IS ? ORDER BY entry DESC LIMIT 1)"""
 # Each statement hands the interpreter's lock back and forth, so many rows go in one.
 _ROWS_A_STATEMENT = 2_000
 _FREED_SHARE = 0.05  # of the entries, when the file is full
@@ -53,6 +53,13 @@ class Entry(NamedTuple):
     grp: str | None
     body: bytes
     pictured: bytes | None = None  # the body with its picture, for as long as there is room
+
+
+class Batch(NamedTuple):
+    """What is written in one transaction."""
+
+    entries: list[Entry]
+    founders: list[tuple[str, Sighting]]  # of new groups; their entries were made without one
 
 
 class Query(NamedTuple):
@@ -85,16 +92,18 @@ class JournalFile:
                 f"version {FORMAT_VERSION}. Upgrade osnnd, or move that file away.",
             )
 
-    def add(self, entries: Sequence[Entry], max_bytes: int) -> int:
+    def add(self, batch: Batch, max_bytes: int) -> int:
         """Returns how many of the oldest were dropped to stay within `max_bytes`."""
         if not self.path.exists():
             self.path.touch(mode=PRIVATE)
         with self._transaction(may_create=True) as db:
             marks = f"({','.join('?' * len(Entry._fields))})"
-            for start in range(0, len(entries), _ROWS_A_STATEMENT):
-                some = entries[start : start + _ROWS_A_STATEMENT]
+            for start in range(0, len(batch.entries), _ROWS_A_STATEMENT):
+                some = batch.entries[start : start + _ROWS_A_STATEMENT]
                 insert = f"INSERT INTO entries ({_COLUMNS}) VALUES {','.join([marks] * len(some))}"
                 db.execute(insert, [*chain.from_iterable(some)])
+            join = f"UPDATE entries SET grp = ? WHERE entry = {_LATEST_UNKNOWN}"
+            db.executemany(join, ((group, *sighting) for group, sighting in batch.founders))
             return _shrink(db, max_bytes)
 
     def expire(self, before: float, max_bytes: int) -> int:
@@ -115,12 +124,6 @@ class JournalFile:
         with self._transaction() as db:
             for number, *entry in db.execute(select, values):
                 yield number, Entry(*entry)
-
-    def join(self, group: str, sightings: Iterable[Sighting]) -> None:
-        """These were seen before their group was founded."""
-        with self._transaction() as db:
-            update = f"UPDATE entries SET grp = ? WHERE entry = {_LATEST_UNKNOWN}"
-            db.executemany(update, ((group, *one) for one in sightings))
 
     def name(
         self,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, repeat, starmap
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
-from msgspec import Raw
+from msgspec import Raw, Struct, structs
 
 from osnnd.wire.fields import Id, Sighting
 
@@ -148,8 +148,7 @@ class Sent(NamedTuple):
     meta: bytes | None
 
 
-@dataclass(slots=True)
-class TrackJudged:
+class TrackJudged(Struct, gc=False):
     """The answer for a track: its first, a different one, or its last."""
 
     kind: Literal["verdict", "change", "end"]
@@ -167,7 +166,7 @@ class TrackJudged:
     group: str | None = None
 
     def body(self) -> dict[str, Any]:
-        body = {name: getattr(self, name) for name in self.__slots__}
+        body = structs.asdict(self)
         if self.kind != "change":
             del body["previous"]
         row_id, ts, meta = self.best

@@ -13,7 +13,7 @@ from osnnd.daemon.journal.writer import Writer
 from osnnd.daemon.transports.base import Output
 from osnnd.engine import Edit
 from osnnd.store.history import classes_in
-from osnnd.store.journal import Entry, JournalFile
+from osnnd.store.journal import Batch, Entry, JournalFile
 from osnnd.wire.events import AlarmChanged, Event, Forgotten, GroupFormed, Results, TrackJudged
 from osnnd.wire.fields import Sighting
 
@@ -39,7 +39,7 @@ class Journal(Output):
         keeps_vectors = self._keep in ("unknown", "all")
         if len(events) == 1 and type(events[0]) is Results and not keeps_vectors:
             return
-        now, made, founded = time.time(), list[Entry](), list[GroupFormed]()
+        now, made, founders = time.time(), list[Entry](), list[tuple[str, Sighting]]()
         for event in events:
             match event:
                 case TrackJudged():
@@ -48,14 +48,12 @@ class Journal(Output):
                     made += self._of_results(event, now)
                 case GroupFormed():
                     made.append(entries.of_group(event, now))
-                    founded.append(event)
+                    founders += _founders(event)
                 case AlarmChanged():
                     made.append(entries.of_alarm(event, now))
                 case Forgotten():
                     self._drop(event)
-        if self._add(made):
-            for formed in founded:
-                self._join(formed)
+        self._add(Batch(made, founders))
         if time.monotonic() > self._expiry_is_due:  # a heartbeat comes each second
             self._expiry_is_due = time.monotonic() + self._expiry_seconds
             self.writer.expire()
@@ -82,7 +80,7 @@ class Journal(Output):
                 file.undo(swap["previous"])
 
         following = self._change(job)
-        self._add([entries.of_swap(swap)])
+        self._add(Batch([entries.of_swap(swap)], []))
         return following
 
     def erase(self, is_erased: Callable[[str], bool]) -> Future[list[str]]:
@@ -102,14 +100,13 @@ class Journal(Output):
     def close(self) -> None:
         self.writer.close()
 
-    def _add(self, made: list[Entry]) -> bool:
-        if not made or self._keep == "nothing":
-            return False
-        if has_room := self.writer.has_room:
-            self.writer.add(made)
+    def _add(self, batch: Batch) -> None:
+        if not batch.entries or self._keep == "nothing":
+            return
+        if self.writer.has_room:
+            self.writer.add(batch)
         else:
-            self.writer.count_dropped(len(made))
-        return has_room
+            self.writer.count_dropped(len(batch.entries))
 
     def _of_results(self, results: Results, now: float) -> list[Entry]:
         """A vector that has a track is kept as that."""
@@ -135,11 +132,9 @@ class Journal(Output):
     def _drop(self, forgotten: Forgotten) -> None:
         self.writer.submit(lambda file: file.drop(forgotten.groups, forgotten.sightings))
 
-    def _join(self, formed: GroupFormed) -> None:
-        founders = [
-            Sighting.of(member["source"], member["id"], member.get("track"))
-            for member in formed.members
-            if "track" in member or self._keep != "tracks"
-        ]
-        if founders:
-            self.writer.submit(lambda file: file.join(formed.group, founders))
+
+def _founders(formed: GroupFormed) -> list[tuple[str, Sighting]]:
+    return [
+        (formed.group, Sighting.of(member["source"], member["id"], member.get("track")))
+        for member in formed.members
+    ]

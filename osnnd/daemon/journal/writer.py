@@ -10,7 +10,7 @@ from typing import TypeVar
 from osnnd.config import schema
 from osnnd.daemon.logs import log
 from osnnd.errors import Refused
-from osnnd.store.journal import Entry, JournalFile
+from osnnd.store.journal import Batch, Entry, JournalFile
 from osnnd.throttle import Throttle
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ class Writer:
         self._settings = settings
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="journal")
         self._lock = threading.Lock()
-        self._batch: list[Entry] | None = None  # which the worker has yet to take
+        self._batch: Batch | None = None  # which the worker has yet to take
         self._batch_is_due = threading.Event()
         self._queued_bytes = self._done_bytes = 0
         self._complaints = Throttle(per_second=1 / 600, burst=3)
@@ -44,13 +44,14 @@ class Writer:
     def has_room(self) -> bool:
         return self._queued_bytes - self._done_bytes < _MOST_WAITING_BYTES
 
-    def add(self, entries: list[Entry]) -> None:
-        self._queued_bytes += _size(entries)
+    def add(self, more: Batch) -> None:
+        self._queued_bytes += _size(more.entries)
         with self._lock:
             if self._batch is None:
-                self._batch, self._batch_is_due = [], threading.Event()
+                self._batch, self._batch_is_due = Batch([], []), threading.Event()
                 self._worker.submit(self._write, self._batch, self._batch_is_due)
-            self._batch += entries
+            self._batch.entries.extend(more.entries)
+            self._batch.founders.extend(more.founders)
 
     def count_dropped(self, count: int) -> None:
         self._not_queued += count
@@ -76,17 +77,17 @@ class Writer:
             self._batch = None
             self._batch_is_due.set()
 
-    def _write(self, batch: list[Entry], is_due: threading.Event) -> None:
+    def _write(self, batch: Batch, is_due: threading.Event) -> None:
         is_due.wait(_GATHERING_SECONDS)
         with self._lock:
             self._batch = None if self._batch is batch else self._batch
         try:
             self.pushed_out += self._run(lambda file: file.add(batch, self._settings.max_bytes))
-            self.written, self.error = self.written + len(batch), None
+            self.written, self.error = self.written + len(batch.entries), None
         except Refused:
-            self._not_written += len(batch)
+            self._not_written += len(batch.entries)
         finally:
-            self._done_bytes += _size(batch)
+            self._done_bytes += _size(batch.entries)
 
     def _run(self, job: Callable[[JournalFile], T]) -> T:
         try:

@@ -7,9 +7,9 @@ vector lacks all three: it lies nearer to the middle of the data than the frames
 
 import math
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from osnnd.core.types import Floats
 from osnnd.model import Model
@@ -26,8 +26,7 @@ _MOST_EARLIER_VOTES = 5  # that the models before a swap keep between them
 _MOST_SAMPLES = 6
 
 
-@dataclass(slots=True)
-class Frame:
+class Frame(Struct, gc=False):
     """A vector that may turn out to be a track's most telling one."""
 
     number: int  # of its result
