@@ -21,6 +21,9 @@ from tools.benchmarks.common import configured_daemon, machine, parser
 CLASSES, GROUPS, DIM = 10_000, 1_000, 128
 ROWS_EACH, MEMBERS, BATCH, AHEAD = 3, 10, 256, 16
 LONGEST_SECONDS = 900
+PICTURES_IN_VIEW = """Promise.all([...document.images]
+    .filter(image => !image.complete && image.getBoundingClientRect().top < innerHeight)
+    .map(image => new Promise(done => image.onload = image.onerror = done))).then(() => null)"""
 
 
 def meta(number):
@@ -99,12 +102,12 @@ def time_pages(daemon, page, rounds):
             plain.open(url).read()
             served = time.perf_counter()
             page.goto(url)
-            times.append((served - began, time.perf_counter() - served))
-        (html, whole), slowest = np.median(times, axis=0), np.max(times, axis=0)
-        print(
-            f"/{path}: HTML in {html:.2f} s (at most {slowest[0]:.2f}); loaded in Chromium in "
-            f"{whole:.2f} s (at most {slowest[1]:.2f})"
-        )
+            loaded = time.perf_counter()
+            page.evaluate(PICTURES_IN_VIEW)
+            times.append((served - began, loaded - served, time.perf_counter() - served))
+        figures = zip(np.median(times, axis=0), np.max(times, axis=0), strict=True)
+        html, page_alone, whole = (f"{usual:.2f} s (at most {most:.2f})" for usual, most in figures)
+        print(f"/{path}: HTML {html}; in Chromium {page_alone}; with pictures in view {whole}")
 
 
 def cost_of_now(daemon, page, rounds):
