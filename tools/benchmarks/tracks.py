@@ -1,4 +1,4 @@
-"""What a verdict on a track gains over the answers for its frames, and what it and the journal cost.
+"""What a verdict on a track gains over those on its frames, and what it and the journal cost.
 
 Each model has its own threshold. Accuracy is AKS/AUS, as a mean over draws.
 """
@@ -6,6 +6,7 @@ Each model has its own threshold. Accuracy is AKS/AUS, as a mean over draws.
 import time
 import warnings
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -123,9 +124,7 @@ def rates(folder, name, frames):
         for what, body, step in ("One vector a message", lone, 1), ("Batches of 512", batch, 512):
             listener = subscribed(daemon, "label/" if step == 1 else "batch/")
             bodies = {t: [body(row, t) for row in range(0, count, step)] for t in (False, True)}
-            calls = {
-                t: lambda t=t: send(daemon, sender, listener, bodies[t], count) for t in bodies
-            }  # noqa: B023
+            calls = {t: partial(send, daemon, sender, listener, bodies[t], count) for t in bodies}
             seconds = median_seconds(calls, rounds=7)
             listener.close()
             share = f"{seconds[False] / seconds[True]:.2f} of the rate without tracks"
