@@ -6,6 +6,7 @@ Never remake an old one. It stands for what users have on their disks.
 import json
 import shutil
 import signal
+import socket
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -55,7 +56,10 @@ def store_segments(model, X, queries, folder):
 
 
 def store_state(daemon, folder):
-    """An erasure, an edit, a shadow, learnt rows, results that wait for theirs, and a group."""
+    """An erasure, an edit, a shadow, learnt rows, results that wait for theirs, and a group.
+
+    Also a visit, in the journal and in the outbox.
+    """
     labels, sender = daemon.start().listener("label/"), daemon.sender()
     assert daemon.ask("erase", **{"class": "dog"})["ok"]
     assert daemon.ask("enroll", **{"class": "eel"}, x=[[-20, -20], [-21, -20]])["ok"]
@@ -64,11 +68,13 @@ def store_state(daemon, folder):
         sender.send(id=f"ant-{number}", x=[number / 10, 0], truth="ant" if number > 1 else None)
         sender.send(id=f"stranger-{number}", x=[60 + number / 10, 60], meta={"photo": number})
     sender.send(id="learnt", x=[-30, 30], truth="cat")
-    labels.take(13)
+    sender.send(ids=["frame-1", "frame-2"], x=[[10, 0]] * 2, track=7, end=True, meta="a visit")
+    labels.take(15)
+    daemon.status_when(lambda status: status["webhooks"][0]["queued"] == 2)
     assert daemon.ask("learn", action="now")["learn"]["rows"]
     for old, new in ("eel", "elk"), ("elk", "eel"):  # each reply waits for a checkpoint
         assert daemon.ask("rename", **{"from": old, "to": new})["ok"]
-    told = {name: daemon.ask(name) for name in ("history", "groups")}
+    told = {name: daemon.ask(name) for name in ("history", "groups", "journal")}
     daemon.stop(signal.SIGKILL)  # which leaves the logs of changes
     shutil.copytree(daemon.state_dir, folder / "state")
     shutil.copy(daemon.model_file, folder / "configured.osnn")
@@ -79,10 +85,11 @@ def main(folder):
     folder.mkdir()
     with (
         TemporaryDirectory(prefix="osnnd-") as home,
-        closing(
-            Daemon(Path(home), small_model("ant bee cat dog"), learn__from_truth=True)
-        ) as daemon,
+        closing(Daemon(Path(home), small_model("ant bee cat dog"))) as daemon,
+        socket.create_server(("127.0.0.1", 0)) as silent,
     ):
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        daemon.configure(learn__from_truth=True, webhook__url=url)
         told = store_models(folder) | store_state(daemon, folder)
     (folder / "expected.json").write_text(json.dumps(told) + "\n")
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from osnnd.model import load, load_bytes, to_bytes
+from osnnd.store.outbox import Outbox
 from tests.support import small_model
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
@@ -29,7 +30,9 @@ def test_a_model_keeps_its_id_and_its_answers(stored):
 @each_version
 def test_a_state_folder_keeps_all_that_it_held(stored, new_daemon):
     expected = json.loads((stored / "expected.json").read_text())
-    daemon = new_daemon(feedback__keep_seconds=1e10, groups__keep_seconds=1e10)
+    daemon = new_daemon(
+        **{f"{key}__keep_seconds": 1e10 for key in ("feedback", "groups", "journal")}
+    )
     shutil.copytree(stored / "state", daemon.state_dir)
     shutil.copy(stored / "configured.osnn", daemon.model_file)
 
@@ -43,7 +46,21 @@ def test_a_state_folder_keeps_all_that_it_held(stored, new_daemon):
     assert daemon.ask("groups")["groups"] == expected["groups"]["groups"] != []
     assert daemon.ask("rows", **{"class": "eel"})["total"] == 2
     assert daemon.ask("explain", source="cam", id="ant-0")["neighbours"][0]["row_id"] == 0
+    if "journal" in expected:
+        assert daemon.ask("journal") == expected["journal"]
+        assert daemon.ask("explain", source="cam", track=7)["label"] == "bee"
     late = [{"source": "cam", "id": "ant-0", "truth": "ant"}]
     assert daemon.ask("feedback", items=late)["matched"] == 1
     assert daemon.reload(small_model("ant dog"), discard_edits=True)["code"] == "erased"
     assert daemon.ask("rollback")["model"] == expected["history"]["rollback_to"][0]
+
+
+def test_an_outbox_keeps_its_messages(folder):
+    shutil.copy(FOLDERS[1] / "state/outbox.sqlite", folder)
+
+    bodies = [json.loads(row[-1]) for row in Outbox(folder).load()]
+
+    assert [(body["kind"], body["label"]) for body in bodies] == [
+        ("verdict", "bee"),
+        ("end", "bee"),
+    ]
