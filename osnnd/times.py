@@ -9,6 +9,8 @@ from osnnd.errors import Refused
 _LONGEST = 100
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]*)?")
 _WEEKS = re.compile(r"(?<=[0-9])w\b")
+_PART_OF_A_DAY = re.compile("morning|afternoon|evening|(?<!mid)night", re.IGNORECASE)
+_YEAR_FIRST = re.compile(r"[0-9]{4}\W([0-9]+)")
 _EARLIEST_UNIX_SECONDS = 1e8  # a smaller number is a duration that lacks its unit
 _REMEDY = "Write it as yesterday, 2h, 3d, 14:30, 2026-03-04 or '2026-03-04 14:30'."
 
@@ -36,7 +38,7 @@ def _parsed(text: str) -> tuple[datetime, bool]:
         raise ValueError(text)
     from dateparser.date import DateDataParser  # slow to import
 
-    now = datetime.now()
+    now = datetime.now()  # one for both readings
     settings = {"PREFER_DATES_FROM": "past", "RETURN_TIME_AS_PERIOD": True, "RELATIVE_BASE": now}
     orders = ("YMD",) if re.match(r"[0-9]{4}\b", text) else ("DMY", "MDY")
     parsers = (DateDataParser(["en"], settings=settings | {"DATE_ORDER": one}) for one in orders)
@@ -48,6 +50,10 @@ def _parsed(text: str) -> tuple[datetime, bool]:
     if len(moments) > 1:
         raise Refused("bad_request", f"{text!r} could have the day or the month first. {_REMEDY}")
     ((moment, period),) = moments.items()
+    # The library takes "this morning" to begin at nine, and finds some date in 2026-13-01.
+    is_vague = _PART_OF_A_DAY.search(text) and not re.search("[0-9]", text)
+    if is_vague or ((date := _YEAR_FIRST.match(text)) and int(date[1]) != moment.month):
+        raise ValueError(text)
     # "3d" is three times 24 hours ago, but "yesterday" is a whole day.
     is_a_day = period == "day" and (moment.time() == time.min or not re.search("[0-9]|ago", text))
     return moment, is_a_day

@@ -49,6 +49,8 @@ def test_a_moment_is_exact(when):
     [
         ("banana", "not a time"),
         ("7", "not a time"),
+        ("this morning", "not a time"),
+        ("2026-13-01", "not a time"),
         ("", "not a time"),
         ("03/04/2026", "month first"),
     ],

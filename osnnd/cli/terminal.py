@@ -13,6 +13,8 @@ import typer
 
 from osnnd.errors import OsnndError, Refused
 
+_LONGEST_IMAGE_TEXT = 200  # a longer one is the picture itself, and not its name
+
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 
 
@@ -71,6 +73,8 @@ def figure(value: float | None) -> str:
 def brief(value: Any) -> str:
     if isinstance(value, float) and abs(value) < 1e4:
         return f"{value:.4g}"
+    if isinstance(value, dict) and len(str(value.get("image"))) > _LONGEST_IMAGE_TEXT:
+        value = value | {"image": "..."}
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 

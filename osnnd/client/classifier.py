@@ -123,6 +123,10 @@ class Classifying(Connection, Generic[ResultT, ResultsT]):
         )
         return cast(ResultsT, self._perform(self._all(bodies)))
 
+    def end(self, track: Id) -> ResultsT:
+        """Say that a track has no more vectors. There are no results."""
+        return cast(ResultsT, self._perform(self._all([{"track": track, "end": True}])))
+
     def _one(self, body: dict[str, Any]) -> Waits[Result]:
         (result,) = yield from self._ask(body)
         if isinstance(result, Refused):

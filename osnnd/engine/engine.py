@@ -238,7 +238,7 @@ class Engine:
         is_other = served.active is not previous.active  # perhaps only in its segments
         events = self.report(now) if swapped else self.catch_up(now)
         self._served = served
-        self._tracks.follow(served.active, edit.renamed)
+        self._tracks.follow(served.active, edit)
         if served.shadow is not previous.shadow:
             self._shadow = self._new_shadow()
         elif self._shadow and served.active.base.id != previous.active.base.id:
@@ -271,8 +271,7 @@ class Engine:
         """Judge truths that came by control. Returns how many matched, or corrected, a result."""
         self._follow(now)
         before, block = self._pending.counts(now), Block(self._served)
-        for truth in truths:
-            block.add_feedback(truth)
+        block.add_feedback(truths)
         self.record(Answered(block), now)
         self._follow(now)
         after = self._pending.counts(now)

@@ -24,6 +24,7 @@ class Picked:
     notes: list[Note]
     sightings: Collection[Sighting] = ()
     left_out: Collection[Sighting] = ()  # by `exclude`
+    episodes: Collection[int] = ()  # the numbers of the named tracks' first results
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Edit:
 
     renamed: Mapping[str, str] = field(default_factory=dict)
     enrolled: Picked | None = None
+    enrolled_as: str = ""
     erased: Erasure | None = None
     learnt: Learnt | None = None  # if that has changed
     learnt_through: int = 0  # the last serial of the truths that it has taken in

@@ -175,7 +175,7 @@ class TrackJudged(Struct, gc=False):
 
 @dataclass(frozen=True)
 class Forgotten:
-    """Unknown sightings that an erasure took for its class. This is never published."""
+    """Unknown sightings that plainly show an erased class. This is never published."""
 
     groups: list[str]
     sightings: list[Sighting]

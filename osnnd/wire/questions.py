@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 from osnnd.errors import Refused
 from osnnd.wire.events import BadInput, Results
-from osnnd.wire.messages import Vectors
+from osnnd.wire.messages import Feedback, Vectors
 
 RowAnswer: TypeAlias = tuple[Results, int] | BadInput
 """A row of a block's results, or why there is none."""
@@ -26,7 +26,7 @@ class Answer(NamedTuple):
 class Question:
     """Vectors whose sender waits for the answers. `reply` is called once."""
 
-    message: Vectors
+    message: Vectors | Feedback  # which ends a track
     observe: bool
     asker: Hashable  # askers take turns
     reply: Callable[[Answer | Refused], None]
@@ -36,7 +36,9 @@ class Question:
     def outcome(self) -> Answer | Refused:
         """Once every row has its answer. A request that is meant for another model is refused."""
         rows = cast(list[RowAnswer], self.rows)
-        if all(isinstance(row, BadInput) and row.code in _FOR_ANOTHER_MODEL for row in rows):
+        if rows and all(
+            isinstance(row, BadInput) and row.code in _FOR_ANOTHER_MODEL for row in rows
+        ):
             first, *_ = errors = cast(list[BadInput], rows)
             return Refused(first.code, first.message, {"results": list(map(row_error, errors))})
         return Answer(self.model, self.message.source, rows)

@@ -18,7 +18,7 @@ from osnnd.errors import Refused
 from osnnd.store.backup import restore
 from osnnd.store.journal import Query
 from osnnd.wire.events import Alarm, AlarmRaised, Results, Sent, TrackJudged
-from tests.support import CENTRES, FAR
+from tests.support import CENTRES, FAR, balanced
 
 
 def visits(daemon, **keys):
@@ -55,6 +55,10 @@ def test_a_visit_is_told_kept_and_open_to_truth_after_a_stop(new_daemon):
 
     with Classifier(daemon.request, "=yard") as classifier:
         assert classifier.classify_batch([FAR, FAR], tracks=["open"] * 2)[0].track == "open"
+        classifier.classify(CENTRES["cat"], track="asked")
+        assert classifier.end("asked") == []
+    assert [(body["track"], body["label"]) for body in tracks.take(2)] == [("asked", "cat")] * 2
+    assert balanced(daemon.ask("status"))
     daemon.stop()
     assert [(body["kind"], body["label"]) for body in tracks.take(2)] == [
         ("verdict", None),
@@ -69,7 +73,7 @@ def test_a_visit_is_told_kept_and_open_to_truth_after_a_stop(new_daemon):
     assert daemon.status_when(lambda status: status["tracks"]["ended"])["drift"]["aks"] == 1
     rows = [*csv.DictReader(io.StringIO(daemon.ctl("journal", "--csv", "--since", "2h").stdout))]
     assert [(row["source"], row["label"]) for row in rows] == [
-        *(("door", "bee"), ("", ""), ("'=yard", "'=1+1"), ("door", "ant"))
+        *(("door", "bee"), ("", ""), ("'=yard", "cat"), ("'=yard", "'=1+1"), ("door", "ant"))
     ]
     assert "enroll =1+1" in daemon.ctl("journal").stdout
     assert (

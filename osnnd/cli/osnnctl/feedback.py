@@ -17,7 +17,7 @@ Track = Annotated[
     str | None, typer.Option("--track", metavar="TRACK", help="Name a track in place of an ID.")
 ]
 
-_UNMATCHED = "Check the id and --source; results are kept for as long as [feedback] says."
+_UNMATCHED = "Check the id or track, and --source; results are kept for as long as [feedback] says."
 
 
 def feedback(

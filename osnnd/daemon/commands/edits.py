@@ -58,7 +58,9 @@ def enroll(request: Enroll, job: Job) -> Change:
 
     done = job.unchanged()
     if not request.dry_run:
-        done = serve_edit(job, model, Cause(request.name, name), Edit(enrolled=picked))
+        done = serve_edit(
+            job, model, Cause(request.name, name), Edit(enrolled=picked, enrolled_as=name)
+        )
     return done.saying(
         **reply,
         added=len(vectors),

@@ -69,7 +69,7 @@ class Journal(Output):
             if edit.renamed:
                 file.rename(edit.renamed, model if cause == "merge" else None)
             elif picked:
-                file.name(swap["class"], model, picked.groups, picked.sightings, picked.left_out)
+                file.name(edit.enrolled_as, model, picked.groups, picked.sightings, picked.left_out)
             elif (
                 cause == "rollback"
                 and undone.get("cause") == "rename"

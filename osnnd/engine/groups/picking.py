@@ -33,6 +33,7 @@ class _Row(NamedTuple):
     note: Note
     serial: int = 0
     sighting: Sighting | None = None  # unless it is just this vector
+    episode: int = 0  # of a track that was named
 
     @property
     def seen_as(self) -> Sighting:
@@ -61,11 +62,18 @@ def pick(
         kept = _without_serials(grouped - set(request.serials), kept)
     if len({len(row.vector) for row in kept}) > 1:  # as is possible before the first enrolment
         raise Refused("bad_dimension", "Those vectors differ in length. Name ones of one length.")
-    names, vectors, notes, serials, _ = zip(*kept, strict=True)
+    names, vectors, notes, serials, _, episodes = zip(*kept, strict=True)
     seen = {row.seen_as for row in kept}
     left_out = {row.seen_as for row in rows} - seen
     return Picked(
-        np.array(vectors), list(names), list(serials), request.group, list(notes), seen, left_out
+        np.array(vectors),
+        list(names),
+        list(serials),
+        request.group,
+        list(notes),
+        seen,
+        left_out,
+        set(episodes),
     )
 
 
@@ -119,10 +127,18 @@ def _of_track(
         )
     for source, summary in found.items():
         sighting = Sighting(source, as_text(summary.id), name.track)
+        first = summary.first_number
         serial = kept.serial if (kept := pooled.get(sighting)) else 0
         rows = [
-            _Row(Named(source, as_text(row_id)), x, Note(source, row_id, meta), serial, sighting)
-            for row_id, x, meta in recent.of_track(summary.first_number)
+            _Row(
+                Named(source, as_text(row_id)),
+                x,
+                Note(source, row_id, meta),
+                serial,
+                sighting,
+                first,
+            )
+            for row_id, x, meta in recent.of_track(first)
         ]
         if rows:
             return _varied(rows, model)
@@ -221,7 +237,8 @@ def _without(excluded: list[Named | NamedTrack], rows: list[_Row]) -> list[_Row]
         for source in (row.name.source, None):
             places[Named, source, row.name.id].add(place)
             places[NamedTrack, source, row.seen_as.track].add(place)
-    keys = [(type(name), *name) for name in excluded]
+    # What is no id may be a track.
+    keys = [(type(n) if (type(n), *n) in places else NamedTrack, *n) for n in excluded]
     if strays := [key[-1] for key in keys if key not in places]:
         raise Refused(
             "not_found",

@@ -189,10 +189,10 @@ class VectorBuffer:
         """Forget the class's own vectors, and whatever may be a further sight of it."""
         self.recent.clear()
         groups = self.groups
-        before, slots = groups.members(), sightings(groups, erasure)
-        seen = [groups.pool.members[slot].sighting for slot in slots.tolist()]
+        before, (slots, plain) = groups.members(), sightings(groups, erasure)
+        seen = [groups.pool.members[slot].sighting for slot in plain.tolist()]
         groups.release(slots)
         left = groups.members()
         ended = [group_id for group_id in before if group_id not in left]
-        self.news.append(Forgotten(ended, seen))
+        self.news.append(Forgotten([its for its in ended if before[its][0] in plain], seen))
         return {"unknowns_removed": len(slots), "groups_ended": ended}

@@ -147,9 +147,10 @@ class Block:
     def for_shadow(self) -> Part:
         return self.live if self.served.shadow_mirrors and self.is_observed else self.shadow_only
 
-    def add_feedback(self, said: LateTruth | TrackTruth | TrackEnd) -> None:
-        self.live.add_feedback(said)
-        self.shadow_only.add_feedback(said)
+    def add_feedback(self, said: Sequence[LateTruth | TrackTruth | TrackEnd]) -> None:
+        for one in said:
+            self.live.add_feedback(one)
+            self.shadow_only.add_feedback(one)
 
     def searches(self) -> tuple[_Search | None, _Search | None]:
         """The model and the vectors to search for: first the active one's, then the shadow's."""

@@ -73,8 +73,7 @@ class Intake:
                 faults = message.refuse(rows, message.reason)
             else:
                 message.left = 0
-                for said in message.said:
-                    block.add_feedback(said)
+                block.add_feedback(message.said)
             for row_id, reason in faults:
                 block.errors.append(BadInput(message.source, row_id, reason.code, reason.message))
             waiting.started = True

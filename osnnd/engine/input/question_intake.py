@@ -11,6 +11,7 @@ from osnnd.engine.input.sources import Sources
 from osnnd.errors import Refused, listing
 from osnnd.wire.events import BadInput
 from osnnd.wire.fields import Id
+from osnnd.wire.messages import Feedback, Vectors
 from osnnd.wire.questions import Question
 
 _ONLY_THE_SHADOWS = Refused(
@@ -48,7 +49,7 @@ class QuestionIntake:
                     f"Give `source` as one of: {listing(sorted(self._wanted))}.",
                 )
             self._sources.hear(message, now)
-            self._counts.received += message.left
+            self._counts.received += message.left * isinstance(message, Vectors)
         if not self._queue.add(question, now):
             raise self._drop(question)
 
@@ -71,12 +72,17 @@ class QuestionIntake:
 
     def _drop(self, question: Question) -> Refused:
         self._counts.requests_dropped["overloaded"] += 1
-        self._counts.dropped += question.message.left * question.observe
+        if question.observe and isinstance(question.message, Vectors):
+            self._counts.dropped += question.message.left
         return Refused("overloaded", "The daemon is too far behind. Ask again later, or ask less.")
 
     def _take(self, question: Question, count: int, block: Block, since: float) -> None:
         message, served, first = question.message, block.served, len(question.rows)
         question.model = served.active.id
+        if isinstance(message, Feedback):
+            message.left = 0
+            block.add_feedback(message.said)
+            return
         question.rows += [None] * count
         if (model := served.model_for(message.embedder)) is served.active:
             dim = message.x.next_dim() if served.is_blank else served.active.header.dim

@@ -23,6 +23,7 @@ _LEAST_SHARE, _USUAL_SHARE, _MOST_SHARE = 0.25, 0.45, 0.5
 _CLEARLY_OVER, _CLEARLY_AHEAD = 1.1, 2  # votes
 _CLEARLY_UNDER = 3.5  # frames without a vote
 _MOST_EARLIER_VOTES = 5  # that the models before a swap keep between them
+_MOST_UNINFORMED_VOTES = 2
 _MOST_SAMPLES = 6
 
 
@@ -109,7 +110,14 @@ class Track:
         vectors = np.frombuffer(b"".join([frame.vector for frame in usable]))
         return usable[most_typical(model, vectors.reshape(len(usable), -1))]
 
-    def follow(self, classes: Container[str], renamed: Mapping[str, str], same_input: bool) -> None:
+    def adopt(self, name: str, model: Model) -> None:
+        """The operator has enrolled it, which outweighs its votes so far."""
+        frame = self.best.get(name) or self.most_telling(None, model)
+        self.votes, self.best = {name: _MOST_EARLIER_VOTES}, {name: frame}
+
+    def follow(
+        self, classes: Container[str], renamed: Mapping[str, str], same_input: bool, has_grown: bool
+    ) -> None:
         """For a model that the operator has changed, which soon outvotes the earlier ones."""
         weight = min(1.0, _MOST_EARLIER_VOTES / sum(self.votes.values()))
         earlier, best, self.votes, self.best = self.votes, self.best, {}, {}
@@ -125,6 +133,8 @@ class Track:
                 name = None
                 self.samples = self.samples or [best[label]]
             self.votes[name] = self.votes.get(name, 0) + weight * votes
+        if has_grown and None in self.votes:  # they could not have gone to a class that is new
+            self.votes[None] = min(self.votes[None], _MOST_UNINFORMED_VOTES)
         self.label, self.spans_a_swap = self.label and renamed.get(self.label, self.label), True
 
 

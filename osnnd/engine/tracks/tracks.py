@@ -1,13 +1,14 @@
 """Follow each source's tracks from their first vector to their end."""
 
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import chain, count, islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from osnnd.config.schema import Config
 from osnnd.core.types import NONE
 from osnnd.engine.input.block import Part
+from osnnd.engine.stateful import Edit
 from osnnd.engine.tracks.ended import EndedTracks, Key, Summary
 from osnnd.engine.tracks.track import FEWEST_FRAMES, Frame, Track, share_to_name
 from osnnd.model import Model
@@ -93,11 +94,18 @@ class Tracks:
             if voting_for is None or voting_for in (track.label, *track.votes):
                 self._end(key)
 
-    def follow(self, model: Model, renamed: Mapping[str, str]) -> None:
+    def follow(self, model: Model, edit: Edit) -> None:
         """A step of learning changes too little to weaken the votes before it."""
         before, self._model, self._share = self._model, model, share_to_name(model)
-        for track in self._open.values() if model.base.id != before.base.id else ():
-            track.follow(model.code_of, renamed, model.takes_input_of(before))
+        if not self._open or model.base.id == before.base.id:
+            return
+        has_grown = bool(model.code_of.keys() - before.code_of.keys() - {*edit.renamed.values()})
+        for track in self._open.values():
+            track.follow(model.code_of, edit.renamed, model.takes_input_of(before), has_grown)
+            if edit.enrolled and track.first_number in edit.enrolled.episodes:
+                track.adopt(name := edit.enrolled_as, model)
+                if name != track.label:
+                    self._tell_answer(track, name, track.best[name])
 
     def report(self) -> dict[str, Any]:
         return {"open": len(self._open), **self._counts}
@@ -112,7 +120,7 @@ class Tracks:
         now: float,
     ) -> None:
         """`met` has the tracks of this part under their ids as sent, which is faster to look up."""
-        episodes, scores = part.episodes, results.scores
+        episodes, scores = part.episodes, cast(list[float], results.scores)  # where it has a label
         for row, name, label in rows:
             if not ((track := met.get(name)) and track.is_open):
                 if name[1] is None:
@@ -122,7 +130,11 @@ class Tracks:
             track.frames += 1
             votes[label] = votes.get(label, 0) + 1
             if label is not None:
-                if not (best := track.best.get(label)) or scores[row] < best.score:  # type: ignore[operator]
+                if (
+                    not (best := track.best.get(label))
+                    or best.score is None
+                    or scores[row] < best.score
+                ):
                     self._bytes += track.keep_best(label, _frame(results, row, first))
             elif track.until_sample:
                 track.until_sample -= 1

@@ -51,10 +51,12 @@ def decode(frames: Sequence[bytes], max_bytes: int) -> Message:
         return known.rejected(reason)
 
 
-def read_vectors(fields: dict[Any, Packed], source: str, size: int, max_bytes: int) -> Vectors:
-    """The fields of a body that has `x`. Unlike `decode`, it raises `Refused`."""
+def read_fields(
+    fields: dict[Any, Packed], source: str, size: int, max_bytes: int
+) -> Vectors | Feedback:
+    """Unlike `decode`, it raises `Refused`."""
     _read_envelope(fields, known := Envelope(source, size))
-    return _vectors(fields, known, max_bytes)
+    return _vectors(fields, known, max_bytes) if "x" in fields else _feedback(fields, known)
 
 
 def _check_frames(frames: Sequence[bytes], known: Envelope) -> Refused | None:

@@ -11,13 +11,14 @@ from hypothesis import strategies as st
 from osnnd.core.rules import RULES
 from osnnd.errors import Refused
 from osnnd.model import FitOptions, edits, fit
+from osnnd.model.edits import erasure
 from osnnd.wire.codec.coalescing import decode_all
 from osnnd.wire.commands import Enroll
 from osnnd.wire.events import GroupFormed, TrackJudged
 from osnnd.wire.fields import TrackTruth
 from tests.engine.rig import Rig
 from tests.engine.world import traffic, world_model
-from tests.support import CENTRES, FAR, small_model
+from tests.support import CENTRES, FAR, shared_file, small_model
 
 PLACES = {"a": CENTRES["ant"], "b": CENTRES["bee"], "c": CENTRES["cat"], "?": FAR}
 
@@ -220,10 +221,49 @@ def test_a_track_follows_a_rename_and_a_swap():
 def test_a_stranger_who_is_enrolled_while_waiting_soon_gets_the_name():
     rig = Rig()
     visit(rig, "?" * 200, end=False)
-    rig.edit(edits.enrolled(small_model(), "dana", picked(rig, track=1).vectors))
-    visit(rig, "?" * 7, end=False)
+    rig.edit(edits.enrolled(small_model(), "dana", np.array([FAR])))
+    visit(rig, "?" * 4, end=False)
 
-    assert told(rig) == [("verdict", None, 4), ("change", "dana", 207)]
+    assert told(rig) == [("verdict", None, 4), ("change", "dana", 204)]
+
+
+def test_an_open_track_that_is_enrolled_gets_the_name_at_once():
+    rig = Rig()
+    visit(rig, "????", 1, end=False)
+    visit(rig, "????", 2, end=False)
+    taken = picked(rig, track=1)
+    rig.edit(
+        edits.enrolled(small_model(), "dana", taken.vectors), enrolled=taken, enrolled_as="dana"
+    )
+    rig.wait(11)
+
+    assert told(rig, "kind", "track", "label")[2:] == [
+        ("change", 1, "dana"),
+        ("end", 1, "dana"),
+        ("end", 2, None),
+    ]
+
+
+def test_erasing_a_resident_keeps_the_record_of_who_else_came():
+    photos, met = (np.load(shared_file(f"data/orl-{name}.npz")) for name in ("dlib", "visits-dlib"))
+    known, x, y = ["s01", "s02", "s03", "s04"], met["X"], met["y"]
+    rows = np.concatenate([np.flatnonzero(photos["y"] == name)[:4] for name in known])
+    # So strict that many of the residents' own visits are unknown.
+    model, _ = fit(photos["X"][rows], photos["y"][rows].tolist(), FitOptions(threshold=0.5))
+    for name in known:
+        rig = Rig(model)
+        rig.send(x=x.tobytes(), ids=[*range(len(x))], tracks=[row // 12 for row in range(len(x))])
+        rig.drain()
+        rig.wait(11)
+        erased = erasure.trace(name, erasure.Outline.of(model), [])
+        rig.edit(edits.without_class(model, name), erased=erased)
+
+        gone = [y[int(one.id)] for one in rig.events[-1].sightings]
+        left = [y[member.id] for member in rig.buffer.groups.pool.members.values()]
+        assert name in gone
+        assert name not in left
+        assert len(gone) - gone.count(name) <= 0.05 * len(left)
+        assert len(left) + len(gone) == told(rig, "kind", "label").count(("end", None))
 
 
 def test_a_track_goes_on_from_a_blank_model_and_to_one_of_another_dimension():

@@ -28,7 +28,7 @@ class MqttOutput(Notifier):
         self._publisher = Publisher(Broker(settings, state_dir), self._prefix, self._messages_for)
         self._worker = Worker("mqtt")
         self._selection = Selection(host, settings.topics, settings.per_minute)
-        self._feed = Feed(self._selection, self._worker, self._take)
+        self._feed = Feed(self._selection, self._worker, self._publisher.backlog, self._take)
         self._devices: set[str] = set()
         self._most_devices = home_assistant.MOST_DEVICES if settings.home_assistant else 0
         self._worker.start(self._publisher.run())

@@ -44,17 +44,20 @@ class Backlog:
     def give_up(self, one: Notification) -> None:
         self.dropped += self._remove(one)
 
-    def erase(self, is_erased: Callable[[str], bool]) -> bool:
-        """Returns whether anything changed."""
-        is_erased, changed = cache(is_erased), False
+    def erase(self, is_erased: Callable[[str], bool]) -> None:
+        is_erased = cache(is_erased)
+        self._change(lambda one: one.without(is_erased))
+
+    def forget_strangers(self) -> None:
+        self._change(Notification.without_strangers_echoes)
+
+    def _change(self, cleaned: Callable[[Notification], Notification | None]) -> None:
         for one in list(self):
-            if (clean := one.without(is_erased)) is None:
+            if (clean := cleaned(one)) is None:
                 self._remove(one)
             else:
                 self._waiting[one.id] = clean
                 self._bytes += len(clean.data) - len(one.data)
-            changed |= clean is not one
-        return changed
 
     def _remove(self, one: Notification) -> bool:
         """It may have been pushed out or erased while it was being sent."""

@@ -4,11 +4,11 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from osnnd.daemon.transports.notifying.backlog import MOST_BYTES
+from osnnd.daemon.transports.notifying.backlog import MOST_BYTES, Backlog
 from osnnd.daemon.transports.notifying.selection import Selection
 from osnnd.daemon.transports.notifying.worker import Worker
 from osnnd.wire.codec.outbound import Frames
-from osnnd.wire.events import Event
+from osnnd.wire.events import Event, Forgotten
 
 _MOST_EVENT_BYTES = 4 << 20
 
@@ -17,10 +17,14 @@ class Feed:
     """The loop adds and the worker takes, so each has a count of its own."""
 
     def __init__(
-        self, selection: Selection, worker: Worker, take: Callable[[list[Frames]], None]
+        self,
+        selection: Selection,
+        worker: Worker,
+        backlog: Backlog,
+        take: Callable[[list[Frames]], None],
     ) -> None:
         self.selection = selection
-        self._worker, self._take = worker, take
+        self._worker, self._backlog, self._take = worker, backlog, take
         self._untaken = deque[Frames]()
         self._added_bytes = self._taken_bytes = self._refused = 0
 
@@ -30,6 +34,8 @@ class Feed:
 
     def send(self, events: list[Event]) -> None:
         self._add(self.selection.pick(events, time.monotonic()))
+        if Forgotten in map(type, events):
+            self._worker.call_soon_threadsafe(self._backlog.forget_strangers)
 
     def send_summaries(self, at_once: bool = False) -> None:
         self._add(self.selection.summaries(time.monotonic(), at_once))

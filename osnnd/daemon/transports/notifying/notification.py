@@ -40,6 +40,13 @@ class Notification(NamedTuple):
         blanked = _blanked(body, "", is_erased)
         return self if blanked == body else self._replace(data=to_json(blanked))
 
+    def without_strangers_echoes(self) -> Self:
+        """At an erasure, any unknown's picture may show who was erased."""
+        body = self.body()
+        if self.topic != "group" and None not in body.get("labels", [body.get("label", "")]):
+            return self
+        return self._replace(data=to_json(_without_echoes(body)))
+
 
 def _without_echoes(value: Any) -> Any:
     if isinstance(value, dict):

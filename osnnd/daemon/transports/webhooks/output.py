@@ -70,9 +70,9 @@ class Webhooks(Notifier):
         self._saver.catch_up()
 
     async def _erase(self, is_erased: Callable[[str], bool]) -> list[str]:
-        self._saver.catch_up()  # or what was just delivered would stay on the disk
-        changed = [webhook.backlog.erase(is_erased) for webhook in self._webhooks]
-        return self._saver.save_all() if any(changed) or self._saver.error else []
+        for webhook in self._webhooks:
+            webhook.backlog.erase(is_erased)
+        return self._saver.save_all()
 
     async def _test(self, tests: list[Notification], seconds: float) -> dict[str, Any]:
         async def tested(webhook: Webhook, test: Notification) -> dict[str, Any]:

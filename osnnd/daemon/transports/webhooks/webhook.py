@@ -42,8 +42,8 @@ class Webhook:
             only_unknown=settings.only == "unknown",
             kinds=settings.kinds or (_KINDS_FOR_PEOPLE if for_people else None),
         )
-        self.feed = Feed(selection, worker, self._take)
         self.backlog = saver.backlog_for(key, settings.keep_seconds)
+        self.feed = Feed(selection, worker, self.backlog, self._take)
         health = Health(name, notify.origin(settings.url))
         self.delivery = Delivery(Poster(settings), self.backlog, health)
 

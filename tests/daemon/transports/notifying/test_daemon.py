@@ -42,7 +42,7 @@ def test_messages_outlive_a_kill_but_not_an_erasure_and_no_secret_shows(
 
     sender = daemon.sender()
     for number, x in enumerate([CENTRES["ant"], FAR, CENTRES["bee"]]):
-        sender.send(id=number, x=x)
+        sender.send(id=number, x=x, meta=f"photo {number}")
     daemon.status_when(lambda s: s["webhooks"][0]["queued"] == s["mqtt"]["delivered"] == 3)
     (refused,) = door.take(1)
     assert (refused.path, b'"bee"' in outbox.read_bytes()) == ("/hook/hunter2?key=hunter2", True)
@@ -51,6 +51,11 @@ def test_messages_outlive_a_kill_but_not_an_erasure_and_no_secret_shows(
     assert daemon.ask("rename", **{"from": "bee", "to": "wasp"})["ok"]
     assert daemon.ask("erase", **{"class": "wasp"})["not_deleted"] == []
     assert b'"bee"' not in outbox.read_bytes() + b"".join(broker.retained().values())
+    assert [b"photo %d" % number in outbox.read_bytes() for number in range(3)] == [
+        True,
+        False,
+        False,
+    ]
 
     tested = daemon.ctl("notify", "--test", "--timeout", 2, expect=1)
     assert [" ".join(line.split()[2:]) for line in tested.stdout.splitlines()] == [

@@ -250,6 +250,19 @@ def test_history_is_searched_paged_and_downloaded(person):
     assert not rows[0]["id"].startswith("=")
 
 
+def test_a_single_visit_is_named_in_the_history(person, site):
+    x, sender = around([-300, 500], 5), site.daemon.sender()
+    sender.send("gate", x=x, ids=[*range(5)], track=1, end=True)
+    site.daemon.status_when(lambda _: site.daemon.ask("journal", source="gate")["entries"])
+    person.visit("/history?source=gate")
+    person.page.get_by_text("Name this visit").click()
+    person.fill("Name", "courier")
+    person.click("Enrol")
+
+    person.sees("Added 4 rows to courier.")
+    assert site.daemon.ask("journal", source="gate")["entries"][0]["label"] == "courier"
+
+
 def test_a_threshold_is_tried_before_it_is_applied(person):
     person.send([[3.5, 0.0]] * 4, "t", truths=["ant"] * 4)
     person.visit("/accuracy")

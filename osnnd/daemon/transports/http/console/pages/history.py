@@ -1,15 +1,18 @@
-"""History: the journal, searched and downloaded."""
+"""History: the journal, searched and downloaded, and single visits to be named."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
 from osnnd.daemon.transports.http import bodies
-from osnnd.daemon.transports.http.console.call import Call, Routes
+from osnnd.daemon.transports.http.console.call import Call, Routes, required
+from osnnd.daemon.transports.http.console.rendering import counted
 from osnnd.daemon.transports.http.console.transfers import download
 from osnnd.errors import Refused
+from osnnd.wire.fields import as_text
 from osnnd.wire.journal_text import as_csv_text
 
 _ENTRIES_A_PAGE, _ENTRIES_A_PIECE = 50, 500
@@ -37,6 +40,18 @@ async def as_csv(call: Call) -> ASGIApp:
     return await download("osnnd-journal.csv", "text/csv; charset=utf-8", pieces())
 
 
+async def enroll(call: Call) -> Response:
+    form = await call.form()
+    name = required(form, "class", "Type a name first.")
+    visit, best = {key: form.get(key, "") for key in ("source", "track")}, form.get("id")
+    with suppress(Refused):  # its vector may be kept for longer than its result
+        best = as_text((await call.ask("explain", **visit))["id"])
+    if best != form.get("id"):
+        raise Refused("superseded", "A later visit has this track's id. Name that one instead.")
+    reply = await call.ask("enroll", **{"class": name}, members=[visit], force="force" in form)
+    return await call.edited(reply, f"Added {counted(reply['added'], 'row')} to {reply['class']}.")
+
+
 def _filters(call: Call) -> dict[str, Any]:
     typed = {
         key: call.query.get(key, "").strip()
@@ -46,4 +61,8 @@ def _filters(call: Call) -> dict[str, Any]:
     return filters | ({"unknown": True} if "unknown" in call.query else {})
 
 
-ROUTES: Routes = [("GET", "/history", show), ("GET", "/history/download", as_csv)]
+ROUTES: Routes = [
+    ("GET", "/history", show),
+    ("GET", "/history/download", as_csv),
+    ("POST", "/history/enroll", enroll),
+]

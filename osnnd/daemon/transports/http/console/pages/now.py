@@ -67,7 +67,10 @@ async def _values(call: Call) -> dict[str, Any]:
 def _problems(status: Reply, feed: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """What is wrong apart from the alarms, each with its remedy."""
     if status["needs"]:
-        yield "The model cannot name anything yet", "Enrol classes from files, under Classes."
+        yield (
+            "The model cannot name anything yet",
+            "Name a visit under History, or enrol from a file under Classes.",
+        )
     if status["blocked"]:
         yield "A subscriber is holding up the input", "Make it read its results, or stop it."
     if refused := feed["refused"]:
