@@ -127,6 +127,7 @@ def test_an_unanswered_request_carried_a_deadline(folder):
             "cmd",
             "deadline",
             "discard_edits",
+            "undo",
         }
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -36,7 +37,7 @@ def test_readiness_status_watchdog_and_stop_are_told(new_daemon, manager):
     while "STATUS=" not in told or told.count("WATCHDOG=1") < 2:
         told += manager.recv(999).decode()
     assert f"STATUS=Model {small_model().id}" in told
-    daemon.process.terminate()
+    daemon.process.send_signal(signal.SIGTERM)
     while manager.recv(999) != b"STOPPING=1":
         pass
     assert daemon.wait() == 0
@@ -48,7 +49,7 @@ def test_a_stop_that_still_delivers_results_asks_for_more_time(new_daemon, manag
     daemon.sender().send(ids=list(range(100)), x=bytes(800), ts="t" * 50_000)
     daemon.status_when(lambda status: status["blocked"])
 
-    daemon.process.terminate()
+    daemon.process.send_signal(signal.SIGTERM)
 
     while not manager.recv(999).startswith(b"EXTEND_TIMEOUT_USEC=60000000"):
         pass
