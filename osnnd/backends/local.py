@@ -1,13 +1,11 @@
 """Search in the daemon's own process."""
 
-import subprocess
-import sys
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from osnnd.core.compiling import KERNEL, Compilation
 from osnnd.core.gallery import Gallery
 from osnnd.core.search import kernel
 from osnnd.core.search.neighbours import Neighbours
@@ -17,7 +15,6 @@ from osnnd.model import Model
 
 _MOST_CHOSEN_THREADS = 8
 _SMALL_WORK = 1e5  # for each query; below this, BLAS is too fast for a compile to be worth it
-_COMPILE_SECONDS = 120
 
 
 class LocalBackend:
@@ -32,10 +29,10 @@ class LocalBackend:
     def prepare(self, model: Model) -> None:
         compiled = should_use_kernel(model.gallery)
         if compiled and self._serving and not kernel.is_ready():
-            _compile_into_the_cache(f"from {kernel.__name__} import warm_up; warm_up()")
+            Compilation(KERNEL).wait()
         if self._serving and not model.rule.is_compiled():
             rules = "osnnd.core.rules"
-            _compile_into_the_cache(f"import {rules}; {rules}.warm_up({model.rule.name!r})")
+            Compilation(f"import {rules}; {rules}.warm_up({model.rule.name!r})").wait()
         model.gallery.settle(compiled, model.rule.nearest_rows)
         model.answer(model.search(np.ones((1, model.header.dim))))
         _ = model.id, model.code_of, model.ids_of(np.zeros(0, int))
@@ -61,10 +58,3 @@ class LocalBackend:
 
 def should_use_kernel(gallery: Gallery) -> bool:
     return gallery.work_a_query > _SMALL_WORK or kernel.is_ready()
-
-
-def _compile_into_the_cache(program: str) -> None:
-    """Should this fail, the code is compiled here after all, and the stream is slow meanwhile."""
-    command = [sys.executable, "-P", "-c", program]
-    with suppress(OSError, subprocess.TimeoutExpired):
-        subprocess.run(command, stderr=subprocess.DEVNULL, timeout=_COMPILE_SECONDS)

@@ -1,7 +1,6 @@
 """The stored samples of a classifier, searchable in bounded memory."""
 
 import math
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -11,19 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.core.gallery_part import GalleryPart
-from osnnd.core.joined import Gaps, joined
+from osnnd.core.joined import Gaps, Rows, joined
+from osnnd.core.search.choice import kernel_pays
 from osnnd.core.search.merge import MergedIndex
 from osnnd.core.search.neighbours import Exclusion, Index, Neighbours
 from osnnd.core.threads import in_threads
 from osnnd.core.transforms import Normalising
 from osnnd.core.types import NONE, Floats, Ints, Metric, Progress
 
-# Work is counted in multiplications, of which the BLAS search does about 2e10 a second.
+# Work is counted in multiplications.
 _ROW_WORK = 32  # for each row, beside its features
 _FEWEST_QUERIES = 16  # fewer cost as much, since the gallery must be read all the same
-_WORTH_A_SKETCH = 2e7
-_WORTH_LOADING = 2e9
-_WORTH_COMPILING = 3e10
 _WORTH_THREADS = 1e8
 _LEAST_BLOCK = 32
 _PLANNED_ROWS, _PLANNED_WIDTH, _PLAN_PASSES = 4_096, 512, 20  # roughly what choosing a sketch takes
@@ -36,7 +33,7 @@ class Gallery:
     enough work has been asked for, the compiled kernel takes over, with the same answers.
     """
 
-    def __init__(self, rows: Floats, codes: Ints, metric: Metric) -> None:
+    def __init__(self, rows: Rows, codes: Ints, metric: Metric) -> None:
         self._take([GalleryPart(rows, metric)], codes, codes)
 
     @classmethod
@@ -70,14 +67,22 @@ class Gallery:
     def class_sizes(self) -> Ints:
         return np.bincount(self.codes)
 
+    def under_classes(self, codes: Ints) -> Self:
+        """The rows whose new code is not `NONE`, searched as these are, and with the same index."""
+        classes = np.full(len(self._classes), NONE, np.int32)
+        classes[self._classes != NONE] = codes
+        other = self.of_parts(self.parts, classes, codes[codes != NONE])
+        other._compiled = bool(self._compiled)
+        return other
+
     def reuse_plan_of(self, other: "Gallery") -> None:
         self.parts[0].reuse_plan_of(other.parts[0])
 
     def expect(self, queries: int, nearest: int = 0) -> Index:
         """Get ready for so many more queries, each for so many nearest rows."""
         if self._compiled is None:
-            self._work += max(queries, _FEWEST_QUERIES) * self.work_a_query
-            if self._kernel_pays():
+            self._work += (job := max(queries, _FEWEST_QUERIES) * self.work_a_query)
+            if kernel_pays(self.work_a_query, job, self._work):
                 self._compiled = True
         kind = bool(self._compiled), bool(self._compiled and nearest)
         if kind not in self._indexes:
@@ -142,16 +147,6 @@ class Gallery:
         if len(indexes) == 1 and not self._gaps:
             return indexes[0]
         return MergedIndex(indexes, sizes, self._gaps, self.points, self.codes, self.metric)
-
-    def _kernel_pays(self) -> bool:
-        loaded = "osnnd.core.search.kernel" in sys.modules
-        if self._work < (_WORTH_A_SKETCH if loaded else _WORTH_LOADING):
-            return False
-        try:
-            from osnnd.core.search.kernel import is_ready
-        except ImportError:
-            return True  # so that `expect` settles on what there is
-        return self._work >= _WORTH_COMPILING or is_ready()
 
 
 def _index(part: GalleryPart, classes: Ints, compiled: bool, for_nearest: bool) -> Index:

@@ -3,14 +3,13 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from osnnd.core.rows import chunks, require_directions, require_finite
+from osnnd.core.joined import Rows
+from osnnd.core.rows import require_finite
 from osnnd.core.search.blas_index import BlasIndex
 from osnnd.core.search.neighbours import Index
+from osnnd.core.search.points import UnitRows
 from osnnd.core.search.single_class import SingleClassIndex, stand_in_classes
-from osnnd.core.transforms import Normalising
-from osnnd.core.types import Floats, Ints, Metric
+from osnnd.core.types import Ints, Metric
 
 if TYPE_CHECKING:
     from osnnd.core.search.kernel import KernelIndex
@@ -19,11 +18,13 @@ if TYPE_CHECKING:
 class GalleryPart:
     """It keeps `rows` without copying, so do not change them. Their classes are the gallery's."""
 
-    def __init__(self, rows: Floats, metric: Metric) -> None:
+    def __init__(self, rows: Rows, metric: Metric) -> None:
         require_finite(rows)
         self.rows = rows
         self.metric = metric
-        self.points = self._stored_points()  # what distances are measured to
+        self.points = (
+            UnitRows(rows) if metric == "cosine" else rows
+        )  # what distances are measured to
         # By whether the sketch may be projected, which is of little use for the k nearest rows.
         self._kernels: dict[bool, KernelIndex] = {}
         self._plans: dict[bool, Any] = {}
@@ -63,12 +64,3 @@ class GalleryPart:
                 self._kernels.setdefault(kind, kernel)
                 self._plans.setdefault(kind, kernel.plan)
         return self._kernels[may_project].relabelled(codes)
-
-    def _stored_points(self) -> Floats:
-        if self.metric != "cosine":
-            return self.rows
-        points = np.empty(self.rows.shape)
-        for part in chunks(self.rows):
-            points[part] = Normalising("cosine").apply(self.rows[part])
-        require_directions(points)
-        return points

@@ -25,13 +25,18 @@ def compiled_for_threads(function: F) -> F:
     return _compile(function, nogil=True)
 
 
-def inner(function: F) -> F:
+def inner(function: F, **options: Any) -> F:
     """For helpers that make no array, and that only compiled functions call.
 
     numba then counts no references in them, which would cost more than their work.
     """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(F, numba.njit(function, error_model="numpy", forceinline=True, **options))
+
+
+def inner_in_any_order(function: F) -> F:
+    """For helpers whose sums may be regrouped, so that they run in vectors. Not for distances."""
+    return inner(function, fastmath={"reassoc", "nsz", "contract"})
 
 
 def is_disabled() -> bool:

@@ -1,5 +1,6 @@
 """Several arrays that read as one, so that an edit need not copy the rows that it keeps."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -27,14 +28,11 @@ class Gaps:
         return places - np.searchsorted(self.places, places) if len(self) else places
 
 
-class Joined:
-    """The rows of the arrays in turn, without the gaps. Indexing copies the rows that it names."""
+class LazyRows(ABC):
+    """Rows that are not one array. Indexing makes an array of those that it names."""
 
-    def __init__(self, arrays: Sequence["Rows"], gaps: Gaps) -> None:
-        self._arrays, self._gaps = arrays, gaps
-        self._starts = np.cumsum([0, *map(len, arrays)])
-        self.dtype: np.dtype[Any] = np.result_type(*(array.dtype for array in arrays))
-        self.shape: tuple[int, ...] = (int(self._starts[-1]) - len(gaps), *arrays[0].shape[1:])
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -42,8 +40,24 @@ class Joined:
     def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[Any]:
         return np.asarray(self[:], dtype)
 
+    @abstractmethod
     def __getitem__(self, chosen: slice | NDArray[Any]) -> NDArray[Any]:
         """By a slice, a mask, or row numbers from 0."""
+
+
+Rows: TypeAlias = NDArray[Any] | LazyRows
+
+
+class Joined(LazyRows):
+    """The rows of the arrays in turn, without the gaps."""
+
+    def __init__(self, arrays: Sequence[Rows], gaps: Gaps) -> None:
+        self._arrays, self._gaps = arrays, gaps
+        self._starts = np.cumsum([0, *map(len, arrays)])
+        self.dtype = np.result_type(*(array.dtype for array in arrays))
+        self.shape = (int(self._starts[-1]) - len(gaps), *arrays[0].shape[1:])
+
+    def __getitem__(self, chosen: slice | NDArray[Any]) -> NDArray[Any]:
         if isinstance(chosen, slice):
             chosen = np.arange(*chosen.indices(len(self)))
         places = self._gaps.places_of(np.flatnonzero(chosen) if chosen.dtype == bool else chosen)
@@ -53,9 +67,6 @@ class Joined:
             its = np.flatnonzero(owners == owner)
             taken[its] = self._arrays[owner][places[its] - self._starts[owner]]
         return taken
-
-
-Rows: TypeAlias = NDArray[Any] | Joined
 
 
 def joined(arrays: Sequence[Rows], gaps: Gaps) -> Rows:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.core.joined import Rows
-from osnnd.core.types import Floats
+from osnnd.core.types import Floats, Ints
 
 _CHUNK_CELLS = 1 << 18
 _LARGE_BYTES = 100e6
@@ -40,10 +40,11 @@ def in_both_types(rows: Floats) -> tuple[NDArray[Any], NDArray[Any]]:
     return singles, doubles
 
 
-def require_finite(rows: NDArray[Any]) -> None:
+def require_finite(rows: Rows) -> None:
+    kind = np.float64 if rows.dtype.itemsize > 8 else rows.dtype
     for part in chunks(rows):
         with np.errstate(over="ignore"):
-            finite = np.isfinite(rows[part].astype(np.float64) if rows.itemsize > 8 else rows[part])
+            finite = np.isfinite(rows[part].astype(kind, copy=False))
         if not finite.all():
             row, column = np.argwhere(~finite)[0]
             raise ValueError(
@@ -57,10 +58,10 @@ def chunks(rows: Rows) -> list[slice]:
     return [slice(start, start + step) for start in range(0, len(rows), step)]
 
 
-def require_directions(units: Floats) -> None:
-    """Refuse a zero row. `units` is the result of `unit_vectors`."""
+def require_directions(units: Floats, rows: Ints | None = None) -> None:
+    """Refuse a zero row. `units` is the result of `unit_vectors`, for all rows or for these."""
     if len(zero := np.flatnonzero(np.isnan(units[:, 0]))):
         raise ValueError(
-            f"The zero vector in row {zero[0]} (counting from 0) has no direction for the cosine "
-            "metric. Remove the row or choose another metric."
+            f"The zero vector in row {zero[0] if rows is None else rows[zero[0]]} (counting from "
+            "0) has no direction for the cosine metric. Remove the row or choose another metric."
         )

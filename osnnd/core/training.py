@@ -33,9 +33,7 @@ class Training:
     def gallery_under(self, whitening: Whitening | None) -> Gallery:
         given = self.given
         return (
-            Gallery(whitening.apply(given.rows[:]), given.codes, given.metric)
-            if whitening
-            else given
+            Gallery(whitening.apply(given.rows), given.codes, given.metric) if whitening else given
         )
 
     @property

@@ -10,6 +10,7 @@ from osnnd.core.joined import Rows
 from osnnd.core.rows import chunks
 from osnnd.core.sampling import evenly
 from osnnd.core.search.distance import unit_vectors
+from osnnd.core.search.points import ScaledRows, scaled
 from osnnd.core.search.prefilters import centre_and_spread
 from osnnd.core.types import Floats, Ints, Metric
 from osnnd.errors import Refused
@@ -62,15 +63,14 @@ class Scaling(Transform):
         minmax = cls(low, np.where(span > 0, span, 1.0))
         if scale != "standard":
             return minmax
-        unit = minmax.apply(rows)  # its squares can neither overflow nor vanish
-        deviation = unit.std(axis=0) * span
-        return cls(low + unit.mean(axis=0) * span, np.where(deviation > 0, deviation, 1.0))
+        # Between 0 and 1, squares can neither overflow nor vanish.
+        mean = sum(minmax.apply(rows[part]).sum(axis=0) for part in chunks(rows)) / len(rows)
+        squares = sum(np.square(minmax.apply(rows[part]) - mean).sum(0) for part in chunks(rows))
+        deviation = np.sqrt(squares / len(rows)) * span
+        return cls(low + mean * span, np.where(deviation > 0, deviation, 1.0))
 
     def apply(self, vectors: NDArray[Any]) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            scaled: Floats = np.subtract(vectors, self.offset, dtype=np.float64)
-            scaled /= self.divisor
-        return scaled
+        return scaled(vectors, self.offset, self.divisor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,7 @@ class Whitening(Transform):
         # Under cosine a vector's length must not matter, so nothing is taken off it.
         return cls(np.zeros(dim) if metric == "cosine" else centre, rounded)
 
-    def apply(self, vectors: NDArray[Any]) -> Floats:
+    def apply(self, vectors: Rows) -> Floats:
         whitened = np.empty(vectors.shape)
         with np.errstate(over="ignore", under="ignore", invalid="ignore"):
             for part in chunks(vectors):
@@ -117,6 +117,11 @@ class Whitening(Transform):
                 shift = _VECTOR_BITS - np.frexp(np.abs(centred).max(axis=1, keepdims=True))[1]
                 np.ldexp(np.rint(np.ldexp(centred, shift)) @ self.matrix, -shift, whitened[part])
         return whitened
+
+
+def scaled_rows(rows: Floats, scaling: Scaling | None) -> Rows:
+    """Without a copy: each is scaled when it is read."""
+    return ScaledRows(rows, scaling.offset, scaling.divisor) if scaling else rows
 
 
 def has_scaling(scale: Scale, metric: Metric) -> bool:

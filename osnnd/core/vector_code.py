@@ -33,11 +33,11 @@ class Writer:
         address = self.ir.bitcast(self.at(pointer, *offsets), value.type.as_pointer())
         self.ir.store(value, address, align=4)
 
-    def splat(self, value: Any) -> Any:
+    def splat(self, value: Any, lanes: int = LANES) -> Any:
         """The value in every lane."""
-        blank = vector(value.type)(None)
+        blank = vector(value.type, lanes)(None)
         return self.ir.shuffle_vector(
-            self.ir.insert_element(blank, value, I32(0)), blank, vector(I32)(None)
+            self.ir.insert_element(blank, value, I32(0)), blank, vector(I32, lanes)(None)
         )
 
     def call(self, name: str, result: Any, *arguments: Any) -> Any:

@@ -17,7 +17,7 @@ from osnnd.core.rows import compact_copy
 from osnnd.core.rules import RULES
 from osnnd.core.threads import usable_cores
 from osnnd.core.training import Training, number_groups
-from osnnd.core.transforms import Scale, Scaling
+from osnnd.core.transforms import Scale, Scaling, scaled_rows
 from osnnd.core.types import Floats, Ints, Metric, Step
 from osnnd.errors import Refused
 from osnnd.model.header import Header
@@ -77,11 +77,10 @@ def fit(
         numbered = None if groups is None else number_groups(groups, len(rows))
         scale, warnings = _settle_scale(rows, codes, numbered, options, features)
         scaling = Scaling.learn(rows, scale, options.metric)
-        scaled = scaling.apply if scaling else np.asarray
         training = Training(
-            Gallery(scaled(rows), codes, options.metric),
+            Gallery(scaled_rows(rows, scaling), codes, options.metric),
             numbered,
-            None if unknowns is None else scaled(unknowns),
+            None if unknowns is None else scaled_rows(unknowns, scaling)[:],
             whiten=scale == "whiten",
         )
         random = np.random.RandomState(options.seed)

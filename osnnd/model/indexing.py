@@ -6,6 +6,7 @@ import numpy as np
 
 from osnnd.core.gallery import Gallery
 from osnnd.core.gallery_part import GalleryPart
+from osnnd.core.joined import Rows
 from osnnd.core.types import Floats, Metric
 from osnnd.model.row_table import RowTable
 from osnnd.model.segment import Segment
@@ -16,7 +17,7 @@ _LEAST_PART_BYTES = 2 << 20
 
 
 def gallery_of(
-    table: RowTable, scaled: Callable[[Floats], Floats], metric: Metric, space: bytes
+    table: RowTable, scaled: Callable[[Floats], Rows], metric: Metric, space: bytes
 ) -> Gallery:
     """`space` stands for the transforms and the metric, since a segment may serve under several."""
 

@@ -15,7 +15,7 @@ from osnnd.core.gallery import Gallery
 from osnnd.core.joined import Rows
 from osnnd.core.rules import Rule
 from osnnd.core.search.neighbours import Neighbours
-from osnnd.core.transforms import Scaling, Transform, Whitening
+from osnnd.core.transforms import Scaling, Transform, Whitening, scaled_rows
 from osnnd.core.types import NONE, Floats, Ints, Progress
 from osnnd.errors import Refused
 from osnnd.model.container import Typed, pieces
@@ -120,7 +120,7 @@ class Model:
     def gallery_of(self, table: RowTable) -> Gallery:
         """Any rows, under this model's transforms and metric."""
         try:
-            return gallery_of(table, self.scaled, self.header.metric, self._space)
+            return gallery_of(table, self._scaled_rows, self.header.metric, self._space)
         except ValueError as error:
             raise Refused("bad_model", str(error)) from error
 
@@ -216,6 +216,12 @@ class Model:
             "negatives": sizes[0] if self.header.negatives else 0,
             "fitted_at": datetime.fromtimestamp(self.fitted_at, UTC).isoformat(),
         }
+
+    def _scaled_rows(self, rows: Floats) -> Rows:
+        """Whitening a row takes too long to be done each time that it is measured."""
+        if self.whitening:
+            return self.whitening.apply(scaled_rows(rows, self.scaling))
+        return scaled_rows(rows, self.scaling)
 
     @cached_property
     def _row_ids(self) -> Ints | None:

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from osnnd.core.gallery import Gallery
-from osnnd.core.sampling import places_in_class
+from osnnd.core.sampling import evenly, places_in_class
 from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import NONE, Floats, Ints, Mask, Progress
 
@@ -16,6 +16,7 @@ DEFAULT_THRESHOLD = 0.8
 _LOWEST, _HIGHEST = 0.5, 1.0
 _LEVELS = 4
 _CANDIDATES = 10
+_MOST_VALIDATED = 20_000  # of each kind; the standard error of NA is then under .0025
 _VALIDATION_CELLS = 1 << 20
 
 
@@ -34,9 +35,13 @@ def search_threshold(
     """The threshold with the best normalised accuracy in one simulated open-set trial."""
     known, fitting = simulate_open_set(gallery.codes, random, groups)
     code_in_trial = np.where(known, np.cumsum(known) - 1, NONE)[gallery.codes]
-    trial = Gallery(gallery.rows[fitting], code_in_trial[fitting], gallery.metric)
-    validating = np.flatnonzero(~fitting)
-    trial.expect_only(len(validating))
+    sides = (
+        np.flatnonzero(~fitting & (code_in_trial != NONE)),
+        np.flatnonzero(code_in_trial == NONE),
+    )
+    validating = np.concatenate([side[evenly(len(side), _MOST_VALIDATED)] for side in sides])
+    gallery.expect(len(validating))
+    trial = gallery.under_classes(np.where(fitting, code_in_trial, NONE))
     found = Neighbours.unmatched(len(validating))
     step = max(1, _VALIDATION_CELLS // gallery.rows.shape[1])
     for start in range(0, len(validating), step):  # so that the rows are never all copied
@@ -44,7 +49,7 @@ def search_threshold(
         found.put(part, trial.search(gallery.rows[validating[part]], threads=threads))
         if progress:
             progress(min(start + step, len(validating)), len(validating))
-    truth = code_in_trial[~fitting]
+    truth = code_in_trial[validating]
     return refine(
         normalised_accuracy(
             correct=found.ratio[found.code == truth],

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from osnnd.core.gallery import Gallery
-from osnnd.core.joined import Joined
+from osnnd.core.joined import LazyRows
 from osnnd.core.rules.base import Rule
 from osnnd.core.search.neighbours import NearestRows, Neighbours
 from osnnd.core.threads import in_threads
@@ -50,7 +50,7 @@ class LocalRule(Rule):
         def weigh_block(block: slice) -> None:
             points, places = gallery.points, near.near_rows[block]
             codes = gallery.codes.take(places).astype(int) if len(points) else places
-            if isinstance(points, Joined):
+            if isinstance(points, LazyRows):
                 rows, among = np.unique(np.maximum(places, 0), return_inverse=True)
                 points, places = (
                     points[rows],

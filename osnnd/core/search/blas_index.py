@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from osnnd.core.joined import Rows
 from osnnd.core.search.distance import measure_pairs
 from osnnd.core.search.neighbours import Exclusion, Neighbours
 from osnnd.core.search.plain import first_of_each, pick_neighbours
@@ -16,7 +17,7 @@ _MOST_PAIRS = 1 << 20  # (query, row) candidates held at once
 class BlasIndex:
     """An `Index` that scores every point with one matrix product."""
 
-    def __init__(self, points: Floats, codes: Ints, metric: Metric) -> None:
+    def __init__(self, points: Rows, codes: Ints, metric: Metric) -> None:
         self._points = points
         self._codes = codes
         self._metric = metric

@@ -46,7 +46,7 @@ def require_metric(metric: object) -> None:
 def measure(a: Floats, b: Floats, metric: Metric) -> Distances:
     """The distance from each row of `a` to the same row of `b`. Cosine expects unit vectors."""
     with np.errstate(over="ignore", under="ignore"):
-        lengths = _lengths(np.subtract(a, b, dtype=np.float64, order="C"), metric)
+        lengths = lengths_of(np.subtract(a, b, dtype=np.float64, order="C"), metric)
         fraction, exponent = np.frexp(lengths)
         extreme = np.flatnonzero((lengths < SMALLEST_SAFE) | np.isinf(lengths))
         if len(extreme):
@@ -70,10 +70,10 @@ def unit_vectors(rows: Floats) -> Floats:
     """Each row divided by its length, in float64. A zero row, having no direction, becomes NaN."""
     with np.errstate(invalid="ignore", under="ignore", over="ignore"):
         units: Floats = rows.astype(np.float64, order="C")
-        lengths = _lengths(units.copy(), "euclidean")
+        lengths = lengths_of(units.copy(), "euclidean")
         if len(extreme := np.flatnonzero((lengths < SMALLEST_SAFE) | np.isinf(lengths))):
             units[extreme], _ = _rescaled(units[extreme])
-            lengths[extreme] = _lengths(units[extreme], "euclidean")
+            lengths[extreme] = lengths_of(units[extreme], "euclidean")
         units /= lengths[:, None]
     return units
 
@@ -83,7 +83,7 @@ def _measure_rescaled(a: Floats, b: Floats, metric: Metric) -> Distances:
     halved = np.isinf(differences).any(axis=1)
     differences[halved] = a[halved] / np.float64(2) - b[halved] / np.float64(2)
     scaled, shift = _rescaled(differences)
-    fraction, exponent = np.frexp(_lengths(scaled, metric))
+    fraction, exponent = np.frexp(lengths_of(scaled, metric))
     exponent += shift + halved
     return Distances(fraction, np.where(fraction == 0, _EXPONENT_OF_ZERO, exponent))
 
@@ -94,7 +94,7 @@ def _rescaled(rows: Floats) -> tuple[Floats, Ints]:
     return np.ldexp(rows, -shift[:, None]), shift
 
 
-def _lengths(scratch: Floats, metric: Metric) -> Floats:
+def lengths_of(scratch: Floats, metric: Metric) -> Floats:
     """The norm of each row. Overwrites its argument."""
     if metric == "manhattan":
         return np.asarray(np.abs(scratch, out=scratch).sum(axis=1))

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from osnnd.core.joined import Rows
 from osnnd.core.search.distance import Distances, measure_pairs
 from osnnd.core.search.neighbours import Exclusion, NearestRows, Neighbours
 from osnnd.core.types import NONE, Floats, Ints, Metric
 
 
 def search_plainly(
-    rows: Floats,
+    rows: Rows,
     codes: Ints,
     metric: Metric,
     points: Floats,

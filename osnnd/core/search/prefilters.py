@@ -9,6 +9,8 @@ from typing import Protocol
 
 import numpy as np
 
+from osnnd.core.joined import Rows
+from osnnd.core.rows import chunks
 from osnnd.core.types import Floats, Ints
 
 _COPY_CELLS = 1 << 18  # rows are converted this many numbers at a time
@@ -37,7 +39,7 @@ class DotPrefilter:
     _ROW_BITS = 30  # the largest stored coordinate is just under 2^30
     _QUERY_LIMIT = 2.0**60  # past this, products could overflow
 
-    def __init__(self, points: Floats, order: Ints) -> None:
+    def __init__(self, points: Rows, order: Ints) -> None:
         dim = points.shape[1]
         self._error = 2 * math.expm1((dim + 8) * 2.0**-24)
         self._underflow = dim * 2.0**-118
@@ -78,7 +80,7 @@ class ManhattanPrefilter:
     logarithm turns into a constant slack. Clipping keeps the order and makes every score finite.
     """
 
-    def __init__(self, points: Floats, order: Ints) -> None:
+    def __init__(self, points: Rows, order: Ints) -> None:
         self._rows = points[order].astype(np.float64, copy=False)
         self._slack = points.shape[1] * 2.0**-50 + 1e-9  # and the logarithm's own rounding
 
@@ -94,11 +96,12 @@ class ManhattanPrefilter:
         return np.zeros(len(self._rows))
 
 
-def centre_and_spread(points: Floats) -> tuple[Floats, float]:
+def centre_and_spread(points: Rows) -> tuple[Floats, float]:
     """A typical point that outliers do not move, and the largest coordinate's offset from it."""
     sample = np.sort(points[:: max(1, len(points) // 256)], axis=0)
     centre = sample[len(sample) // 2].astype(np.float64)
-    extremes = np.stack([points.min(axis=0), points.max(axis=0)])
+    blocks = (points[part] for part in chunks(points))
+    extremes = np.concatenate([[block.min(axis=0), block.max(axis=0)] for block in blocks])
     with np.errstate(over="ignore"):
         spread = float(np.abs(extremes - centre).max())
     if math.isinf(spread):

@@ -6,10 +6,13 @@ rows whose bound could still decide a query are measured by the definition.
 
     plan      which sketch suits this gallery and CPU
     sketch    the sketch, and the proof that its bound holds
+    clusters  which rows share a tile, and which tiles a cluster
     tiles     the vector code that scans it
     scan      the search around that code
+    visits    its part that passes over far clusters
     nearest   its part that gathers the k nearest rows
-    state     what those two share
+    state     what those three share
+    reading   the points, from the rows as they are stored
     exact     the definition of distance, compiled
     index     all of these as an `Index`
 """

@@ -8,16 +8,14 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
 from osnnd.core.jit import inner
 from osnnd.core.types import Ints
-from osnnd.core.vector_code import F32, F64, I32, INDEX, LANES, Writer, data_of, vector
+from osnnd.core.vector_code import F64, I32, INDEX, LANES, Writer, data_of, vector
 
 _LARGEST_PART = 128
-_LINE_BYTES = 64
 
 
 def summing_order(dim: int, start: int = 0) -> Ints:
@@ -32,24 +30,15 @@ def summing_order(dim: int, start: int = 0) -> Ints:
 
 @inner
 def distance(
-    points: Any, point: int, rows: Any, row: int, manhattan: bool, parts: Any, stack: Any
+    queries: Any, query: int, point: Any, manhattan: bool, parts: Any, stack: Any
 ) -> float:
     depth = 0
-    for j in range(0, rows.shape[1], _LINE_BYTES // rows.itemsize):
-        _prefetch(rows, row * rows.shape[1] + j)  # all at once: the row is seldom in any cache
     for part in range(len(parts)):
         start, stop = parts[part, 0], parts[part, 1]
         whole = (stop - start) // LANES
-        total = _sum_in_lanes(
-            points,
-            point * points.shape[1] + start,
-            rows,
-            row * rows.shape[1] + start,
-            whole,
-            manhattan,
-        )
+        total = _sum_in_lanes(queries, query * len(point) + start, point, start, whole, manhattan)
         for j in range(start + whole * LANES, stop):
-            gap = points[point, j] - rows[row, j]
+            gap = queries[query, j] - point[j]
             total += abs(gap) if manhattan else gap * gap
         for _ in range(parts[part, 2]):
             depth -= 1
@@ -72,11 +61,7 @@ def _sum_in_lanes(
         sums = w.variable(doubles(None))
         with w.loop(INDEX(0), arguments[4]) as step:
             place = builder.mul(step.index, INDEX(LANES))
-            if b.dtype == types.float32:
-                stored = builder.fpext(w.load(vector(F32), right, place), doubles)
-            else:
-                stored = w.load(doubles, right, place)
-            gaps = builder.fsub(w.load(doubles, left, place), stored)
+            gaps = builder.fsub(w.load(doubles, left, place), w.load(doubles, right, place))
             terms = builder.select(
                 arguments[5], w.call("llvm.fabs.v8f64", doubles, gaps), builder.fmul(gaps, gaps)
             )
@@ -87,14 +72,3 @@ def _sum_in_lanes(
         return totals[0]
 
     return types.float64(a, a_start, b, b_start, count, manhattan), write
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(_: Any, array: Any, place: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        w = Writer(builder)
-        address = w.at(data_of(context, builder, array, arguments[0]), arguments[1])
-        line = builder.bitcast(address, ir.IntType(8).as_pointer())
-        w.call("llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
-
-    return types.void(array, place), write

@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 
 from osnnd.core import jit
-from osnnd.core.rows import in_both_types
+from osnnd.core.joined import Rows
 from osnnd.core.search.kernel.exact import summing_order
 from osnnd.core.search.kernel.plan import choose_plan
+from osnnd.core.search.kernel.reading import as_stored
 from osnnd.core.search.kernel.scan import scan
 from osnnd.core.search.kernel.sketch import Plan, Sketch
-from osnnd.core.search.kernel.state import Stored
-from osnnd.core.search.kernel.tiles import MANHATTAN
+from osnnd.core.search.kernel.tiles import MANHATTAN, TILE
 from osnnd.core.search.neighbours import Exclusion, NearestRows, Neighbours
 from osnnd.core.search.plain import search_plainly
 from osnnd.core.search.prefilters import centre_and_spread
@@ -21,7 +21,6 @@ from osnnd.core.types import NONE, Floats, Ints, Metric
 
 _BLOCK_CELLS = 1 << 18
 _SMALLEST, _LARGEST = 2.0**-200, 2.0**200
-_NOT_PROJECTED = np.empty((0, 0))
 _NOTHING_EXCLUDED = np.empty((0, 0), np.int64), np.empty(0, np.int64)
 
 
@@ -30,7 +29,7 @@ class KernelIndex:
 
     def __init__(
         self,
-        points: Floats,
+        points: Rows,
         codes: Ints,
         metric: Metric,
         plan: Plan | None = None,
@@ -45,9 +44,10 @@ class KernelIndex:
         if metric == "manhattan":
             plan = Plan(MANHATTAN)
         self.plan = plan or choose_plan(points, centre, partial(self._trial, codes), may_project)
-        self._sketch = sketch = Sketch(points, codes, centre, self.plan)
-        singles, doubles = in_both_types(points)
-        self._unlabelled = singles, doubles, summing_order(points.shape[1]), centre, sketch.cells
+        self._arrays = tuple(as_stored(points))
+        self._sketch = sketch = Sketch(self._arrays, codes, centre, spread, self.plan)
+        parts = summing_order(points.shape[1])
+        self._unlabelled = parts, centre, sketch.cells, sketch.rows, sketch.starts, sketch.radii
         self._bounds = tuple(sketch.bounds)
         self._label(codes)
 
@@ -62,7 +62,7 @@ class KernelIndex:
     def search(
         self, points: Floats, excluded: Exclusion | None = None, nearest: int = 0
     ) -> Neighbours:
-        found, extreme, _ = self._scan(points, excluded, nearest)
+        found, extreme, _, _ = self._scan(points, excluded, nearest)
         if extreme:
             at = np.flatnonzero((found.code == NONE) & np.isfinite(points).all(axis=1))
             gallery = self._points, self._codes, self._metric
@@ -75,24 +75,24 @@ class KernelIndex:
         """How many rows the sketch leaves to be measured, on average."""
         return self._scan(points, None, 0)[2] / len(points)
 
+    def rows_scanned(self, points: Floats) -> float:
+        """How many rows and centres of the sketch are scored, on average."""
+        return self._scan(points, None, 0)[3] / len(points)
+
     def _label(self, codes: Ints) -> None:
-        norms, classes, tile_classes = self._sketch.labelled(codes)
         self._codes = codes
-        self._stored = tuple(
-            Stored(*self._unlabelled, norms, self._sketch.rows, classes, tile_classes)
-        )
+        self._stored = *self._unlabelled, *self._sketch.labelled(codes)
 
     def _scan(
         self, points: Floats, excluded: Exclusion | None, nearest: int
-    ) -> tuple[Neighbours, int, int]:
+    ) -> tuple[Neighbours, int, int, int]:
         rows, lengths = np.empty((3, len(points)), np.int64), np.empty((3, len(points)))
         exact = points.astype(np.float64, order="C", copy=not points.flags.writeable)
-        projected = _NOT_PROJECTED if self.plan.axes is None else self._sketch.coordinates(exact)[0]
+        projected = self._sketch.projected(exact)
         left_out, groups = _as_arrays(excluded) if excluded else _NOTHING_EXCLUDED
         near = np.empty((len(points), nearest), np.int64), np.empty((len(points), nearest))
-        counts = scan(
-            self._stored, self._bounds, exact, projected, left_out, groups, rows, lengths, *near
-        )
+        gallery = self._arrays, self._stored, self._bounds
+        counts = scan(*gallery, exact, projected, left_out, groups, rows, lengths, *near)
         columns = rows[0], rows[1], lengths[0], rows[2], lengths[1], lengths[2]
         return NearestRows(*columns, *near) if nearest else Neighbours(*columns), *counts
 
@@ -112,7 +112,8 @@ def can_be_cached() -> bool:
 
 def warm_up() -> None:
     """Compile or load all the code. One version of it serves every gallery."""
-    KernelIndex(np.eye(2), np.arange(2), "euclidean").search(np.eye(2))
+    rows = np.eye(2 * TILE)  # enough to be clustered
+    KernelIndex(rows, np.arange(len(rows)), "euclidean").search(rows)
 
 
 def _as_arrays(excluded: Exclusion) -> tuple[Ints, Ints]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from osnnd.core.joined import Rows
 from osnnd.core.search.kernel.sketch import Plan
 from osnnd.core.search.kernel.tiles import BYTES, FLOATS, HAS_BYTES
 from osnnd.core.types import Floats, Ints
@@ -11,23 +12,23 @@ from osnnd.core.types import Floats, Ints
 _SMALL_CELLS = 1 << 15  # any sketch of a gallery this small is fast
 _SAMPLE_ROWS, _SAMPLE_CELLS, _PROBES = 4_096, 1 << 22, 64
 _AXES_ROWS = 1_024
-_MOST_PROJECTED = 65_536  # features; the bound on a projection's rounding holds up to here
+_MOST_FEATURES = 65_536  # a sum of bytes fits, and the bound on a projection's rounding holds
 _COMPONENTS = {BYTES: (16, 32, 64, 128, 192), FLOATS: (8, 12, 16, 32, 64)}
 
 # Rough costs in cycles. They only rank the plans; every plan gives the same answers.
-_PRODUCTS_A_CYCLE = {BYTES: 50, FLOATS: 14}
+_PRODUCTS_A_CYCLE = {BYTES: 56, FLOATS: 14}
 _WIDENING = {BYTES: 16, FLOATS: 0}  # turning a row's sum into a score, as so many products
 _PROJECTED_A_CYCLE = 5
-_MEASURE_CYCLES, _MEASURE_CYCLES_A_FEATURE = 250, 1.8
+_MEASURE_CYCLES, _MEASURE_CYCLES_A_FEATURE = 250, 3
 _GROWTH = 0.35  # the rows measured grow about as this power of the gallery's size
 
 Trial = Callable[[Plan, Ints, Ints], float]
 """Searches some rows for others under a plan, and returns how many it measured for each."""
 
 
-def choose_plan(points: Floats, centre: Floats, trial: Trial, may_project: bool = True) -> Plan:
+def choose_plan(points: Rows, centre: Floats, trial: Trial, may_project: bool = True) -> Plan:
     count, dim = points.shape
-    if points.size <= _SMALL_CELLS or count < 4 * _PROBES:
+    if count * dim <= _SMALL_CELLS or count < 4 * _PROBES:
         return Plan(FLOATS)
     size = min(count, _PROBES + min(_SAMPLE_ROWS, max(256, _SAMPLE_CELLS // dim)))
     probes, sample = np.split(
@@ -51,10 +52,11 @@ def choose_plan(points: Floats, centre: Floats, trial: Trial, may_project: bool 
 
 
 def _plans(centred: Floats, may_project: bool) -> Iterator[Plan]:
-    modes = [BYTES, FLOATS] if HAS_BYTES else [FLOATS]
+    is_narrow = centred.shape[1] <= _MOST_FEATURES
+    modes = [BYTES, FLOATS] if HAS_BYTES and is_narrow else [FLOATS]
     yield from map(Plan, modes)
     most = min(len(centred) // 2, centred.shape[1] * 3 // 5)
-    if centred.shape[1] > _MOST_PROJECTED or most < 8 or not may_project:
+    if not is_narrow or most < 8 or not may_project:
         return
     random = np.random.default_rng(0)
     axes = _leading_axes(centred, min(most, max(_COMPONENTS[BYTES])), random)

@@ -10,28 +10,30 @@ The scan computes |g'|^2 - 2 q'.g' in float32, which errs by at most `noise` (|q
 The row's part of that is taken off its stored norm, and the query's is added to its limit. So a
 row whose score is over `limit(d)` is strictly farther than d. For Manhattan the same holds with
 sums of differences in place of squares.
+
+A cluster's centre is sketched as a row is. If it is farther than d plus the cluster's radius, then
+all its rows are farther than d.
 """
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from osnnd.core.jit import compiled_for_threads, inner
-from osnnd.core.rows import chunks
-from osnnd.core.search.kernel.tiles import BYTES, MANHATTAN, SEGMENT, TILE
+from osnnd.core.jit import compiled_for_threads, inner, inner_in_any_order
+from osnnd.core.search.kernel.clusters import cluster_classes, enclose, lay_out, outline_axes
+from osnnd.core.search.kernel.reading import read_centred
+from osnnd.core.search.kernel.tiles import BYTES, HAS_VNNI, MANHATTAN, SEGMENT, TILE
 from osnnd.core.types import NONE, Floats, Ints
 
-MIXED = -2
-"""The class of a tile that has rows of several."""
-
-_ROW_PEAK, _QUERY_PEAK = 127, 64  # so a pair of byte products, 2 x 255 x 64, fits 16 bits
-_ROW_SEGMENT_NORM = 250
+# Without VNNI, a pair of byte products, 2 x 255 x 64, must fit 16 bits, as must a segment's sum.
+_ROW_PEAK, _QUERY_PEAK = 127, 127 if HAS_VNNI else 64
+_ROW_SEGMENT_NORM, _SEGMENT_SUM = 250, 32_767
 _SEGMENT_ROUNDING = 0.5 * math.sqrt(2 * SEGMENT)  # the most that rounding adds to such a norm
 _FLOAT64_ERROR = 2.0**-30  # covers centring, projecting and the definition's own rounding
 _FARTHEST = 2.0**40  # in steps; past this, float32 squares could overflow
 _CHUNK_CELLS = 1 << 16
+_NOT_PROJECTED = np.empty((0, 0))
 
 
 class Plan(NamedTuple):
@@ -53,34 +55,31 @@ class Bounds(NamedTuple):
 
 
 class Sketch:
-    """The rounded points, laid out in tiles, with the bounds on their error."""
+    """The rounded points and their clusters' centres, in tiles, with the bounds on their error."""
 
-    def __init__(self, points: Floats, codes: Ints, centre: Floats, plan: Plan) -> None:
-        self._centre, self._axes = centre, plan.axes
-        width = points.shape[1] if plan.axes is None else plan.axes.shape[1]
-        per_word = 4 if plan.mode == BYTES else 1
-        self.words = 4 * math.ceil(width / per_word / 4)
-        self.rows = _lay_out(codes)
-        self.cells = _aligned((len(self.rows), self.words, TILE))
-        self.norms = np.empty((len(self.rows), TILE), np.float32)
+    def __init__(
+        self, arrays: tuple[Any, ...], codes: Ints, centre: Floats, spread: float, plan: Plan
+    ) -> None:
+        """`arrays` is a `Points` as a plain tuple."""
+        self._arrays, self._centre, self._axes = arrays, centre, plan.axes
+        width = len(centre) if plan.axes is None else plan.axes.shape[1]
+        (peak, segment_norm, radius), outline = self._survey(len(codes), width, spread)
+        self.rows, self.starts = lay_out(outline, codes)
+        del outline  # before the sketch takes its room
 
-        peak, segment_norm, radius = np.max(
-            [_extents(*self.coordinates(points[part])) for part in chunks(points)], axis=0
-        )
         step = (
             max(peak / _ROW_PEAK, segment_norm / _ROW_SEGMENT_NORM) if plan.mode == BYTES else peak
         )
         step = float(max(step, radius * 2.0**-20)) or 1.0
         noise = 2 * math.expm1((0 if plan.mode == BYTES else width) * 2.0**-24) + 2.0**-19
-        error = max(
-            _write_rows(coordinates, plan.mode, step, noise, self.cells[tiles], self.norms[tiles])
-            for tiles, coordinates in self._by_tiles(points)
-        )
+        error = self._write(width, plan.mode, step, noise)
         sizes = np.abs(self.norms).max() / (noise if plan.mode == MANHATTAN else 1 - noise)
         largest = float(sizes) if plan.axes is None else math.inf
-        self.norms[self.rows == NONE] = np.inf
+        self._padding = np.flatnonzero(self.rows == NONE)
+        self.norms.flat[self._padding] = np.inf
+        self.norms.flat[self.rows.size + len(self.starts) - 1 :] = np.inf
         # By Cauchy-Schwarz, a segment's sum is at most the product of its two norms.
-        room = 32_767 / (segment_norm / step + _SEGMENT_ROUNDING) - _SEGMENT_ROUNDING
+        room = _SEGMENT_SUM / (segment_norm / step + _SEGMENT_ROUNDING) - _SEGMENT_ROUNDING
         self.bounds = Bounds(
             plan.mode,
             step,
@@ -91,50 +90,67 @@ class Sketch:
         )
 
     def labelled(self, codes: Ints) -> tuple[Floats, Ints, Ints]:
-        """The norms and classes by tile, and each tile's class. No scan passes a row of `NONE`."""
+        """The norms and classes by tile, and each cluster's class. No row of `NONE` passes."""
         classes = codes.astype(np.int32, copy=False).take(self.rows)
+        classes.flat[self._padding] = NONE
+        of_clusters = np.full(len(self.radii), NONE, np.int32)
+        of_clusters[: len(self.starts) - 1] = cluster_classes(classes, self.starts)
         norms = self.norms
         if codes.min() == NONE:
-            norms = np.where(classes == NONE, np.float32(np.inf), norms)
-        return norms, classes, _tile_classes(classes)
+            absent = np.append(classes, of_clusters).reshape(norms.shape) == NONE
+            norms = np.where(absent, np.float32(np.inf), norms)
+        return norms, classes, of_clusters
 
-    def coordinates(self, points: Floats) -> tuple[Floats, Floats]:
-        """The points as the sketch sees them before the step, and as they are when only centred."""
-        centred = np.subtract(points, self._centre, order="C")
+    def projected(self, queries: Floats) -> Floats:
+        """Empty if the sketch has no axes."""
         if self._axes is None:
-            return centred, centred
+            return _NOT_PROJECTED
         with np.errstate(over="ignore", invalid="ignore"):
-            return centred @ self._axes, centred
+            return np.asarray((queries - self._centre) @ self._axes)
 
-    def _by_tiles(self, points: Floats) -> Iterator[tuple[slice, Floats]]:
-        step = max(1, _CHUNK_CELLS // (TILE * points.shape[1]))
-        for start in range(0, len(self.rows), step):
-            tiles = slice(start, start + step)
-            yield tiles, self.coordinates(points.take(self.rows[tiles].ravel(), axis=0))[0]
+    def _coordinates(self, rows: Ints) -> tuple[Floats, Floats]:
+        """The points as the sketch sees them before the step, and as they are when only centred."""
+        centred = read_centred(self._arrays, rows, self._centre)
+        return centred if self._axes is None else centred @ self._axes, centred
 
+    def _survey(self, count: int, width: int, spread: float) -> tuple[Floats, Floats]:
+        """The extents of all the points, and a few coordinates of each to cluster them by."""
+        axes, extents = outline_axes(width) / (spread or 1), np.zeros(3)
+        outline = np.empty((count, axes.shape[1]), np.float32)
+        for start in range(0, count, at_once := max(1, _CHUNK_CELLS // len(self._centre))):
+            rows = np.arange(start, min(start + at_once, count), dtype=np.int32)
+            coordinates, centred = self._coordinates(rows)
+            extents = np.maximum(extents, _extents(coordinates, centred))
+            outline[start : start + at_once] = coordinates @ axes
+        return extents, outline
 
-def _lay_out(codes: Ints) -> Ints:
-    """Each tile's rows.
+    def _write(self, width: int, mode: int, step: float, noise: float) -> float:
+        """The rows' tiles come first, and then the centres'. Returns the largest e(g)."""
+        clusters, words = len(self.starts) - 1, 4 * math.ceil(width / (16 if mode == BYTES else 4))
+        centres = np.zeros((clusters + -clusters % TILE, width))
+        self.radii = np.zeros(len(centres))
+        self.cells = _aligned((len(self.rows) + len(centres) // TILE, words, TILE))
+        self.norms = np.empty((len(self.cells), TILE), np.float32)
 
-    Most tiles hold one class, so the many rows of a query's own class are passed over whole.
-    Their order is random, so that however the rows came, a query meets few new bests.
-    """
-    random = np.random.default_rng(0)
-    shuffled = random.permutation(len(codes)).astype(np.int32)
-    by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
-    rows = np.pad(by_class, (0, -len(codes) % TILE), constant_values=NONE).reshape(-1, TILE)
-    return np.asarray(rows[random.permutation(len(rows))])
+        def write(coordinates: Floats, tiles: slice) -> float:
+            return _write_rows(coordinates, mode, step, noise, self.cells[tiles], self.norms[tiles])
 
-
-@compiled_for_threads
-def _tile_classes(classes: Any) -> Ints:
-    own: Ints = np.empty(len(classes), np.int32)
-    for tile in range(len(classes)):
-        first, differences = classes[tile, 0], 0
-        for lane in range(TILE):
-            differences |= classes[tile, lane] ^ first
-        own[tile] = MIXED if differences or first == NONE else first
-    return own
+        error, at_once = (
+            0.0,
+            max(1, _CHUNK_CELLS * clusters // (self.rows.size * len(self._centre))),
+        )
+        for first in range(0, clusters, at_once):
+            starts, some = (
+                self.starts[first : first + at_once + 1],
+                slice(first, min(first + at_once, clusters)),
+            )
+            rows = self.rows[starts[0] : starts[-1]]
+            filled = np.where(rows == NONE, rows[:, :1], rows)  # so padding widens no cluster
+            coordinates = self._coordinates(filled.ravel())[0]
+            error = max(error, write(coordinates, slice(starts[0], starts[-1])))
+            enclose(coordinates, starts, mode == MANHATTAN, centres[some], self.radii[some])
+        self.radii *= (1 + noise) / step
+        return max(error, write(centres, slice(len(self.rows), None)))
 
 
 def _aligned(shape: tuple[int, ...]) -> Floats:
@@ -154,22 +170,23 @@ def _extents(coordinates: Any, centred: Any) -> tuple[float, float, float]:
     return peak, segment_norm, radius
 
 
-@inner
+@inner_in_any_order
 def _extent(coordinates: Any, i: int) -> tuple[float, float]:
-    """The largest coordinate, and the largest norm of those that share a 16-bit sum."""
+    """The largest coordinate, and the largest norm of those that share a 16-bit sum, if any do."""
     peak = squares = 0.0
-    for start in range(0, coordinates.shape[1], 4 * SEGMENT):
+    for j in range(coordinates.shape[1]):
+        peak = max(peak, abs(coordinates[i, j]))
+    for start in range(0, 0 if HAS_VNNI else coordinates.shape[1], 4 * SEGMENT):
         low = high = 0.0
         for j in range(start, min(start + 4 * SEGMENT, coordinates.shape[1])):
             value = coordinates[i, j]
-            peak = max(peak, abs(value))
             low += 0.0 if j & 2 else value * value
             high += value * value if j & 2 else 0.0
         squares = max(squares, low, high)
     return peak, math.sqrt(squares)
 
 
-@inner
+@inner_in_any_order
 def _sum_of_magnitudes(values: Any, i: int) -> float:
     """At least the norm, in any metric. NaN if any value is."""
     total = 0.0
@@ -201,7 +218,7 @@ def _write_rows(
     return math.sqrt(worst)
 
 
-@inner
+@inner_in_any_order
 def write_query(
     coordinates: Any, centred: Any, i: int, bounds: Bounds, coded: Any, place: int
 ) -> tuple[float, float, float]:
@@ -224,30 +241,53 @@ def write_query(
     peak, segment_norm = _extent(coordinates, i)
     own_step = max(peak / _QUERY_PEAK, segment_norm / bounds.segment_room, bounds.step * 2.0**-20)
     scale, inverse = own_step / bounds.step, 1 / own_step
+    for j in range(width):
+        value = coordinates[i, j] * inverse
+        code = np.rint(value)
+        coded.bytes[place, j] = code
+        size += code * code
+        missed += (value - code) ** 2
+    _write_seeds(coded, place, width)
+    return -2 * scale, scale * scale * size, error + scale * math.sqrt(missed)
+
+
+@inner
+def _write_seeds(coded: Any, place: int, width: int) -> None:
+    """Each sum starts from what cancels the 128 that was added to the rows."""
+    if HAS_VNNI:
+        total = 0
+        for j in range(width):
+            total += coded.bytes[place, j]
+        coded.ints[place, coded.words] = -128 * total
+        return
     for segment in range((width - 1) // (4 * SEGMENT) + 1):
         low = high = 0
         for j in range(4 * SEGMENT * segment, min(4 * SEGMENT * (segment + 1), width)):
-            value = coordinates[i, j] * inverse
-            code = np.rint(value)
-            coded.bytes[place, j] = code
-            size += code * code
-            missed += (value - code) ** 2
-            low += 0 if j & 2 else int(code)
-            high += int(code) if j & 2 else 0
-        seed = 2 * (coded.words + segment)
-        coded.shorts[place, seed], coded.shorts[place, seed + 1] = -128 * low, -128 * high
-    return -2 * scale, scale * scale * size, error + scale * math.sqrt(missed)
+            low += 0 if j & 2 else coded.bytes[place, j]
+            high += coded.bytes[place, j] if j & 2 else 0
+        coded.ints[place, coded.words + segment] = -128 * high << 16 | -128 * low & 0xFFFF
 
 
 @inner
 def limit(distance: float, size: float, error: float, bounds: Bounds) -> Any:
     """The highest score that a row at this distance can have."""
-    radius = (distance / bounds.step + error) * (1 + bounds.noise)
-    highest = radius + bounds.noise * size
-    if bounds.mode != MANHATTAN:
-        highest = radius * radius - (1 - bounds.noise) * size
-    # The least covers underflow; the greatest keeps out the padding, whose norm is infinite.
-    return np.float32(min(highest + 2.0**-100, 2.0**127))
+    highest = score_at((distance / bounds.step + error) * (1 + bounds.noise), size, bounds)
+    return np.float32(min(highest, 2.0**127))  # which keeps out the padding, whose norm is infinite
+
+
+@inner
+def score_at(radius: float, size: float, bounds: Bounds) -> float:
+    """The highest score of a rounded point within so many steps. Its last term covers underflow."""
+    if bounds.mode == MANHATTAN:
+        return radius + bounds.noise * size + 2.0**-100
+    return radius * radius - (1 - bounds.noise) * size + 2.0**-100
+
+
+@inner
+def radius_at(limit: float, size: float, bounds: Bounds) -> float:
+    """At least the radius that this limit was made from, however it was rounded."""
+    radius = limit if bounds.mode == MANHATTAN else math.sqrt(max(limit + size, 0.0))
+    return radius * (1 + bounds.noise)
 
 
 @inner

@@ -7,6 +7,7 @@ import numpy as np
 from osnnd.core.jit import inner
 from osnnd.core.search.distance import SMALLEST_SAFE
 from osnnd.core.search.kernel.exact import distance
+from osnnd.core.search.kernel.reading import Points, read_point
 from osnnd.core.search.kernel.sketch import Bounds
 from osnnd.core.search.kernel.tiles import MANHATTAN
 
@@ -17,7 +18,9 @@ STATE = np.dtype(
         ("code", "i4"),
         ("own_gate", "f4"),  # the highest score of any use, for rows of the class `code`
         ("other_gate", "f4"),
-        ("own_limit", "f4"),  # the same, for the two neighbours alone
+        ("own_radius", "f8"),  # the same in steps, to which a cluster's radius can be added
+        ("other_radius", "f8"),
+        ("own_limit", "f4"),  # as the gates, for the two neighbours alone
         ("other_limit", "f4"),
         ("near_limit", "f4"),  # and for the nearest rows alone
         ("near_estimate", "f4"),  # what the scores, as against measured rows, make that limit
@@ -39,17 +42,18 @@ STATE = np.dtype(
 
 
 class Stored(NamedTuple):
-    """The gallery. The points are in one of the two types; the other array is empty."""
+    """The gallery."""
 
-    singles: Any
-    doubles: Any
+    points: Points
     parts: Any
     centre: Any
     cells: Any
-    norms: Any
     rows: Any
+    starts: Any  # each cluster's first tile
+    radii: Any
+    norms: Any
     codes: Any
-    tile_codes: Any
+    cluster_codes: Any
 
 
 class Queries(NamedTuple):
@@ -69,16 +73,27 @@ class Scratch(NamedTuple):
 
     words: int
     floats: Any  # the coded queries, in three views
-    shorts: Any
+    ints: Any
     bytes: Any
+    centre_scores: Any
+    visitors: Any  # for each of the next clusters, the places of the queries that reach it
+    visitor_counts: Any
     scores: Any
     masks: Any
     waiting_cells: Any
     waiting_scores: Any
+    point: Any  # the row that is being measured
     stack: Any
     best_scores: Any  # the rest serve the search for the nearest rows
     candidate_cells: Any
     candidate_scores: Any
+
+
+@inner
+def in_order(score: float) -> Any:
+    """An integer that sorts as the score does. Finding the least of those runs in vectors."""
+    bits = np.float32(score).view(np.int32)
+    return np.int32(bits ^ (bits >> 31 & 0x7FFFFFFF))
 
 
 @inner
@@ -100,14 +115,12 @@ def measured(
     query: int,
     row: int,
 ) -> float:
-    how = bounds.mode == MANHATTAN, stored.parts, scratch.stack
-    if len(stored.singles):
-        length = distance(queries.points, query, stored.singles, row, *how)
-    else:
-        length = distance(queries.points, query, stored.doubles, row, *how)
+    read_point(stored.points, row, scratch.point)
+    length = distance(
+        queries.points, query, scratch.point, bounds.mode == MANHATTAN, stored.parts, scratch.stack
+    )
     state["measured"] += 1
     if length < SMALLEST_SAFE:
-        for j in range(queries.points.shape[1]):
-            value = stored.singles[row, j] if len(stored.singles) else stored.doubles[row, j]
-            state["extreme"] |= value != queries.points[query, j]
+        for j in range(len(scratch.point)):
+            state["extreme"] |= scratch.point[j] != queries.points[query, j]
     return length

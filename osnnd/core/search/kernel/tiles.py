@@ -1,4 +1,4 @@
-"""Score 32 rows of the sketch against the queries, two at a time, in vector registers.
+"""Score 32 rows of the sketch against the queries, a few at a time, in vector registers.
 
 Rows lie across the lanes: a tile is `words` x 32 cells of four bytes, each one float32 or four
 byte coordinates. A query's word is spread to all lanes. So the one layout serves a lone query as
@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from osnnd.core.vector_code import F32, I32, INDEX, LANES, Writer, vector
+from osnnd.core.vector_code import F32, I32, INDEX, Writer, vector
 
 TILE = 32
 SEGMENT = 16  # words whose byte products are summed in 16 bits, before they are widened
@@ -25,17 +25,38 @@ FACTOR, CODE, OWN_GATE, OTHER_GATE = range(4)
 """The four-byte fields with which each query's state must begin."""
 
 # Asked of numba, not of the CPU, so that NUMBA_CPU_NAME=generic gives the portable paths.
-HAS_BYTES = "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+HAS_BYTES, HAS_VNNI = "+avx2" in _FEATURES, "+avx512vnni" in _FEATURES
 
-binding.initialize_native_asmparser()  # for the one instruction that is written out below
+binding.initialize_native_asmparser()  # for the instructions that are written out below
 
-_STRIPS = range(TILE // LANES)
-_BYTES, _SHORTS, _INTS = vector(ir.IntType(8), 32), vector(ir.IntType(16), 16), vector(I32)
-_FLOATS = vector(F32)
+# Either way eight sums are in flight, which hides the time that each addition takes.
+_LANES, _TOGETHER = (16, 4) if HAS_VNNI else (8, 2)
+_STRIPS = range(TILE // _LANES)
+_BYTES, _SHORTS = vector(ir.IntType(8), 32), vector(ir.IntType(16), 16)
+_INTS, _FLOATS = vector(I32, _LANES), vector(F32, _LANES)
 
 Sums: TypeAlias = list[list[Any]]
-"""A vector for each query and each strip of eight rows."""
+"""A vector for each query and each strip of rows."""
 Summer: TypeAlias = Callable[[Writer, Any, list[Any], Any], Sums]
+
+
+def _wide_bytes(w: Writer, rows: Any, queries: list[Any], words: Any) -> Sums:
+    """Dot products at 64 multiplications an instruction, summed in 32 bits. It needs AVX-512 VNNI.
+
+    Rows are stored plus 128, as the instruction wants one side unsigned. A query's words are
+    followed by a seed, which takes that offset out again.
+    """
+    b = w.ir
+
+    def add(total: Any, strip: Any, query: Any) -> Any:
+        operands = [total, b.bitcast(strip, _INTS), b.bitcast(query, _INTS)]
+        kind = ir.FunctionType(_INTS, [_INTS] * 3)
+        return b.asm(kind, "vpdpbusd $3, $2, $0", "=v,0,v,v", operands, False)
+
+    seeds = [w.splat(w.load(I32, query, words), _LANES) for query in queries]
+    sums = _sweep(w, rows, queries, seeds, INDEX(0), words, add)
+    return _each(lambda total: b.sitofp(total, _FLOATS), sums)
 
 
 def _few_bytes(w: Writer, rows: Any, queries: list[Any], words: Any) -> Sums:
@@ -57,11 +78,9 @@ def _many_bytes(w: Writer, rows: Any, queries: list[Any], words: Any) -> Sums:
 
 
 def _segment(w: Writer, rows: Any, queries: list[Any], words: Any, segment: Any) -> Sums:
-    """Dot products at 32 multiplications an instruction. It needs AVX2.
+    """The same with AVX2, at 32 multiplications an instruction, and with a seed for each segment.
 
-    Rows are stored plus 128, as `vpmaddubsw` wants one side unsigned. A query's words are followed
-    by a seed for each segment, which takes that offset out again. The 16-bit sums may wrap on the
-    way, but `sketch` ensures that the true sum of each segment fits.
+    The 16-bit sums may wrap on the way, but `sketch` ensures that each segment's true sum fits.
     """
     b = w.ir
 
@@ -92,14 +111,14 @@ def _products(w: Writer, rows: Any, queries: list[Any], words: Any) -> Sums:
     """This and the next are in code that LLVM fits to any CPU."""
 
     def add(total: Any, strip: Any, query: Any) -> Any:
-        return w.call("llvm.fmuladd.v8f32", _FLOATS, strip, query, total)
+        return w.call(f"llvm.fmuladd.v{_LANES}f32", _FLOATS, strip, query, total)
 
     return _sweep(w, rows, queries, [_FLOATS(None)] * len(queries), INDEX(0), words, add)
 
 
 def _differences(w: Writer, rows: Any, queries: list[Any], words: Any) -> Sums:
     def add(total: Any, strip: Any, query: Any) -> Any:
-        return w.ir.fadd(total, w.call("llvm.fabs.v8f32", _FLOATS, w.ir.fsub(strip, query)))
+        return w.ir.fadd(total, w.call(f"llvm.fabs.v{_LANES}f32", _FLOATS, w.ir.fsub(strip, query)))
 
     return _sweep(w, rows, queries, [_FLOATS(None)] * len(queries), INDEX(0), words, add)
 
@@ -121,9 +140,9 @@ def _sweep(
     with w.loop(first, last) as step:
         for offset in range(4):
             word = b.add(b.mul(step.index, INDEX(4)), INDEX(offset))
-            spread = [w.splat(w.load(F32, query, word)) for query in queries]
+            spread = [w.splat(w.load(F32, query, word), _LANES) for query in queries]
             for strip in _STRIPS:
-                cells = w.load(_FLOATS, rows, b.mul(word, INDEX(TILE)), strip * LANES)
+                cells = w.load(_FLOATS, rows, b.mul(word, INDEX(TILE)), strip * _LANES)
                 for query, of_query in zip(spread, sums, strict=True):
                     b.store(add(b.load(of_query[strip]), cells, query), of_query[strip])
     return _each(b.load, sums)
@@ -144,8 +163,10 @@ class _Job(NamedTuple):
     coded_stride: Any
     states: Any
     state_stride: Any
+    places: Any
     count: Any
     scores: Any
+    score_stride: Any
     masks: Any
 
 
@@ -158,12 +179,13 @@ def _write_scorer(module: Any, summer: Summer, kinds: list[Any]) -> Any:
     function.attributes.add("noinline")
     w, job = Writer(ir.IRBuilder(function.append_basic_block())), _Job(*function.args)
     b, found = w.ir, w.variable(INDEX(0))
-    pairs = b.udiv(job.count, INDEX(2))
-    with w.loop(INDEX(0), pairs) as pair:
-        first = b.mul(pair.index, INDEX(2))
-        _score(w, job, summer, [first, b.add(first, INDEX(1))], found)
-    with b.if_then(b.trunc(job.count, ir.IntType(1))):
-        _score(w, job, summer, [b.sub(job.count, INDEX(1))], found)
+    sets = b.udiv(job.count, INDEX(_TOGETHER))
+    with w.loop(INDEX(0), sets) as one_set:
+        first = b.mul(one_set.index, INDEX(_TOGETHER))
+        places = [w.load(INDEX, job.places, first, turn) for turn in range(_TOGETHER)]
+        _score(w, job, summer, places, found)
+    with w.loop(b.mul(sets, INDEX(_TOGETHER)), job.count) as rest:
+        _score(w, job, summer, [w.load(INDEX, job.places, rest.index)], found)
     b.ret(b.load(found))
     return function
 
@@ -172,7 +194,7 @@ def _score(w: Writer, job: _Job, summer: Summer, places: list[Any], found: Any) 
     b = w.ir
 
     def within(values: Any, limit: Any) -> Any:
-        return b.zext(b.bitcast(b.fcmp_ordered("<=", values, limit), ir.IntType(LANES)), INDEX)
+        return b.zext(b.bitcast(b.fcmp_ordered("<=", values, limit), ir.IntType(_LANES)), INDEX)
 
     def least(left: Any, right: Any) -> Any:
         return b.select(b.fcmp_ordered("<", left, right), left, right)
@@ -181,15 +203,15 @@ def _score(w: Writer, job: _Job, summer: Summer, places: list[Any], found: Any) 
     for place, sums in zip(places, summer(w, job.rows, queries, job.words), strict=True):
         state = w.at(job.states, b.mul(place, job.state_stride))
         is_own = b.icmp_signed("==", w.load(I32, state, CODE), job.code)
-        limit = w.splat(w.load(F32, state, b.select(is_own, INDEX(OWN_GATE), INDEX(OTHER_GATE))))
-        factor = w.splat(w.load(F32, state, FACTOR))
+        gate = w.load(F32, state, b.select(is_own, INDEX(OWN_GATE), INDEX(OTHER_GATE)))
+        limit, factor = w.splat(gate, _LANES), w.splat(w.load(F32, state, FACTOR), _LANES)
         scores = [
             w.call(
-                "llvm.fmuladd.v8f32",
+                f"llvm.fmuladd.v{_LANES}f32",
                 _FLOATS,
                 factor,
                 sums[s],
-                w.load(_FLOATS, job.norms, s * LANES),
+                w.load(_FLOATS, job.norms, s * _LANES),
             )
             for s in _STRIPS
         ]
@@ -198,8 +220,8 @@ def _score(w: Writer, job: _Job, summer: Summer, places: list[Any], found: Any) 
         ):
             mask = b.shl(place, INDEX(TILE))
             for strip, values in enumerate(scores):
-                w.store(values, job.scores, b.mul(place, INDEX(TILE)), strip * LANES)
-                mask = b.or_(mask, b.shl(within(values, limit), INDEX(strip * LANES)))
+                w.store(values, job.scores, b.mul(place, job.score_stride), strip * _LANES)
+                mask = b.or_(mask, b.shl(within(values, limit), INDEX(strip * _LANES)))
             w.store(mask, job.masks, b.load(found))
             b.store(b.add(b.load(found), INDEX(1)), found)
 
@@ -213,19 +235,22 @@ def score_tile(
     code: Any,
     coded: Any,
     states: Any,
+    places: Any,
+    count: Any,
     scores: Any,
     masks: Any,
 ) -> Any:
-    """Score a tile of class `code` against each query of `states`, as `norm + factor * sum`.
+    """Score a tile of class `code` against the queries at the first `count` of `places`.
 
-    Seldom is any score within a query's limit. Only then are its scores stored, and a mask with
-    its place in the high half and a bit for each such row in the low. Returns how many masks.
+    A score is `norm + factor * sum`, and is seldom within a query's gate. Only then are its scores
+    stored, and a mask with its place in the high half and a bit for each such row in the low.
+    Returns how many masks.
     """
 
     def write(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
-        rows, its_norms, its_coded, its_states, its_scores, its_masks = (
+        rows, its_norms, its_coded, its_states, its_places, its_scores, its_masks = (
             context.make_array(signature.args[i])(context, b, arguments[i])
-            for i in (1, 2, 4, 5, 6, 7)
+            for i in (1, 2, 4, 5, 6, 8, 9)
         )
         words = b.extract_value(rows.shape, 0)
         job = _Job(
@@ -237,8 +262,10 @@ def score_tile(
             coded_stride=b.extract_value(its_coded.shape, 1),
             states=b.bitcast(its_states.data, F32.as_pointer()),
             state_stride=INDEX(states.dtype.size // 4),
-            count=its_states.nitems,
+            places=its_places.data,
+            count=arguments[7],
             scores=its_scores.data,
+            score_stride=b.udiv(b.extract_value(its_scores.strides, 0), INDEX(4)),
             masks=its_masks.data,
         )
         few = b.icmp_signed("<=", words, INDEX(SEGMENT))
@@ -246,7 +273,9 @@ def score_tile(
             (FLOATS, cgutils.true_bit, _products),
             (MANHATTAN, cgutils.true_bit, _differences),
         ]
-        if HAS_BYTES:
+        if HAS_VNNI:
+            ways += [(BYTES, cgutils.true_bit, _wide_bytes)]
+        elif HAS_BYTES:
             ways += [(BYTES, few, _few_bytes), (BYTES, b.not_(few), _many_bytes)]
         found = Writer(b).variable(INDEX(0))
         for which, applies, summer in ways:
@@ -254,4 +283,4 @@ def score_tile(
                 b.store(b.call(_write_scorer(b.module, summer, [a.type for a in job]), job), found)
         return b.load(found)
 
-    return types.int64(mode, cells, norms, code, coded, states, scores, masks), write
+    return types.int64(mode, cells, norms, code, coded, states, places, count, scores, masks), write
