@@ -21,7 +21,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from osnnd.model import FitOptions, fit
 from tests.support import running
 from tools.benchmarks.common import configured_daemon, machine, median_seconds, parser
-from tools.benchmarks.search import problem
+from tools.benchmarks.problems import problem
 from tools.benchmarks.stream import pump, round_trips, subscribed
 
 PEERS = sys.executable, "-m", "tools.benchmarks.asking_peers"

@@ -8,7 +8,7 @@ import numpy as np
 
 from osnnd.model import FitOptions, fit
 from tools.benchmarks.common import configured_daemon, machine, median_seconds, parser
-from tools.benchmarks.search import problem
+from tools.benchmarks.problems import problem
 from tools.benchmarks.stream import pump, subscribed
 
 WITHOUT_CHECKPOINTS = """

@@ -7,49 +7,10 @@ from threadpoolctl import threadpool_limits
 
 from osnnd.backends.local import LocalBackend
 from osnnd.core import OSNN
+from osnnd.core.search.kernel.tiles import BYTES
 from osnnd.model import FitOptions, fit
-from tools.benchmarks.common import dataset, median_seconds, plain_answers
-
-GALLERY_ROWS = {
-    "letter": 10_000,
-    "clinc150": 15_000,
-    "mnist": 20_000,
-    "blobs": 54_000,
-    "pendigits": 8_000,
-    "optdigits": 4_000,
-    "gas_drift": 4_600,
-    "outdoor_stream": 3_000,
-    "banking77": 10_000,
-}
-QUERIES = 2_048
-
-
-def problem(folder, name):
-    random, rows = np.random.default_rng(0), GALLERY_ROWS[name]
-    if name == "blobs":
-        y = random.integers(0, 1_000, rows + QUERIES)
-        X = random.normal(size=(1_000, 128))[y] + 0.7 * random.normal(size=(len(y), 128))
-    else:
-        data = dataset(folder, name)
-        order = random.permutation(len(data["y"]))[: rows + QUERIES]
-        X, y = data["X"][order], data["y"][order]
-    X = X.astype(np.float32)
-    return X[:rows], y[:rows].astype(str), np.resize(X[rows:], (QUERIES, X.shape[1]))
-
-
-def numpy_peer(X, y):
-    """One matrix product and a minimum for each class, in blocks that suit the cache."""
-    order = np.argsort(y, kind="stable")
-    rows, starts = -2 * X[order], np.unique(y[order], return_index=True)[1]
-    norms = (X[order] ** 2).sum(axis=1)
-
-    def search(queries):
-        for block in np.split(queries, range(128, len(queries), 128)):
-            scores = block @ rows.T
-            scores += norms
-            np.partition(np.minimum.reduceat(scores, starts, axis=1), 1, axis=1)
-
-    return search
+from tools.benchmarks.common import median_seconds, plain_answers
+from tools.benchmarks.problems import GALLERY_ROWS, numpy_peer, problem
 
 
 def flat_index(X):
@@ -105,13 +66,43 @@ def compare_threads(name, model, queries):
     return f"{name} {ours[1] / ours[2]:.2f}x (faiss {theirs[1] / theirs[2]:.2f}x)"
 
 
+def peak_products():
+    """Multiplications a second in float32, by a matrix product. Bytes can go four times as fast."""
+    square = np.ones((1_536, 1_536), np.float32)
+    return len(square) ** 3 / median_seconds({0: lambda: square @ square})[0]
+
+
+def compare_with_limits(name, model, queries):
+    """The time that the scan alone would take at the machine's limit, over the time taken."""
+    index, queries = model.gallery.expect(0), queries.astype(float)
+    width = queries.shape[1] if index.plan.axes is None else index.plan.axes.shape[1]
+    scanned, per_word = index.rows_scanned(queries), 4 if index.plan.mode == BYTES else 1
+    sketch = np.ones(int(scanned * width / per_word), np.float32)
+    singles = np.split(queries[:100], 100)
+    seconds = median_seconds(
+        {
+            "batch": lambda: index.search(queries),
+            "lone": lambda: [index.search(query) for query in singles],
+            "reading": lambda: [sketch @ sketch for _ in singles],
+        }
+    )
+    arithmetic = len(queries) * len(sketch) / peak_products() / seconds["batch"]
+    return (
+        f"{name}: {scanned / len(model.codes):.0%} of the rows scanned, "
+        f"{index.rows_measured(queries):.0f} measured; a batch at {arithmetic:.0%} of the limit in "
+        f"arithmetic, a lone query at {seconds['reading'] / seconds['lone']:.0%} of that in memory"
+    )
+
+
 def main(folder):
     print("\nOne thread: vectors a second, the lead over the best peer, and microseconds for one")
     print(f"{'':26}     osnnd     faiss   sklearn     numpy   lead    osnnd    faiss")
-    scaling = []
+    scaling, limits = [], []
     for name in GALLERY_ROWS:
         X, y, queries = problem(folder, name)
         model = compare(name, X, y, queries)
+        limits.append(compare_with_limits(name, model, queries))
         if name in ("letter", "clinc150", "mnist", "blobs"):
             scaling.append(compare_threads(name, model, queries))
     print("Two threads against one:", ", ".join(scaling))
+    print(*limits, sep="\n")

@@ -4,10 +4,15 @@ import faiss
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from osnnd.core.search import kernel
-from tools.benchmarks import million, search, stream
+from tools.benchmarks import first_call, million, search, stream
 from tools.benchmarks.common import machine, parser
 
-PARTS = {"search": search.main, "stream": stream.main, "million": million.main}
+PARTS = {
+    "search": search.main,
+    "first_call": first_call.main,
+    "stream": stream.main,
+    "million": million.main,
+}
 
 
 def main():

@@ -22,7 +22,7 @@ from tests.engine.rig import Rig
 from tools.benchmarks.adaptation import stream_of
 from tools.benchmarks.common import configured_daemon, dataset, machine, median_seconds, parser
 from tools.benchmarks.few_classes import classes_of
-from tools.benchmarks.search import problem
+from tools.benchmarks.problems import problem
 from tools.benchmarks.stream import pump, subscribed
 
 OTHER_SETS = ("letter", "pendigits", "optdigits", "mnist", "clinc150", "banking77", "gas_drift")

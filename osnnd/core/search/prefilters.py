@@ -19,8 +19,14 @@ _COPY_CELLS = 1 << 18  # rows are converted this many numbers at a time
 class Prefilter(Protocol):
     """Scores every stored row cheaply, within a known slack of the true order."""
 
-    def score(self, queries: Floats) -> tuple[Floats, Floats]:
-        """A finite score for each query and row, and each query's share of the slack."""
+    def terms(self, queries: Floats) -> tuple[Floats, Floats]:
+        """The queries as they are scored, and each one's share of the slack."""
+
+    def score(self, rows: slice, columns: Floats) -> Floats:
+        """A finite score for each of these rows and each query, whose terms are a column."""
+
+    def score_runs(self, terms: Floats, runs: Ints, length: int) -> Floats:
+        """For each query, the scores of its own run of so many consecutive rows."""
 
     def row_slack(self) -> Floats:
         """Each row's share of the slack."""
@@ -55,7 +61,7 @@ class DotPrefilter:
             self._rows[part, :dim] = moved
         self._rows[:, dim] = self._squares * (1 - self._error)
 
-    def score(self, queries: Floats) -> tuple[Floats, Floats]:
+    def terms(self, queries: Floats) -> tuple[Floats, Floats]:
         moved = self._moved(queries)
         too_far = np.abs(moved).max(axis=1) > self._QUERY_LIMIT
         moved[too_far] = 0
@@ -63,7 +69,14 @@ class DotPrefilter:
         slack[too_far] = np.inf
         terms = np.ones((len(queries), self._rows.shape[1]), np.float32)
         terms[:, :-1] = -2 * moved
-        return terms @ self._rows.T, slack
+        return terms, slack
+
+    def score(self, rows: slice, columns: Floats) -> Floats:
+        return self._rows[rows] @ columns
+
+    def score_runs(self, terms: Floats, runs: Ints, length: int) -> Floats:
+        rows = self._rows.reshape(-1, length, terms.shape[1]).take(runs, axis=0)
+        return np.asarray(np.matvec(rows, terms))
 
     def row_slack(self) -> Floats:
         return 2 * self._error * self._squares
@@ -84,16 +97,26 @@ class ManhattanPrefilter:
         self._rows = points[order].astype(np.float64, copy=False)
         self._slack = points.shape[1] * 2.0**-50 + 1e-9  # and the logarithm's own rounding
 
-    def score(self, queries: Floats) -> tuple[Floats, Floats]:
+    def terms(self, queries: Floats) -> tuple[Floats, Floats]:
+        return queries, np.full(len(queries), self._slack)
+
+    def score(self, rows: slice, columns: Floats) -> Floats:
         from scipy.spatial.distance import cdist  # slow to import, and only this metric needs it
 
-        limits = np.finfo(np.float64)
-        sums = cdist(queries, self._rows, "cityblock")
-        np.clip(sums, limits.tiny, limits.max, out=sums)
-        return np.log(sums, out=sums), np.full(len(queries), self._slack)
+        return _logarithms(cdist(self._rows[rows], columns.T, "cityblock"))
+
+    def score_runs(self, terms: Floats, runs: Ints, length: int) -> Floats:
+        rows = self._rows.reshape(-1, length, terms.shape[1])[runs]
+        with np.errstate(over="ignore"):
+            return _logarithms(np.abs(rows - terms[:, None]).sum(axis=2))
 
     def row_slack(self) -> Floats:
         return np.zeros(len(self._rows))
+
+
+def _logarithms(sums: Floats) -> Floats:
+    limits = np.finfo(np.float64)
+    return np.log(np.clip(sums, limits.tiny, limits.max, out=sums), out=sums)
 
 
 def centre_and_spread(points: Rows) -> tuple[Floats, float]:
