@@ -39,7 +39,7 @@ def fit_in_a_process(folder, X, y, output):
 def main(_):
     random = np.random.default_rng(0)
     centres = random.standard_normal((1_000, DIM), np.float32)
-    (X, y), (queries, _) = blobs(random, centres, 1_000_000), blobs(random, centres, 512)
+    (X, y), (queries, truths) = blobs(random, centres, 1_000_000), blobs(random, centres, 512)
     print(f"\nA gallery of {len(X):,} x {DIM}, which is {X.nbytes / 1e6:.0f} MB")
     with configured_daemon(large_model(30, DIM)) as daemon:
         print(
@@ -56,12 +56,22 @@ def main(_):
         model = load(daemon.model_file)
     assert served[:3] == plain_answers(model, queries[:3]), "an answer differs from the definition"
 
+    compare_sizes("blobs", X, y, queries)
+
+    # In 128 directions every other class is almost as near as the nearest, and none can be skipped.
+    directions = np.linalg.qr(random.standard_normal((DIM, 16)))[0].astype(np.float32)
+    for rows, labels in ((X, y), (queries, truths)):
+        noise = rows - centres[labels]
+        rows[:] = (centres[labels, :16] + 0.4 * noise[:, :16]) @ directions.T + 0.005 * noise
+    compare_sizes("blobs that vary mostly in 16 directions", X, y, queries)
+
+
+def compare_sizes(name, X, y, queries):
     sizes = (125_000, 250_000, 500_000, 1_000_000)
     galleries = {rows: Gallery(X[:rows], y[:rows], "euclidean") for rows in sizes}
+    scanned = galleries[len(X)].settle(compiled=True).rows_scanned(queries) / len(X)
     seconds = median_seconds(
-        {rows: lambda g=g: g.search(queries) for rows, g in galleries.items()}, 3
+        {rows: lambda g=g: g.search(queries) for rows, g in galleries.items()}, 5
     )
-    print(
-        "a query:",
-        ", ".join(f"{1e6 * s / len(queries):.0f} us at {n:,}" for n, s in seconds.items()),
-    )
+    times = (f"{1e6 * s / len(queries):.0f} us at {n:,}" for n, s in seconds.items())
+    print(f"a query among {name}: {', '.join(times)}, where it scans {scanned:.0%} of the rows")

@@ -13,7 +13,7 @@ from osnnd.core.threads import in_threads
 from osnnd.core.types import LOCAL_ROWS, NONE, Floats, Ints
 
 HEAVIEST_ROWS = 3  # that are kept to explain an answer
-_BLOCK_CELLS = 1 << 22  # of the nearest rows' vectors
+_BLOCK_CELLS = 1 << 18  # of the nearest rows' vectors, which may be copied and should stay in cache
 
 
 @dataclass
