@@ -37,6 +37,7 @@ NEEDS = {
     "systemd": "systemctl ",
     "a Ray cluster": "ray start ",
     "the checkout": "tools/",
+    "a container engine": "docker compose ",
     "the internet": "https://dlib.net/",
 }
 # It needs photos and a video, so test_door_example.py runs it.
@@ -146,7 +147,7 @@ def test_only_a_few_blocks_are_not_run_and_each_needs_what_it_says():
     marked = [block for page in PAGES for block in blocks(page) if block.needs]
 
     assert [block for block in marked if NEEDS[block.needs] not in block.code] == []
-    assert len(marked) <= 6
+    assert len(marked) <= 7
 
 
 def test_every_toml_block_is_a_valid_configuration():

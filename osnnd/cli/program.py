@@ -5,9 +5,12 @@ import gc
 import io
 import os
 import sys
-from typing import Annotated
+from collections.abc import Callable, Iterable
+from itertools import groupby
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from osnnd import __version__
 from osnnd.cli.terminal import tell
@@ -16,14 +19,29 @@ from osnnd.errors import OsnndError, Refused, Unanswered, Unreachable
 _EXIT_CODES = {Refused: 1, Unreachable: 3, Unanswered: 4}
 
 
-def new_app() -> typer.Typer:
-    return typer.Typer(
-        add_completion=False,
+class _ByJob(TyperGroup):
+    """Lists the commands under their headings, which typer does only in its boxed help."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        commands: Any = self.commands.values()
+        for heading, own in groupby(commands, lambda command: command.rich_help_panel):
+            with formatter.section(heading):
+                formatter.write_dl([(one.name, one.get_short_help_str(200)) for one in own])
+
+
+def new_app(jobs: dict[str, Iterable[Callable[..., None]]]) -> typer.Typer:
+    """`jobs` has the commands under each heading of the help."""
+    app = typer.Typer(
+        cls=_ByJob,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
+    for heading, commands in jobs.items():
+        for command in commands:
+            app.command(rich_help_panel=heading)(command)
+    return app
 
 
 def exit_code(error: OsnndError) -> int:

@@ -1,5 +1,7 @@
 """The `osnnctl` program."""
 
+from collections.abc import Callable
+
 from osnnd.cli.osnnctl import (
     backup,
     classes,
@@ -23,17 +25,22 @@ from osnnd.cli.osnnctl import (
 from osnnd.cli.osnnctl.target import Target, targeted
 from osnnd.cli.program import Version, new_app, run_app
 
-app = new_app()
-for command in (
-    *(status.status, drift.drift, feedback.feedback, explain.explain, journal.journal),
-    *(swaps.reload, swaps.rollback, swaps.history, swaps.shadow, swaps.promote),
-    *(groups.groups, edits.enroll, edits.rename, edits.merge, edits.threshold, edits.erase),
-    *(rows.rows, rows.audit, rows.remove, rows.move, learning.learn, learning.review),
-    *(edits.export, backup.backup, classify.classify, send_and_tail.send, send_and_tail.tail),
-    *(classes.classes, retract.retract, console.console),
-    *(notify.notify, keygen.keygen, keygen.token),
-):
-    app.command()(targeted(command))
+_JOBS: dict[str, list[Callable[..., None]]] = {
+    "Watch": [
+        *(status.status, console.console, journal.journal, send_and_tail.tail),
+        *(drift.drift, notify.notify),
+    ],
+    "Ask": [classify.classify, send_and_tail.send, explain.explain],
+    "Correct its answers": [feedback.feedback, retract.retract, learning.review, learning.learn],
+    "Teach classes": [
+        *(classes.classes, groups.groups, edits.enroll, edits.rename, edits.merge),
+        *(edits.erase, edits.threshold),
+    ],
+    "Mend rows": [rows.rows, rows.audit, rows.remove, rows.move],
+    "Replace the model": [swaps.reload, swaps.shadow, swaps.promote, swaps.rollback, swaps.history],
+    "Save and secure": [edits.export, backup.backup, keygen.keygen, keygen.token],
+}
+app = new_app({heading: map(targeted, commands) for heading, commands in _JOBS.items()})
 
 
 @app.callback()

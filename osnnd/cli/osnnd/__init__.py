@@ -1,16 +1,19 @@
 """The `osnnd` program."""
 
-from osnnd.cli.osnnd import daemon, fit, model_files, restore, sample
+from osnnd.cli.osnnd import daemon, fit, init, model_files, restore, sample
 from osnnd.cli.osnnd.studies import study
 from osnnd.cli.program import Version, new_app, run_app
 
-app = new_app()
-for command in (
-    *(fit.fit, model_files.inspect, model_files.predict, model_files.evaluate),
-    *(model_files.audit, study),
-    *(daemon.run, daemon.check, restore.restore, sample.sample, daemon.demo),
-):
-    app.command()(command)
+app = new_app(
+    {
+        "Get started": (daemon.demo, init.init, sample.sample),
+        "Work with model files": (
+            *(fit.fit, model_files.inspect, model_files.predict, model_files.evaluate),
+            *(model_files.audit, study),
+        ),
+        "Run the daemon": (daemon.run, daemon.check, restore.restore),
+    }
+)
 
 
 @app.callback()

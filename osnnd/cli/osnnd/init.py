@@ -1,0 +1,88 @@
+"""`osnnd init`: write a small configuration for one kind of use, with its keys and tokens."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from osnnd.cli.terminal import say
+from osnnd.errors import Refused
+
+_CONFIG = "osnnd.toml"
+_TOKENS = "keys/data.token", "keys/control.token"
+_DAEMON_KEY, _CLIENT_KEY = "keys/daemon", "keys/clients/client"
+
+
+def init(
+    case: Annotated[
+        Literal["camera", "chat", "sensors"],
+        typer.Argument(
+            metavar="camera|chat|sensors",
+            help="A camera gets the console and groups of visits. A chat bot gets HTTP and "
+            "learning. Sensors get metrics and learning.",
+        ),
+    ],
+    folder: Annotated[
+        Path,
+        typer.Argument(metavar="[FOLDER]", help="Write the files here, or in the current folder."),
+    ] = Path(),
+    model: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Serve this model file. Without one, it starts empty."),
+    ] = None,
+    network: Annotated[
+        bool,
+        typer.Option("--network", help="Let other machines connect over ZeroMQ, with CURVE keys."),
+    ] = False,
+    service: Annotated[
+        bool, typer.Option("--service", help="Leave the place of the state to systemd.")
+    ] = False,
+) -> None:
+    """Write a small configuration for your case, with its keys and tokens.
+
+    It never replaces a file.
+
+    Example: osnnd init chat bot --model intents.osnn
+    """
+    from jinja2 import Template
+
+    from osnnd.config import keys, tokens
+
+    if model and not model.is_file():
+        raise Refused("not_found", f"{model} is not a file. Make a model with `osnnd fit`.")
+    for path in (folder / _CONFIG, folder / "keys"):
+        if os.path.lexists(path):
+            raise Refused("exists", f"{path} already exists. Give another folder.")
+    template = Path(__file__).with_name("init.toml.jinja").read_text()
+    text = Template(template, trim_blocks=True).render(
+        case=case, model=model and _as_toml(model, folder), network=network, service=service
+    )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _CONFIG).write_bytes(text.encode())
+    except OSError as error:
+        raise Refused(
+            "unwritable", f"Cannot write in {folder}: {error.strerror}. Give another folder."
+        ) from error
+    say(f"Wrote {folder / _CONFIG}.")
+    if case != "sensors":
+        for name in _TOKENS:
+            tokens.generate(folder / name)
+        say(f"Wrote the tokens {' and '.join(str(folder / name) for name in _TOKENS)}.")
+    if network:
+        public, _ = keys.generate(folder / _DAEMON_KEY)
+        _, secret = keys.generate(folder / _CLIENT_KEY)
+        say(f"Move {secret} to the other machine, with a copy of {public}.")
+    say(f"Start it with: osnnd run --config {shlex.quote(str(folder / _CONFIG))}")
+
+
+def _as_toml(model: Path, folder: Path) -> str:
+    """A model inside the folder is named from there, so that the two can move together."""
+    path, base = model.parent.resolve() / model.name, folder.resolve()
+    name = str(path.relative_to(base) if path.is_relative_to(base) else path)
+    if name.startswith("~"):  # which would mean a home folder
+        name = str(path)
+    return json.dumps(name, ensure_ascii=False).replace("\x7f", "\\u007f")
