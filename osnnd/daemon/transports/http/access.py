@@ -17,6 +17,7 @@ from osnnd.errors import Refused
 Domain: TypeAlias = Literal["data", "control"]
 
 _SHORTEST_ON_A_NETWORK = 16
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip", "via")
 
 
 class Access:
@@ -29,12 +30,13 @@ class Access:
         self._names = {
             _host_of(name) for name in ("localhost", http.listen or "", *http.allowed_hosts)
         }
-        self.checks_users = (
+        self.finds_users = self._is_local and sys.platform == "linux"
+        self._checks_users = (
             self._is_local and not self._data and config.security.local_users == "own"
         )
         if self._data and self._data == self._control:
             raise Refused("bad_config", "The data token would open control too. Make one of each.")
-        if self.checks_users and sys.platform != "linux":
+        if self._checks_users and not self.finds_users:
             raise Refused(
                 "bad_config",
                 "Only Linux tells which user connects to HTTP. Set http.data_token_file, or admit "
@@ -71,7 +73,12 @@ class Access:
                 "unauthorized",
                 f"Send the token of http.{domain}_token_file as `Authorization: Bearer TOKEN`.",
             )
-        if self.checks_users and not is_own_user:
+        if self._checks_users and any(name in headers for name in _PROXY_HEADERS):
+            raise Refused(
+                "forbidden",
+                "A proxy would lend its own user's access to everyone. Set http.data_token_file.",
+            )
+        if self._checks_users and not is_own_user:
             raise Refused(
                 "forbidden",
                 "Only the daemon's user, its group and root may connect. Add this user to the "

@@ -21,6 +21,7 @@ class Peer:
     """One connection. It has a deadline whenever the daemon is waiting for it."""
 
     socket: socket.socket
+    user: int | None = None  # known only on loopback
     is_own_user: bool = False
     deadline: float = math.inf
     has_request: bool = False
@@ -41,7 +42,7 @@ class Peer:
 class Listener(socket.socket):
     """asyncio calls `accept`, so this sees each connection even before its TLS handshake."""
 
-    def __init__(self, address: str, checks_users: bool, count: Callable[[str], None]) -> None:
+    def __init__(self, address: str, finds_users: bool, count: Callable[[str], None]) -> None:
         interface, port = interface_and_port(address)
         family = socket.AF_INET6 if ":" in interface else socket.AF_INET
         try:
@@ -55,7 +56,7 @@ class Listener(socket.socket):
         self.peers: dict[tuple[str, int], Peer] = {}
         self.receiving = 0  # requests whose bodies are being read or answered
         self.held_bytes = 0  # of those bodies, and of replies
-        self._checks_users = checks_users
+        self._finds_users = finds_users
         self._count = count
 
     def accept(self) -> tuple[socket.socket, Any]:
@@ -63,8 +64,8 @@ class Listener(socket.socket):
         newcomer = Peer(connection)
         newcomer.expect_soon()
         with suppress(OSError):
-            uid = peers.user_of(connection) if self._checks_users else None
-            newcomer.is_own_user = uid is not None and peers.is_own(uid)
+            if self._finds_users and (user := peers.user_of(connection)) is not None:
+                newcomer.user, newcomer.is_own_user = user, peers.is_own(user)
         self.peers[address[:2]] = newcomer
         if len(self.peers) > _MOST_CONNECTIONS:
             self._forget_the_gone()

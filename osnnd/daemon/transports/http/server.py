@@ -34,7 +34,7 @@ class Server:
         self._events = asyncio.new_event_loop()
         self.bridge = Bridge(host, self._events, limits.message_bytes)
         self.streams = EventStreams(self.bridge, self._events)
-        self.listener = Listener(address, access.checks_users, self.bridge.count_dropped)
+        self.listener = Listener(address, access.finds_users, self.bridge.count_dropped)
         endpoints = Routes(self.bridge, self.streams, limits).endpoints()
         endpoints += InferenceRoutes(self.bridge, limits.message_bytes).endpoints()
         tls, port = tls_context(config.http), self.listener.getsockname()[1]
@@ -99,7 +99,7 @@ class _Admitting:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        if self._domain and not self._logins.find(request.cookies):
+        if self._domain and not self._logins.find(request):
             self._access.require(self._domain, request.headers, scope["peer"].is_own_user)
         respond = await self._handler(request)
         await respond(scope, receive, send)

@@ -49,7 +49,7 @@ def test_without_a_control_token_no_command_is_taken(new_daemon):
         )
 
 
-def test_a_page_of_another_site_can_neither_read_nor_write(new_daemon):
+def test_neither_another_site_nor_a_proxy_without_a_token_gets_in(new_daemon):
     web = Web(new_daemon(), http__allowed_hosts=["Door.example"])
     port = web.address.split(":")[1]
 
@@ -60,6 +60,7 @@ def test_a_page_of_another_site_can_neither_read_nor_write(new_daemon):
         {"origin": "http://127.0.0.1:1"},
         {"origin": "null"},
         {"sec_fetch_site": "cross-site"},
+        {"x_forwarded_for": "192.0.2.7"},
     ):
         for path, body in ("/v1/classify", VECTOR), ("/v1/events", None):
             assert web.call(path, body, **headers).refusal == (403, "forbidden"), headers

@@ -64,7 +64,7 @@ class Console(ConsoleOutput):
         return {"console_logins": self._site.logins.ended_early}
 
     async def _serve(self, handler: Handler, request: Request) -> ASGIApp:
-        if not (login := self._site.logins.find(request.cookies)):
+        if not (login := self._site.logins.find(request)):
             return entrance.logged_out(self._site, request)
         call = Call(self._site, request, login)
         try:

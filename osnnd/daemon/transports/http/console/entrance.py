@@ -12,8 +12,10 @@ async def log_in(site: Site, request: Request) -> Response:
     if request.method == "HEAD" or purpose:
         return Response(status_code=204)  # a prefetch or a preview must not use the link up
     response = RedirectResponse("/", 303, site.renderer.headers)
-    if secret := site.logins.log_in(request.query_params.get("code", "")):
-        site.logins.log_out(request.cookies)
+    if secret := site.logins.log_in(
+        request.query_params.get("code", ""), request.scope["peer"].user
+    ):
+        site.logins.log_out(request)
         # With Strict, a link that was clicked on another site would arrive without its cookie.
         response.set_cookie(
             site.logins.cookie,
@@ -23,7 +25,7 @@ async def log_in(site: Site, request: Request) -> Response:
             httponly=True,
             samesite="lax",
         )
-    elif not site.logins.find(request.cookies):
+    elif not site.logins.find(request):
         return site.renderer.response("logged_out.html", 401, why="link")
     return response
 
@@ -34,7 +36,7 @@ def logged_out(site: Site, request: Request) -> Response:
 
 
 async def log_out(call: Call) -> Response:
-    call.site.logins.log_out(call.request.cookies)
+    call.site.logins.log_out(call.request)
     response = RedirectResponse("/", 303)
     response.delete_cookie(call.site.logins.cookie, httponly=True)
     return response

@@ -1,7 +1,11 @@
 import base64
 import json
+import os
+import pwd
 import re
+import socket
 import time
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import msgpack
@@ -54,6 +58,22 @@ def test_a_login_opens_control_until_it_ends_but_never_for_another_origin(site):
     assert "ant" in site.daemon.ask("status")["classes"]
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become a second user")
+def test_a_cookie_is_of_no_use_to_another_user_of_the_machine(site):
+    cookie = cookie_for(site)
+    os.seteuid(pwd.getpwnam("nobody").pw_uid)
+    try:
+        theirs = socket.socket()
+    finally:
+        os.seteuid(0)
+
+    with theirs:
+        theirs.connect(("127.0.0.1", int(site.address.split(":")[1])))
+        theirs.sendall(f"GET / HTTP/1.1\r\nHost: localhost\r\nCookie: {cookie}\r\n\r\n".encode())
+        assert theirs.recv(12) == b"HTTP/1.1 401"
+    assert site.call("/", cookie=cookie).status == 200
+
+
 def test_only_raster_pictures_and_listed_origins_are_shown(site):
     metas = [
         {"image": f"data:image/png;base64,{base64.b64encode(PNG).decode()}"},
@@ -81,12 +101,15 @@ def test_an_image_origin_must_be_one(origin):
 
 def test_links_and_logins_expire_and_are_bounded(monkeypatch):
     logins, now = Logins(1), time.time()
-    cookies = [{logins.cookie: logins.log_in(logins.new_link())} for _ in range(65)]
+    cookies = [
+        SimpleNamespace(cookies={logins.cookie: secret}, scope={"peer": SimpleNamespace(user=7)})
+        for secret in (logins.log_in(logins.new_link(), 7) for _ in range(65))
+    ]
     link = logins.new_link()
     assert [bool(logins.find(one)) for one in cookies[:2]] == [False, True]
 
     monkeypatch.setattr(time, "time", lambda: now + 360)
-    assert logins.log_in(link) is None
+    assert logins.log_in(link, 7) is None
     assert logins.find(cookies[-1])
     monkeypatch.setattr(time, "time", lambda: now + 13 * 3_600)
     assert not logins.find(cookies[-1])

@@ -43,7 +43,7 @@ async def _stream(call: Call, scope: Scope, _: Receive, send: Send) -> None:
     try:
         await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
         with suppress(Refused):  # the daemon is stopping
-            while not scope["peer"].is_gone and site.logins.find(call.request.cookies):
+            while not scope["peer"].is_gone and site.logins.find(call.request):
                 values = await _values(call)
                 parts = {part: site.renderer.text(f"now/{part}.html", **values) for part in _PARTS}
                 body = b"data: %b\n\n" % to_json(dict(parts.items() - sent.items()))
