@@ -8,6 +8,7 @@ import typer
 from osnnd.cli.osnnctl.target import Target
 from osnnd.cli.osnnctl.truth_file import read_truths
 from osnnd.cli.terminal import report, say, say_json, tell
+from osnnd.errors import listing
 from osnnd.wire.fields import FEEDBACK_COUNTS, LateTruth, TrackTruth, Truth
 from osnnd.wire.topics import DEFAULT_SOURCE
 
@@ -53,8 +54,9 @@ def feedback(
     if given != 1 or (name is not None) + unknown != (file is None):
         raise typer.BadParameter("give ID or --track with CLASS or --unknown, or else --file.")
     with target.connect() as control:
+        classes = control.status()["classes"]
         if file:
-            truths, notes = read_truths(file, source, control.status()["classes"])
+            truths, notes = read_truths(file, source, classes)
             for note in notes:
                 tell(note)
         else:
@@ -72,6 +74,18 @@ def feedback(
         tell(f"osnnctl: {message}")
         raise typer.Exit(1)
     report(target.as_json, reply, _show_feedback)
+    _tell_of_other_names([late.truth for late in truths], classes)
+
+
+def _tell_of_other_names(truths: list[Truth], classes: list[str]) -> None:
+    """Such a truth matches like any other, so a slip would go unnoticed."""
+    known = set(classes)
+    names = [name for name in dict.fromkeys(truths) if isinstance(name, str) and name not in known]
+    if names and classes:
+        tell(
+            f"The model has no class {listing(map(repr, names))}. If that is a slip, give the "
+            "truth again. To add a class, use `osnnctl enroll`; `osnnctl classes` lists them."
+        )
 
 
 def _show_feedback(reply: dict[str, Any]) -> None:

@@ -52,6 +52,11 @@ def _show_groups(reply: dict[str, Any], whole: bool) -> None:
     if not (found := reply["groups"]):
         off = "Grouping needs a model with a class, and groups.keep_seconds above 0."
         say(f"No groups. {reply['kept']:,} unknown vector(s) are kept." if reply["on"] else off)
+        if reply["on"] and reply["kept"]:
+            say(
+                "A group forms once groups.min_size of them look alike. Until then, "
+                "`osnnctl review --recent` shows recent vectors."
+            )
     for group in found if whole else found[:_GROUPS_SHOWN]:
         _show_group(group, whole)
     if not whole and len(found) > _GROUPS_SHOWN:

@@ -67,7 +67,11 @@ def _show_review(reply: dict[str, Any]) -> None:
             for held in reply["held_back"]
         ]
         say_table([("row", "truth", "answer", "nearest", "score", "source/id and meta"), *rows])
-        say("Correct one with `osnnctl feedback`, or confirm it with `osnnctl move ROW CLASS`.")
+        say("If one is wrong, correct it with `osnnctl feedback`.")
+        if any(held["row_id"] for held in reply["held_back"]):
+            say("If one that has a row is right, confirm it with `osnnctl move ROW CLASS`.")
+        if not all(held["row_id"] for held in reply["held_back"]):
+            say("One without a row names no class. Later truths near it can release it.")
 
 
 def _cells(result: dict[str, Any]) -> tuple[str, ...]:
