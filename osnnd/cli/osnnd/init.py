@@ -50,6 +50,7 @@ def init(
     from jinja2 import Template
 
     from osnnd.config import keys, tokens
+    from osnnd.daemon.transports.http import require_web
 
     if model and not model.is_file():
         raise Refused("not_found", f"{model} is not a file. Make a model with `osnnd fit`.")
@@ -76,6 +77,11 @@ def init(
         public, _ = keys.generate(folder / _DAEMON_KEY)
         _, secret = keys.generate(folder / _CLIENT_KEY)
         say(f"Move {secret} to the other machine, with a copy of {public}.")
+    if case != "sensors":
+        try:
+            require_web("This configuration")
+        except Refused as lack:
+            say(lack.message)
     say(f"Start it with: osnnd run --config {shlex.quote(str(folder / _CONFIG))}")
 
 

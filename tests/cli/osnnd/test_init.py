@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from typer.testing import CliRunner
 
 from osnnd.cli import osnnd
 from osnnd.config.loading import load_config
+from osnnd.config.schema import Config
 from osnnd.daemon.check import check
 from osnnd.errors import Refused
 from tests.network import run_privately
@@ -56,6 +58,23 @@ def test_it_replaces_nothing_and_writes_nothing_for_a_missing_model(folder):
         init("chat", folder / "new", "--model", folder / "none.osnn")
 
     assert [(path.name, path.read_text()) for path in folder.iterdir()] == [("osnnd.toml", "mine")]
+
+
+def test_it_names_the_extra_that_the_case_needs_and_the_install_lacks(folder, monkeypatch):
+    assert "osnnd[web]" not in init("chat", folder / "whole").stdout
+
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+
+    assert "osnnd[web]" in init("chat", folder / "chat").stdout
+    assert "osnnd[web]" not in init("sensors", folder / "sensors").stdout
+
+
+def test_a_chat_shows_how_long_messages_are_kept_and_keeps_the_defaults(folder):
+    init("chat", folder)
+
+    written = tomllib.loads((folder / "osnnd.toml").read_text())
+    for section in ("feedback", "groups"):
+        assert written[section]["keep_seconds"] == getattr(Config(), section).keep_seconds
 
 
 SESSION = """
