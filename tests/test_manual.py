@@ -38,10 +38,12 @@ NEEDS = {
     "a Ray cluster": "ray start ",
     "the checkout": "tools/",
     "a container engine": "docker compose ",
-    "the internet": "https://dlib.net/",
+    "the internet": "/requirements.txt",
 }
 # It needs photos and a video, so test_door_example.py runs it.
 DOOR_GUIDE = DOCS / "guides/door-camera.md"
+# It needs a sentence embedder, so test_examples.py runs it.
+BOT_GUIDE = DOCS / "guides/support-bot.md"
 # A guide that links to this step of the tutorial expects the daemon that it starts.
 SERVING_STEP = "tutorial.md#3-serve-the-model"
 
@@ -116,7 +118,9 @@ def osnnd_prints(command, folder, model, data):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in GUIDES + REFERENCE if examples(p) and p != DOOR_GUIDE], ids=name_of
+    "page",
+    [p for p in GUIDES + REFERENCE if examples(p) and p not in (DOOR_GUIDE, BOT_GUIDE)],
+    ids=name_of,
 )
 def test_the_examples_run_in_the_tutorials_folder(page, tutorial_files, folder):
     shutil.copytree(tutorial_files, folder, dirs_exist_ok=True)
@@ -147,7 +151,7 @@ def test_only_a_few_blocks_are_not_run_and_each_needs_what_it_says():
     marked = [block for page in PAGES for block in blocks(page) if block.needs]
 
     assert [block for block in marked if NEEDS[block.needs] not in block.code] == []
-    assert len(marked) <= 7
+    assert len(marked) <= 8
 
 
 def test_every_toml_block_is_a_valid_configuration():
