@@ -91,6 +91,7 @@ def test_the_bot_finds_the_intents_among_the_sheets_of_a_workbook(folder):
     ("text", "cause"),
     [
         ("topic,text\nhours,Open?", "headings Intent and Message"),
+        ("intent,message\nhours,", "No row has both"),
         ("intent,message\nhours,Open?\n,Closed?", "Row 3 has a message but no intent"),
         ("intent,message\nhours,Hello, are you open?", "Row 2 has more cells"),
     ],

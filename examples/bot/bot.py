@@ -22,6 +22,7 @@ from tokenizers import Tokenizer
 
 EMBEDDER = "Xenova/all-MiniLM-L6-v2"  # the ONNX export of sentence-transformers/all-MiniLM-L6-v2
 DAEMON = "http://localhost:8555"
+TOKEN = Path("keys/data.token")
 
 
 def embedder() -> Callable[[str], list[float]]:
@@ -38,8 +39,9 @@ def embedder() -> Callable[[str], list[float]]:
 
 
 def post(route: str, body: dict[str, Any]) -> Any:
-    token = Path("keys/data.token").read_text().strip()
-    headers = {"Authorization": f"Bearer {token}"}
+    if not TOKEN.exists():
+        sys.exit(f"There is no {TOKEN}. Run this in the folder where you ran `osnnd init chat`.")
+    headers = {"Authorization": f"Bearer {TOKEN.read_text().strip()}"}
     request = Request(DAEMON + route, json.dumps(body).encode(), headers)
     try:
         # Customers' messages must not go through a proxy that the environment names.
@@ -48,7 +50,7 @@ def post(route: str, body: dict[str, Any]) -> Any:
     except HTTPError as refusal:
         sys.exit(json.load(refusal)["message"])
     except URLError as error:
-        sys.exit(f"No daemon answers at {DAEMON} ({error.reason}). Start it with `osnnd run`.")
+        sys.exit(f"{DAEMON}: {error.reason}. Start the daemon: osnnd run --config osnnd.toml")
 
 
 def embed_sheet(path: Path) -> None:

@@ -18,7 +18,9 @@ def examples(path: Path) -> list[tuple[str, str]]:
         for top, row in enumerate(rows):
             headings = [cell.strip().lower() for cell in row]
             if "intent" in headings and "message" in headings:
-                return list(pairs(path, rows, top, headings))
+                if found := list(pairs(path, rows, top, headings)):
+                    return found
+                sys.exit(f"{path}: No row has both an intent and a message. Add some examples.")
     sys.exit(f"{path}: No row has the headings Intent and Message. Give two columns those names.")
 
 
