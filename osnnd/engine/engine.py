@@ -1,6 +1,7 @@
 """The stream's state, behind the one class that the daemon uses."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -247,6 +248,7 @@ class Engine:
             events.append(ModelSwapped(served.active.id, previous.active.id, cause))
         if edit.erased:
             self._erased = FingerprintedNames(remember(self._erased.fingerprints, edit.erased))
+            edit = replace(edit, erased=self._learner.with_told_vectors(edit.erased))
         reply = self._tell_parts(edit) if is_other or edit.erased or edit.learnt else {}
         events, self._buffer.news = events + self._buffer.news, []
         return reply, events + self._monitor.follow(served.active, epoch, edit.renamed, now)

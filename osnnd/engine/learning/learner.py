@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Container
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from osnnd.engine.stateful import Edit
 from osnnd.errors import Refused
 from osnnd.model import Model
 from osnnd.model.edits.classes import is_blank
-from osnnd.model.fingerprints import FingerprintedNames
+from osnnd.model.edits.erasure import Erasure
+from osnnd.model.fingerprints import FingerprintedNames, row_fingerprints
 from osnnd.model.learning import Examples, Learnt
 from osnnd.model.learning.examples import FACTS, are_standing
 from osnnd.wire.fields import Named, as_text
@@ -78,6 +80,14 @@ class Learner:
         batch = self.inbox.batch()
         examples = Examples.joined([self.learnt.examples, batch.examples])
         return examples.take(are_standing(examples.facts, batch.corrected))
+
+    def with_told_vectors(self, erasure: Erasure) -> Erasure:
+        """A vector whose truth named the class is of it, however far from its rows it lies."""
+        examples = self.examples()
+        its = examples.take(np.array([name == erasure.name for name in examples.names], bool))
+        if not (erasure.name and len(its)):
+            return erasure
+        return replace(erasure, rows=np.union1d(erasure.rows, row_fingerprints(its.vectors)))
 
     def report(self) -> dict[str, Any]:
         state = "off" if not self.is_on else "paused" if self.learnt.is_paused else "learning"

@@ -321,6 +321,17 @@ def test_an_erasure_leaves_no_learnt_or_waiting_vector_of_the_class(session):
     assert session.labels(MOVED_BEE) == ["bee"]
 
 
+@pytest.mark.parametrize("name", ["cat", "never-enrolled"])
+def test_an_erasure_takes_the_kept_unknowns_whose_truth_named_the_class(session, name):
+    its = session.send([5, -1], meta="private")["id"]  # between ant and bee, far from cat
+    session.daemon.status_when(lambda status: status["groups"]["kept"])
+    session.tell(its, name)
+
+    session.control.erase(name)
+
+    assert b"private" not in session.stored_bytes()
+
+
 def test_doubtful_picks_teach_and_only_the_sample_is_measured(session):
     for step in range(29):
         session.send([step / 100, 0])
