@@ -73,7 +73,8 @@ class Monitor:
         """Returns those that were measured."""
         verdicts = self._learner.add_verdicts(judged, now)
         self.unsaved = True
-        self.totals.count_truths(verdicts, self._erased)
+        self.totals.count_truths(verdicts)
+        self.totals.count_names(judged, self._erased)
         self.detectors.judge(verdicts)
         return verdicts
 

@@ -23,12 +23,15 @@ class Totals:
     def count_results(self, model: str, classified: int) -> None:
         self._of(model)["classified"] += classified
 
-    def count_truths(self, verdicts: Verdicts, erased: Container[str]) -> None:
+    def count_truths(self, verdicts: Verdicts) -> None:
         totals, sign = self._of(verdicts.model), -1 if verdicts.withdrawn else 1
         known, right = verdicts.truths >= 0, verdicts.outcomes == RIGHT
         for kind, rows in (("known", known), ("unknown", ~known)):
             for key, count in (("truths", rows.sum()), ("right", (rows & right).sum())):
                 totals[f"{kind}_{key}"] = max(0, totals[f"{kind}_{key}"] + sign * int(count))
+
+    def count_names(self, verdicts: Verdicts, erased: Container[str]) -> None:
+        """Of every truth, also one that is not measured since `review` picked its result."""
         if not (named := verdicts.truths < NONE).any():
             return
         if verdicts.withdrawn:

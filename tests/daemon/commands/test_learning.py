@@ -346,6 +346,10 @@ def test_doubtful_picks_teach_and_only_the_sample_is_measured(session):
     assert session.control.learn("now")["learn"]["rows"] == 3
     assert session.control.status()["drift"]["known_truths"] == 1
     assert doubtful not in [pick["id"] for pick in session.control.review()["results"]]
+    session.tell(doubtful, "Ant")
+    assert session.control.status()["unseen_truths"] == {"Ant": 1}
+    session.tell(doubtful, "ant")
+    assert session.control.status()["unseen_truths"] == {}
 
 
 def test_learning_that_falls_behind_is_set_aside_with_an_alarm(new_session):
