@@ -18,13 +18,23 @@ from osnnd.data.table.columns import text_columns
 from osnnd.data.table.numbers import Notation, is_number
 from osnnd.data.table.table import Block, BlockLoader, ColumnRequest, Table, text_block
 from osnnd.data.text.delimiters import (
+    SPACES,
     find_delimiter,
     split_rows,
     with_lists_quoted,
     without_doubled_tabs,
 )
-from osnnd.data.text.layout import RepeatedHeaders, Row, cells_at_width, find_layout, is_comment
+from osnnd.data.text.layout import (
+    EMBED_FIRST,
+    RepeatedHeaders,
+    Row,
+    cells_at_width,
+    find_layout,
+    is_comment,
+    is_prose,
+)
 from osnnd.data.text.lines import Chunk
+from osnnd.errors import Refused
 
 _COMMON_MISSING_MARKS = ["", "?", "NA", "N/A", "null", "NULL"]
 
@@ -41,7 +51,12 @@ def read(source: Source) -> Table:
     rows = list(split_rows(lines, 1, delimiter))
     layout = find_layout(rows, selection, notes)
     parser = _Parser(delimiter, layout.names, RepeatedHeaders(rows[: layout.start], notes))
-    cells, row_numbers = parser.pad_rows(rows[layout.start :])
+    try:
+        cells, row_numbers = parser.pad_rows(rows[layout.start :])
+    except Refused as uneven:
+        if delimiter == SPACES and is_prose(rows):  # sentences differ in their number of words
+            raise Refused("bad_data", f"It holds text, not numbers. {EMBED_FIRST}") from uneven
+        raise
 
     def loaders(request: ColumnRequest) -> Iterator[BlockLoader]:
         yield partial(text_block, cells, row_numbers, request, text.first.share_done)

@@ -14,7 +14,7 @@ from osnnd.data.table.columns import text_columns
 from osnnd.data.table.lists import is_list
 from osnnd.data.table.numbers import is_number
 from osnnd.data.table.table import BlockLoader, ColumnRequest, Table, text_block
-from osnnd.data.text.layout import RepeatedHeaders, Row, find_layout
+from osnnd.data.text.layout import EMBED_FIRST, RepeatedHeaders, Row, find_layout
 from osnnd.errors import Refused, listing, missing_extra, suggestion
 
 _MAX_CELLS = 50_000_000
@@ -105,7 +105,7 @@ def _choose(sheets: dict[str, list[Row]], given: str | None) -> str:
             f"Several sheets hold numbers: {listing(map(repr, tables))}. Name one with --sheet.",
         )
     if not tables:
-        raise Refused("bad_data", "No sheet has rows of numbers. Save one sample a row.")
+        raise Refused("bad_data", f"No sheet has rows of numbers. {EMBED_FIRST}")
     return tables[0]
 
 

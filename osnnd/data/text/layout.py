@@ -17,6 +17,10 @@ from osnnd.errors import Refused
 MOST_TITLES = 100
 _REPEATED = "Passed over the header where it comes again among the rows."
 
+EMBED_FIRST = (
+    "osnnd takes vectors, so turn text into those first: docs/guides/support-bot.md shows how."
+)
+
 
 class Row(NamedTuple):
     """The cells of a row, and the line on which it starts."""
@@ -95,6 +99,12 @@ def find_layout(rows: Sequence[Row], selection: Selection, notes: list[str]) -> 
     if header is None:
         return Layout([None] * width, start)
     return Layout(_names(top[header], width, body[-1].kind is Kind.BLANK), start)
+
+
+def is_prose(rows: Sequence[Row]) -> bool:
+    """Whether they hold words, with at most a number here and there."""
+    cells = [cell for row in rows[: 3 * MOST_TITLES] for cell in row.cells]
+    return len(rows) > 1 and 10 * sum(any(map(str.isdigit, cell)) for cell in cells) < len(cells)
 
 
 def cells_at_width(row: Row, width: int) -> list[str]:
