@@ -6,7 +6,8 @@ while they outvote a slip. So the latest examples are judged again at every step
 
 import numpy as np
 
-from osnnd.core.search.neighbours import Exclusion, NearestRows
+from osnnd.core.rules import Rule
+from osnnd.core.search.neighbours import Exclusion, NearestRows, Neighbours
 from osnnd.core.types import NONE, Mask
 from osnnd.model.learning.examples import Examples
 from osnnd.model.learning.overlay import takes_negatives, with_examples
@@ -29,24 +30,30 @@ def vetted(examples: Examples, base: Model, new: int) -> Examples:
         examples.facts[n].copy() for n in ("is_contradicted", "is_inside_another")
     )
     open_to_doubt = ~examples.facts["is_confirmed"][first:]
+    found = base.search(examples.vectors[first:].astype(np.float64))
+    own = np.array([base.code_of.get(name, NONE) for name in examples.names[first:]])
+    answers = base.decide(found)
     contradicted[first:] = (
-        takes_negatives(base) and _are_contradicted(examples, first, base) & open_to_doubt
+        takes_negatives(base) and _are_contradicted(examples, base, answers == own) & open_to_doubt
     )
-    inside[first:] = _are_inside_another(examples.take(slice(first, None)), base) & open_to_doubt
+    is_other = (answers != NONE) & (answers != own)
+    inside[first:] = is_other & _are_deep(found, base.rule) & open_to_doubt
     return examples.with_facts(is_contradicted=contradicted, is_inside_another=inside)
 
 
-def _are_inside_another(examples: Examples, base: Model) -> Mask:
-    """Among the operator's rows of another class, where a rival would make that class unknown."""
-    found, rule = base.search(examples.vectors.astype(np.float64)), base.rule
-    answers = base.decide(found)
-    own = np.array([base.code_of.get(name, NONE) for name in examples.names])
+def _are_deep(found: Neighbours, rule: Rule) -> Mask:
+    """So far inside a class that a row of another there would make the class unknown."""
     is_deep = (rule.scores(found) <= _DEEP * rule.threshold) & (found.distance <= rule.far_distance)
-    return np.asarray((answers != NONE) & (answers != own) & (is_deep | (found.distance == 0)))
+    return np.asarray(is_deep | (found.distance == 0))
 
 
-def _are_contradicted(examples: Examples, first: int, base: Model) -> Mask:
-    """The nearest rows vote, whether they are the operator's, learnt or held back."""
+def _are_contradicted(examples: Examples, base: Model, base_agrees: Mask) -> Mask:
+    """Judge as many of the last as there are in `base_agrees`.
+
+    The nearest rows vote, whether they are the operator's, learnt or held back. But the operator's
+    cannot speak against the answer that they give themselves.
+    """
+    first = len(examples) - len(base_agrees)
     everything = with_examples(base, examples)
     gallery, rows = everything.gallery, np.arange(len(base.rows) + first, len(everything.rows))
     gallery.expect_only(len(rows), _VOTERS)
@@ -58,5 +65,6 @@ def _are_contradicted(examples: Examples, first: int, base: Model) -> Mask:
     support = np.sum(votes == own, axis=1)
     is_against = (votes != own) & (votes != NONE)
     is_against &= found.near_distances <= _REACH * base.rule.far_distance
+    is_against &= ~base_agrees[:, None] | (found.near_rows >= len(base.rows))
     agreeing = (votes[:, :, None] == votes[:, None, :]) & is_against[:, :, None]
     return np.asarray(agreeing.sum(axis=1).max(axis=1) >= _CONSENSUS + support)
