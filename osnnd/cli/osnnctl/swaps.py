@@ -99,7 +99,7 @@ def _show_swap(reply: dict[str, Any]) -> None:
     else:
         say(f"Already serving {reply['model']}.")
     if dropped := reply.get("learnt_dropped"):
-        say(f"{dropped:,} vectors that were learnt from truth have been dropped.")
+        say(f"{dropped:,} vectors that were learnt from truth have left with their model.")
 
 
 def _cause(entry: dict[str, Any]) -> str:

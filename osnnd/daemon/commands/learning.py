@@ -74,7 +74,7 @@ def with_learning(job: Job) -> Change:
     if "threshold_source" in reply:
         reply |= serving.header.model_dump(include={"threshold", "threshold_source"})
     dropped = len(job.learnt.examples) - len(learnt.examples)
-    if dropped and isinstance(job.request, Reload | Rollback | Promote):
+    if dropped > 0 and isinstance(job.request, Reload | Rollback | Promote):
         reply["learnt_dropped"] = dropped
     edit = done.edit
     if learnt is not job.learnt:
@@ -90,7 +90,7 @@ def resume_learning(engine: Engine, store: Store, backend: Backend) -> list[Even
     served, learnt = engine.served, engine.learnt
     if learnt.base_id != served.active.id:
         is_edit = is_edited_from(store.history, learnt.base_id)
-        learnt = learnt.suited_to(served.active) if is_edit else learnt.forgotten()
+        learnt = learnt.suited_to(served.active) if is_edit else learnt.for_another(served.active)
     served = replace(served, active=_prepared(served.active, learnt, backend))
     _, events = engine.install(served, Edit(learnt=learnt), "learn", store.state.epoch, time.time())
     backend.keep_only(served.models)
@@ -100,13 +100,13 @@ def resume_learning(engine: Engine, store: Store, backend: Backend) -> list[Even
 def _carried_on(job: Job, done: Change) -> Learnt:
     request, edit, base, before = job.request, done.edit, done.served.active, job.serving.base
     learnt = edit.learnt or job.learnt
-    if learnt.is_empty and not len(learnt.trials):
+    if learnt.is_empty and not len(learnt.trials) and not learnt.earlier:
         return learnt
     if isinstance(request, Rollback) and (undone := _plain_edit(job.store, before)):
         renamed = {undone["class"]: undone["from"][0]} if undone["cause"] == "rename" else {}
         return replace(learnt.suited_to(base, renamed), is_set_aside=True)  # until the next step
     if isinstance(request, Reload | Rollback | Promote):
-        return learnt.forgotten()
+        return learnt if base.id == before.id else learnt.for_another(base)
     if edit.erased:
         learnt = learnt.after_erasure(edit.erased.rows)
     if isinstance(request, EditRequest) and base.id != before.id:

@@ -32,6 +32,7 @@ class Learnt:
     is_paused: bool = False
     is_set_aside: bool = False  # so the unlearnt model serves
     loss: Sequence[float] | None = None  # the accuracy with it and without, which paused it
+    earlier: Self | None = None  # what another model had learnt, in case it comes back
 
     @property
     def is_empty(self) -> bool:
@@ -55,6 +56,16 @@ class Learnt:
         """With nothing learnt. A pause that the operator asked for stays."""
         is_paused = self.is_paused and not self.loss
         return type(self)(next_row_id=self.next_row_id, steps=self.steps, is_paused=is_paused)
+
+    def for_another(self, base: Model) -> Self:
+        """For a model that replaces this one's. What it had learnt serves from the next step."""
+        fresh = replace(self.forgotten(), base_id=base.id)
+        own = None if self.is_empty else replace(self, earlier=None)
+        if not (its := self.earlier) or its.base_id != base.id:
+            return replace(fresh, earlier=own or self.earlier)
+        counts: dict[str, Any] = {"next_row_id": self.next_row_id, "steps": self.steps}
+        is_paused = fresh.is_paused or bool(its.loss)
+        return replace(its, **counts, is_paused=is_paused, is_set_aside=True, earlier=own)
 
     def resumed(self) -> Self:
         """After a loss, the comparison starts again."""
@@ -97,7 +108,7 @@ class Learnt:
         examples = self.examples
         is_doubtful = examples.facts["is_stranger"] | examples.is_held_back
         is_copy = np.isin(row_fingerprints(examples.vectors), rows)
-        return self.only(~is_doubtful & ~is_copy)._without_trials()
+        return replace(self.only(~is_doubtful & ~is_copy), earlier=None)._without_trials()
 
     def moved(self, chosen: Mask, name: str) -> Self:
         pairs = zip(chosen.tolist(), self.examples.names, strict=True)
@@ -116,8 +127,10 @@ class Learnt:
     # Saving
 
     def stored(self) -> dict[str, Any]:
-        return vars(self) | {"examples": self.examples.stored()}
+        earlier = self.earlier and self.earlier.stored()
+        return vars(self) | {"examples": self.examples.stored(), "earlier": earlier}
 
     @classmethod
     def restored(cls, stored: dict[str, Any]) -> Self:
-        return replace(cls(**stored), examples=Examples.restored(stored["examples"]))
+        examples, earlier = Examples.restored(stored["examples"]), stored.get("earlier")
+        return replace(cls(**stored), examples=examples, earlier=earlier and cls.restored(earlier))

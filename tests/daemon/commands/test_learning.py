@@ -10,7 +10,7 @@ import pytest
 
 from osnnd.client import Control
 from osnnd.errors import Refused
-from osnnd.model import load
+from osnnd.model import FitOptions, fit, load
 from tests.support import CENTRES, small_model
 
 MOVED_ANT, MOVED_BEE, STRANGER = [-40.25, -41.5], [70.25, -61.5], [-2.25, -2.5]
@@ -155,6 +155,17 @@ def test_a_slip_is_held_back_and_a_correction_takes_its_row_out(session):
     assert session.status("rows", "held_back") == (2, 0)
 
 
+def test_the_rows_do_not_contradict_a_stranger_whom_they_reject_themselves(new_session):
+    rows = np.r_[np.c_[np.arange(9) ** 2 / 20, np.zeros(9)], [[-4, 0], [-5, 0]]]
+    model = fit(rows, ["ant"] * 9 + ["bee"] * 2, FitOptions(threshold=0.1, scale="none"))[0]
+    session = new_session(model)
+    assert session.labels([1, 0.7]) == [None]
+
+    session.teach([1, 0.7], False)
+
+    assert session.status("negatives", "held_back") == (1, 0)
+
+
 def test_a_class_keeps_its_latest_learnt_rows_and_all_its_own(new_session):
     session = new_session(learn__rows_per_class=2)
 
@@ -222,7 +233,25 @@ def test_an_export_answers_as_the_daemon_does(session, folder):
     assert session.control.reload(path)["model"] == model.id
     session.teach(MOVED_BEE, "bee")
     assert session.labels(*queries, MOVED_BEE) == ["ant", None, "cat", "bee"]
-    assert "1 vectors that were learnt" in session.daemon.ctl("reload", str(path)).stdout
+    assert "Already serving" in session.daemon.ctl("reload", str(path)).stdout
+    assert session.labels(MOVED_BEE) == ["bee"]
+
+
+def test_what_was_learnt_comes_back_with_its_model_unless_something_was_erased(session):
+    def after_a_rollback():
+        session.control.rollback()
+        session.control.learn("now")
+        return session.labels(MOVED_ANT)
+
+    session.teach(MOVED_ANT, "ant", meta="private")
+    assert session.daemon.reload(small_model("ant bee dog"))["learnt_dropped"] == 1
+    assert session.labels(MOVED_ANT) == [None]
+    session.restart()
+    assert after_a_rollback() == ["ant"]
+
+    session.daemon.reload(small_model("ant bee dog"))
+    session.control.erase("ant")
+    assert b"private" not in session.stored_bytes()
 
 
 def test_an_export_with_negatives_can_be_edited(session):

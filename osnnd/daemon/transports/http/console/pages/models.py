@@ -61,7 +61,7 @@ async def undo(call: Call) -> Response:
     """Roll back, if the model that the person means is still the active one."""
     discards = "discard_edits" in await call.form()
     reply = await call.ask("rollback", undo=call.query.get("model", ""), discard_edits=discards)
-    text = f"Undone. Model {reply['model']} is serving again.{_learning_lost(reply)}"
+    text = f"Undone. Model {reply['model']} is serving again.{_learning_left(reply)}"
     back = parse_qs(urlsplit(call.request.headers.get("referer", "")).query)
     is_gone = "name" in back and not await call.has_class(back["name"][0])
     return call.done(text, "/classes" if is_gone else None)
@@ -93,12 +93,12 @@ async def _uploaded_model(call: Call) -> bytes:
 
 
 async def _swapped(call: Call, reply: Reply) -> Response:
-    return await call.edited(reply, f"Model {reply['model']} is serving.{_learning_lost(reply)}")
+    return await call.edited(reply, f"Model {reply['model']} is serving.{_learning_left(reply)}")
 
 
-def _learning_lost(reply: Reply) -> str:
+def _learning_left(reply: Reply) -> str:
     dropped = reply.get("learnt_dropped")
-    return f" Dropped {counted(dropped, 'learnt vector')}." if dropped else ""
+    return f" {counted(dropped, 'learnt vector')} left with the last one." if dropped else ""
 
 
 ROUTES: Routes = [
