@@ -1,5 +1,6 @@
 """The journal's SQLite file: who was seen, where and when."""
 
+import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -133,14 +134,22 @@ class JournalFile:
         sightings: Iterable[Sighting],
         left_out: Iterable[Sighting],
     ) -> None:
-        """Give a name to the unknown ones that the edit which made `model` has enrolled."""
+        """Name the unknown ones and the tracks that the edit which made `model` has enrolled."""
         with self._transaction() as db:
             db.executemany(
                 f"UPDATE entries SET grp = NULL WHERE entry = {_LATEST_UNKNOWN}", left_out
             )
             naming = "UPDATE entries SET was = label, label = ?, named_by = ? WHERE"
             by_id, by_group = f"entry = {_LATEST_UNKNOWN}", "grp = ? AND +label = ''"
-            db.executemany(f"{naming} {by_id}", ((label, model, *one) for one in sightings))
+            others = {
+                one
+                for one in sightings
+                if not db.execute(f"{naming} {by_id}", (label, model, *one)).rowcount
+            }
+            db.executemany(
+                f"{naming} entry = ? AND label != ?",
+                ((label, model, entry, label) for entry in _latest_tracks(db, others)),
+            )
             db.executemany(f"{naming} {by_group}", ((label, model, group) for group in groups))
 
     def rename(self, renamed: Mapping[str, str], merged_by: str | None = None) -> None:
@@ -203,6 +212,16 @@ class JournalFile:
                 db.execute(statement)
             yield db
             db.execute("COMMIT")
+
+
+def _latest_tracks(db: sqlite3.Connection, sightings: set[Sighting]) -> list[int]:
+    """No index has the named ones by their id, so one pass finds them all."""
+    if not (tracks := [one.track for one in sightings if one.track is not None]):
+        return []
+    select = """SELECT max(entry), source, id, track FROM entries NOT INDEXED
+        WHERE track IN (SELECT value FROM json_each(?)) GROUP BY source, id, track"""
+    found = db.execute(select, (json.dumps(tracks),))
+    return [entry for entry, *sighting in found if Sighting(*sighting) in sightings]
 
 
 def _shrink(db: sqlite3.Connection, max_bytes: int) -> int:

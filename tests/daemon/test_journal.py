@@ -121,6 +121,23 @@ def test_the_journal_follows_the_classes_and_forgets_an_erased_one(new_daemon):
         assert len(read(journal, label="Zephyrine")["entries"]) == 3
 
 
+def test_a_visit_with_the_wrong_name_follows_its_enrolment_and_goes_with_that_class(new_daemon):
+    daemon = new_daemon().start()
+    beside_ant = [x + 0.01 for x in CENTRES["ant"]]
+    come(daemon, {1: CENTRES["ant"], 2: beside_ant})
+    come(daemon, {2: CENTRES["ant"]}, "yard")
+
+    with Control(daemon.control) as control:
+        control.enroll("Dana", track=2, source="door", force=True)
+        assert visits(daemon) == [(1, "ant"), (2, "Dana"), (2, "ant")]
+        control.rollback()
+        assert visits(daemon) == [(1, "ant"), (2, "ant"), (2, "ant")]
+        control.enroll("Dana", track=2, source="door", force=True)
+        control.erase("Dana")
+
+    assert visits(daemon, source="door") == [(1, "ant")]
+
+
 def ended(track, at, meta=None):
     best = Sent(track, None, meta)
     return TrackJudged("end", "door", track, "ant", "ant", 0.5, 9, at, at, "m", best)

@@ -263,6 +263,21 @@ def test_a_single_visit_is_named_in_the_history(person, site):
     assert site.daemon.ask("journal", source="gate")["entries"][0]["label"] == "courier"
 
 
+def test_a_visit_with_the_wrong_name_is_corrected_in_the_history(person, site):
+    sender = site.daemon.sender()
+    sender.send("yard", x=around(CENTRES["bee"], 1), ids=[0], track=1, end=True)
+    site.daemon.status_when(lambda _: site.daemon.ask("journal", source="yard")["entries"])
+    rows = site.daemon.ask("rows", **{"class": "bee"})["rows"]
+    site.daemon.ask("remove", row_ids=[row["row_id"] for row in rows])
+    person.visit("/history?source=yard")
+    person.page.get_by_text("This is someone else").click()
+    person.fill("Name", "courier")
+    person.click("Enrol")
+
+    person.sees("Added 1 row to courier.")
+    assert site.daemon.ask("journal", source="yard")["entries"][0]["label"] == "courier"
+
+
 def test_a_threshold_is_tried_before_it_is_applied(person):
     person.send([[3.5, 0.0]] * 4, "t", truths=["ant"] * 4)
     person.visit("/accuracy")
