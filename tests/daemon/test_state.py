@@ -85,8 +85,9 @@ def test_a_backup_of_a_daemon_with_a_full_disk_is_restored_whole(new_daemon):
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
 
     daemon.ctl("backup", file)
-    run("osnnd", "restore", file, "--state-dir", heir.state_dir)
+    restored = run("osnnd", "restore", file, "--state-dir", heir.state_dir)
 
+    assert "point state_dir at this folder" in restored.stdout
     assert held(heir.start()) == before
     assert corrects_the_mistake(heir)
     assert not heir.ask("status")["startup"]["unclean"]

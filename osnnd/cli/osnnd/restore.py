@@ -26,4 +26,9 @@ def restore(
     with refusals_as_json(as_json):
         model = backup.restore(file, state_dir)
     result = {"ok": True, "model": model, "state_dir": str(state_dir)}
-    report(as_json, result, lambda _: say(f"Restored {state_dir}; its active model is {model}."))
+    text = (
+        f"Restored {state_dir}; its active model is {model}.\n"
+        "A backup holds no configuration or keys. Copy yours, point state_dir at this folder, and "
+        "start the daemon."
+    )
+    report(as_json, result, lambda _: say(text))
