@@ -132,6 +132,7 @@ def daemon(outside):
         daemon = Daemon(Path(home))
         daemon.configure(model=None, state_dir=None, tracks__idle_seconds=3600)
         example = (DOOR / "osnnd.toml").read_text().replace("http://127.0.0.1:8600", outside.url)
+        example = example.replace("127.0.0.1:8555", "127.0.0.1:0")
         daemon.config.write_text(daemon.config.read_text() + example)
         with closing(daemon):
             patch.setenv("OSNND_CONTROL", daemon.start().control)
@@ -148,28 +149,45 @@ def enrolled(daemon):
     scene(["resident"], 3).rotate(90, expand=True).save(resident / "IMG_1.JPG", exif=sideways)
     scene(["resident", "stranger"], 4).save(resident / "both.png")
     scene([], 5).save(resident / "wall.jpg")
+    scene(["stranger"], 6).save(resident / "visitor.jpg")
     (resident / "IMG_2.MOV").write_text("no picture")
     (resident / "._0.jpg").write_text("no picture")
     (resident.parent / ".thumbnails").mkdir()
     return door("enroll", resident.parent)
 
 
-def test_photos_are_turned_upright_and_the_useless_ones_are_named(enrolled):
+def test_photos_are_turned_upright_and_the_useless_ones_are_named(daemon, enrolled):
     skipped = re.findall(r"Skipped \S*/(\S+):", enrolled.stderr)
 
     assert enrolled.stdout == "resident: added 4, had 0\n"
-    assert skipped == ["IMG_2.MOV", "both.png", "wall.jpg"]
+    assert skipped == ["IMG_2.MOV", "both.png", "wall.jpg", "visitor.jpg"]
+    rows = daemon.ask("rows", **{"class": "resident"})["rows"]
+    assert {Image.open(BytesIO(row["meta"]["image"])).format for row in rows} == {"JPEG"}
 
 
-def test_a_second_run_adds_only_new_photos(daemon, enrolled):
+def test_a_second_run_adds_only_new_photos_and_a_removed_one_only_on_request(daemon, enrolled):
     photos = daemon.folder / "photos"
     scene(["resident"], 6).save(photos / "resident/new.jpg")
     (photos / "nobody").mkdir()
+    daemon.ask("remove", row_ids=[0])
 
-    again = door("enroll", photos, expect=1)
+    second, third = door("enroll", photos, expect=1), door("enroll", photos, "--again", expect=1)
 
-    assert again.stdout == "resident: added 1, had 4\n"
-    assert "nobody is not enrolled" in again.stderr
+    assert second.stdout == "resident: added 1, had 3\n"
+    assert "Skipped 0.jpg" in second.stderr
+    assert "nobody is not enrolled" in second.stderr
+    assert third.stdout == "resident: added 1, had 4\n"
+
+
+def test_a_daemon_that_would_refuse_every_face_is_not_taught_or_sent_any(
+    new_daemon, folder, monkeypatch
+):
+    other = new_daemon().start()
+    monkeypatch.setenv("OSNND_CONTROL", other.control)
+    (folder / "photos/resident").mkdir(parents=True)
+
+    for arguments in ("enroll", folder / "photos"), ("watch", "x.mp4", "--endpoint", other.input):
+        assert "not set up for dlib's faces" in door(*arguments, expect=1).stderr
 
 
 def test_each_visit_makes_one_notification(daemon, enrolled, outside, folder):
@@ -206,14 +224,31 @@ def test_ctrl_c_ends_the_visit_at_a_camera(daemon, outside):
     assert outside.posted.get(timeout=PATIENCE).startswith(f"{UNKNOWN} at gate")
 
 
-def test_the_guide_names_a_returning_stranger_and_erases_them(folder):
+# What the guide has its reader do in a browser, which the console's own tests cover.
+NAMING = """
+osnnctl enroll courier --group "$(osnnctl groups | sed -n '1s/:.*//p')"
+"""
+
+
+def test_the_guide_goes_from_nothing_to_a_moved_daemon_that_has_forgotten_the_courier(folder):
     guide = ROOT / "docs/guides/door-camera.md"
     shutil.copytree(DOOR, folder, dirs_exist_ok=True)
     (folder / "models").symlink_to(MODELS)
     album(folder / "photos", "resident", count=4)
     film(folder / "door.mp4", [["resident"]] * 3 + (NOBODY + [["stranger"]] * 3) * 3)
 
-    printed = manual.run(manual.examples(guide), folder)
+    steps = [
+        step._replace(code=step.code + NAMING * ("osnnctl console" in step.code))
+        for step in manual.examples(guide)
+    ]
+
+    printed = manual.run(steps, folder)
 
     assert notified(printed) == [RESIDENT, UNKNOWN, UNKNOWN, UNKNOWN]
     manual.assert_shows_its_output(guide, printed)
+    before, after = printed.split("Restored moved/state")
+    assert "http://127.0.0.1:8555/login?" in before
+    assert len(re.findall(r"door +courier", before)) == 3
+    assert len(re.findall(r"door +resident", after)) == 1
+    kept = b"".join(path.read_bytes() for path in folder.glob("moved/**/*") if path.is_file())
+    assert [word in kept for word in (b"2.jpg", b"3.jpg", b"courier")] == [True, False, False]

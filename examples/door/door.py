@@ -7,27 +7,36 @@ the person whom it shows.
 import math
 import signal
 import sys
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from threading import Event
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-from faces import EMBEDDER, Embedder, Face
-from PIL import Image, ImageOps
+from faces import EMBEDDER, Embedder
+from photos import enroll_person, visible, warn
 from tracker import Tracker, Visit
 from video import frames
 
-from osnnd.client import Control, OsnndError, Publisher, Refused
+from osnnd.client import Control, OsnndError, Publisher, Unreachable
 from osnnd.config.places import DEFAULT_INPUT
 
 app = typer.Typer(help=__doc__, add_completion=False, no_args_is_help=True)
 Models = Annotated[Path, typer.Option(envvar="DOOR_MODELS", help="The folder of dlib's models.")]
+Pictures = Annotated[bool, typer.Option(help="Send a small JPEG of each face.")]
 
 
 @app.command()
 def enroll(
     photos: Annotated[Path, typer.Argument(exists=True, file_okay=False)],
+    again: Annotated[
+        bool, typer.Option("--again", help="Also add photos that were enrolled and taken out.")
+    ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Also add photos that look like someone else.")
+    ] = False,
+    pictures: Pictures = True,
     models: Models = Path("models"),
 ) -> None:
     """Teach the daemon from PHOTOS, which has a subfolder for each person, named after them."""
@@ -35,76 +44,43 @@ def enroll(
     if not people:
         raise OsnndError(f"{photos} has no subfolders. Put each person's photos in {photos}/NAME.")
     with Control() as control:
+        require_set_up_for_faces(control.status())
         embedder = Embedder(models)
-        enrolled = [enroll_person(folder, embedder, control) for folder in people]
+        enrolled = [
+            enroll_person(folder, embedder, control, again=again, force=force, pictures=pictures)
+            for folder in people
+        ]
     if not all(enrolled):
         raise typer.Exit(1)
 
 
-def enroll_person(folder: Path, embedder: Embedder, control: Control) -> bool:
-    """Add the photos that the daemon lacks. Returns False if that failed."""
-    name = folder.name
-    held = held_photos(name, control)
-    new = {
-        photo.name: face
-        for photo in visible(folder)
-        if photo.name not in held and (face := only_face(photo, embedder))
-    }
-    if not (held or new):
-        warn(f"{name} is not enrolled: no photo shows just one face.")
-        return False
-    if new:
-        try:
-            control.enroll(name, [face.vector for face in new.values()], ids=list(new))
-        except Refused as refusal:
-            warn(f"The new photos of {name} are not enrolled: {refusal}")
-            return False
-    print(f"{name}: added {len(new)}, had {len(held)}")
-    return True
-
-
-def held_photos(name: str, control: Control) -> list[str | None]:
-    """The id of each of a person's rows, which for a photo is its file's name."""
-    try:
-        return [row.get("id") for row in control.rows(name)["rows"]]
-    except Refused as refusal:
-        if refusal.code != "not_found":
-            raise
-        return []
-
-
-def only_face(photo: Path, embedder: Embedder) -> Face | None:
-    try:
-        with Image.open(photo) as picture:
-            # A phone stores the pixels as its sensor lay, and notes the turn beside them.
-            faces = embedder.faces(ImageOps.exif_transpose(picture))
-    except (OSError, Image.DecompressionBombError):
-        warn(f"Skipped {photo}: it cannot be read as a picture. Save it as JPEG or PNG.")
-        return None
-    if len(faces) != 1:
-        problem = f"{len(faces)} faces. Crop it to one" if faces else "no clear face from the front"
-        warn(f"Skipped {photo}: it shows {problem}.")
-        return None
-    return faces[0]
-
-
-def visible(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+def require_set_up_for_faces(status: dict[str, Any]) -> None:
+    """Any other daemon would refuse each vector of a stream, and say so only in its log."""
+    if (status["embedder"], status["metric"]) != (EMBEDDER, "euclidean"):
+        raise OsnndError(
+            "The daemon is not set up for dlib's faces. Start it on a new state folder, with "
+            f'embedder = "{EMBEDDER}" and metric = "euclidean" under [empty], as in this '
+            "example's osnnd.toml."
+        )
 
 
 @app.command()
 def watch(
     video: str,
     source: Annotated[str, typer.Option(help="The name of this camera.")] = "door",
-    pictures: Annotated[bool, typer.Option(help="Send a small JPEG of each face.")] = True,
+    pictures: Pictures = True,
     endpoint: Annotated[str, typer.Option(help="The daemon's input.")] = DEFAULT_INPUT,
     models: Models = Path("models"),
 ) -> None:
     """Send each visit in VIDEO as a track. VIDEO is a file, a camera's number or a stream's URL."""
-    embedder, tracker = Embedder(models), Tracker()
+    with suppress(Unreachable), Control() as control:  # the daemon may be on another machine
+        if endpoint in (status := control.status())["endpoints"]["input"]:
+            require_set_up_for_faces(status)
+    embedder, tracker, tracks = Embedder(models), Tracker(), list[str]()
     with Publisher(endpoint, source, embedder=EMBEDDER) as publisher:
         publisher.wait()
         stop = stop_requests()
+        warn("Watching. Ctrl-C stops it.")
 
         def send(visit: Visit) -> None:
             face = visit.recent[-1]
@@ -113,6 +89,7 @@ def watch(
                 face.vector, f"{visit.track}-{visit.frames}", track=visit.track, meta=meta
             )
             if visit.frames == 2:
+                tracks.append(visit.track)
                 print(f"Track {visit.track} began.", flush=True)
 
         def end_before(now: float) -> None:
@@ -130,6 +107,8 @@ def watch(
                     break
         finally:
             end_before(math.inf)
+    if not tracks:
+        warn("Saw no visit. A face must look roughly at the camera, and be about 80 pixels wide.")
 
 
 def stop_requests() -> Event:
@@ -153,12 +132,11 @@ def inbox(port: int = 8600) -> None:
     try:
         server = HTTPServer(("127.0.0.1", port), Printer)
     except OSError as error:
-        raise OsnndError(f"Cannot listen on port {port}: {error.strerror}.") from error
+        raise OsnndError(
+            f"Cannot listen on port {port}: {error.strerror}. Stop the other inbox, or give "
+            "another --port and put that in osnnd.toml."
+        ) from error
     server.serve_forever()
-
-
-def warn(message: object) -> None:
-    print(message, file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from osnnd.client import OsnndError
 
 EMBEDDER = "dlib-face-resnet-v1"
 MODEL_FILES = ("shape_predictor_5_face_landmarks.dat", "dlib_face_recognition_resnet_model_v1.dat")
+SAME_PERSON_DISTANCE = 0.6  # what dlib's network was trained to keep one person's faces within
 LONGEST_SIDE = 960  # pixels; a larger picture is shrunk, since the search takes time by the pixel
 
 

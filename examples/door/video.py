@@ -1,5 +1,6 @@
 """Read a few frames a second from a video file, a camera or a stream."""
 
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from PIL import Image
 from osnnd.client import OsnndError
 
 PAUSE_SECONDS = 0.2  # frames that are closer than this show nothing new
+PROGRESS_SECONDS = 10.0
 
 
 def frames(video: str) -> Iterator[tuple[float, Image.Image]]:
@@ -26,12 +28,15 @@ def frames(video: str) -> Iterator[tuple[float, Image.Image]]:
     try:
         if not capture.grab():
             raise OsnndError(f"Cannot read {name}. Check that a video player can show it.")
-        due = clock()
+        due, told = clock(), time.monotonic()
         while True:
             if (now := clock()) >= due and (pixels := capture.retrieve()[1]) is not None:
                 yield now, Image.fromarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))
                 # The pause starts after the work, so that a slow machine catches up with a camera.
                 due = clock() + PAUSE_SECONDS
+            if not is_live and time.monotonic() - told > PROGRESS_SECONDS:
+                print(f"At {now // 60:.0f}:{int(now % 60):02} of {video}.", file=sys.stderr)
+                told = time.monotonic()
             if not capture.grab():
                 break
     finally:
