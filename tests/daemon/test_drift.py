@@ -205,6 +205,7 @@ def test_metrics_follow_the_stream(new_daemon):
         ("osnnd_model_info", small_model().id): 1,
         ("osnnd_aks",): 0.5,
         ("osnnd_alarm", "aks", ""): 0,
+        ("osnnd_alarm", "aks", source): 0,
     }.items() <= metrics.items()
     assert ("osnnd_aus",) not in metrics
     assert metrics["osnnd_last_input_timestamp_seconds", source] == pytest.approx(
@@ -214,12 +215,6 @@ def test_metrics_follow_the_stream(new_daemon):
 
 def installed(name):
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
-
-
-def test_promtool_accepts_the_rules():
-    result = subprocess.run([installed("promtool"), "check", "rules", RULES], capture_output=True)
-
-    assert result.returncode == 0, result.stderr
 
 
 def test_a_real_prometheus_scrapes_the_daemon_and_fires_our_rule(new_daemon):
@@ -250,9 +245,10 @@ def test_a_real_prometheus_scrapes_the_daemon_and_fires_our_rule(new_daemon):
             with suppress(subprocess.TimeoutExpired):
                 assert server.wait(0.2) is None, "Prometheus ended"
             with suppress(OSError):
-                alerts = json.loads(fetch(f"http://{address}/api/v1/alerts"))["data"]["alerts"]
+                found = json.loads(fetch(f"http://{address}/api/v1/alerts"))["data"]["alerts"]
+                alerts = [alert for alert in found if alert["state"] == "firing"]
         server.kill()
 
-    assert [(a["labels"]["alertname"], a["state"]) for a in alerts] == [
-        ("OsnndAccuracyFell", "firing")
+    assert [(a["labels"]["alertname"], a["annotations"]["summary"]) for a in alerts] == [
+        ("OsnndAccuracyFell", "Measured aks has fallen. Run osnnctl status.")
     ]

@@ -37,7 +37,8 @@ _ACCURACY = (
 )
 _DROPPED = "Requests, replies, events and connections for which there was no room."
 _GIVEN_UP = "Events or pictures that the journal, a webhook, MQTT or a store had to give up."
-_ALARMS = ("aks", "aus", "unknown_share", "ratio", "learning")
+_SOURCE_ALARMS = ("aks", "aus", "unknown_share", "ratio")
+_ALARMS = (*_SOURCE_ALARMS, "learning")
 
 
 def metrics(pipeline: Watched, expected_sources: list[str]) -> Iterator[Metric]:
@@ -78,6 +79,8 @@ def metrics(pipeline: Watched, expected_sources: list[str]) -> Iterator[Metric]:
     for key, name, text in _ACCURACY:
         yield GaugeMetricFamily(f"osnnd_{name}", text, accuracy[key])
     states: dict[tuple[str, ...], float] = {(measure, ""): 0 for measure in _ALARMS}
+    # An alarm must end with a 0, since the rules take a series that vanishes for a restart.
+    states |= {(measure, source): 0 for source in last_vector_at for measure in _SOURCE_ALARMS}
     states |= {("silence", source): 0 for source in expected_sources[:MAX_WATCHED_SOURCES]}
     states |= {(a["measure"], a["source"] or ""): 1 for a in alarms[: 5 * MAX_WATCHED_SOURCES]}
     yield _gauge("alarm", "1 during an alarm. No source means all.", ["measure", "source"], states)
