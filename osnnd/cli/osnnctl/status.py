@@ -20,6 +20,9 @@ from osnnd.wire.advice import advice_for, describe_alarm
 
 _WATCH_SECONDS = 1.0
 _SOURCES_SHOWN = 8
+_HOW_ALARMS_END = (
+    "An alarm shows the figures that raised it. It ends `drift.clear_seconds` after its cause."
+)
 
 
 def status(
@@ -139,16 +142,28 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
     if names := status["unseen_truths"]:
         rows.append(("not known", _unseen(names, status["classes"])))
     if shadow := status["shadow"]:
-        agreement = f"agreed on {shadow['agreed']:,} of {shadow['compared']:,}"
-        rows.append(("shadow", f"{shadow['model']} {agreement}. On the same rows:"))
-        rows += [("", f"{side}: {_accuracy(its)}") for side, its in shadow["same_rows"].items()]
+        rows += _shadow_rows(shadow)
     rows += notify_rows(status)
     if status["blocked"]:
         rows.append(("blocked", "A subscriber is not reading, so no input is being taken."))
     alarms, is_off = status["drift"]["alarms"], status["learn"]["state"] == "off"
     rows += [("ALARM", describe_alarm(alarm)) for alarm in alarms]
     advice = dict.fromkeys(advice_for(alarm["measure"], not is_off) for alarm in alarms)
+    if any(alarm["measure"] not in ("silence", "learning") for alarm in alarms):
+        rows.append(("", _HOW_ALARMS_END))
     return table([*rows, *(("", text) for text in advice if text)])
+
+
+def _shadow_rows(shadow: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    agreement = f"{shadow['model']} agreed on {shadow['agreed']:,} of {shadow['compared']:,}."
+    sides = shadow["same_rows"]
+    if not any(its["known_truths"] + its["unknown_truths"] for its in sides.values()):
+        yield "shadow", f"{agreement} Send vectors with their truths to compare its accuracy."
+        return
+    yield "shadow", f"{agreement} On the same rows:"
+    yield from (("", f"{side}: {_accuracy(its)}") for side, its in sides.items())
+    if len({(its["known_truths"], its["unknown_truths"]) for its in sides.values()}) > 1:
+        yield "", "Their classes differ, so some rows count in the AKS of one and the other's AUS."
 
 
 def _learning_rows(learning: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -160,7 +175,7 @@ def _learning_rows(learning: dict[str, Any]) -> Iterator[tuple[str, str]]:
             for side in ("with", "without")
             if (its := learning[f"{side}_learning"])
         )
-        yield "", f"On {truths:,} truths: {'; '.join(sides)}"
+        yield "", f"On {truths:,} truths, up to the last step: {'; '.join(sides)}"
 
 
 def _unclean_rows(startup: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -179,7 +194,8 @@ def _drift_rows(drift: dict[str, Any]) -> Iterator[tuple[str, str]]:
             f"{', '.join(lost)} (FU {figure(drift['fu'])}, MIS {figure(drift['mis'])})",
         )
     if (share := drift["unknown_share"]) is not None:
-        yield "estimate", f"{share:.0%} of the last {drift['vectors']:,} vectors are truly unknown"
+        of = f"{share:.0%} of the last {drift['vectors']:,} vectors"
+        yield "estimate", f"{of} are strangers, or have drifted from their class"
     measured = {
         name: s for name, s in drift["sources"].items() if s["known_truths"] + s["unknown_truths"]
     }
