@@ -15,17 +15,18 @@ from osnnd.store.database import DATABASE_FILE, refusing
 from osnnd.store.drift import put_snapshot
 from osnnd.store.journal import JOURNAL_FILE
 from osnnd.store.model_files import MODEL_FILE, MODELS_FOLDER, SEGMENT_FILE
+from osnnd.store.outbox import OUTBOX_FILE
 from osnnd.store.pictures import PICTURES_FOLDER, PictureFiles
 from osnnd.store.snapshots import write_snapshot
 from osnnd.store.store import CHECKPOINTED, Store, lock_folder
 from osnnd.wire.pictures import KEY
 
 _PIECE_BYTES = 8 << 20
-_OTHER_FILES = {DATABASE_FILE, JOURNAL_FILE, *(f"{name}.npz" for name in CHECKPOINTED)}
+_OTHER_FILES = {DATABASE_FILE, JOURNAL_FILE, OUTBOX_FILE, *(f"{name}.npz" for name in CHECKPOINTED)}
 
 
 def backup_pieces(
-    store: Store, snapshots: dict[str, Any], journal: bytes = b""
+    store: Store, snapshots: dict[str, Any], of_outputs: dict[str, bytes]
 ) -> Generator[bytes, None, None]:
     """The file, in pieces. It holds the state as it is when the first piece is asked for.
 
@@ -48,8 +49,7 @@ def backup_pieces(
         with closing(store.database.copy_in_memory()) as db:
             put_snapshot(db, snapshots.pop("drift"))
             files[DATABASE_FILE] = io.BytesIO(db.serialize())
-        if journal:
-            files[JOURNAL_FILE] = io.BytesIO(journal)
+        files |= {name: io.BytesIO(content) for name, content in of_outputs.items()}
         written = _Buffer()
         with zipfile.ZipFile(written, "w") as archive:
             archive.comment = BACKUP_COMMENT

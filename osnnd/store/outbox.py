@@ -10,6 +10,7 @@ from osnnd.errors import Refused
 from osnnd.files import PRIVATE
 
 FORMAT_VERSION = 1
+OUTBOX_FILE = "outbox.sqlite"
 _SCHEMA = """CREATE TABLE messages (
     position INTEGER PRIMARY KEY, webhook TEXT NOT NULL, id TEXT NOT NULL UNIQUE,
     topic TEXT NOT NULL, time REAL NOT NULL, data BLOB NOT NULL)"""
@@ -25,7 +26,7 @@ class Outbox:
     """A write is whole or does nothing, and raises `OSError` or `sqlite3.Error` if it fails."""
 
     def __init__(self, folder: Path) -> None:
-        self.path = folder / "outbox.sqlite"
+        self.path = folder / OUTBOX_FILE
 
     def load(self) -> list[Row] | None:
         """The messages, oldest first. None if the file is damaged."""
@@ -72,10 +73,7 @@ class Outbox:
     def _replace(self, rows: list[Row]) -> None:
         self.path.touch(mode=PRIVATE)
         with self._transaction() as db:
-            db.execute("DROP TABLE IF EXISTS messages")
-            db.execute(_SCHEMA)
-            db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            db.executemany(_INSERT, rows)
+            _fill(db, rows)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -91,6 +89,22 @@ class Outbox:
     def _connection(self) -> AbstractContextManager[sqlite3.Connection]:
         uri = f"{self.path.absolute().as_uri()}?mode=rw"
         return closing(sqlite3.connect(uri, _LOCK_SECONDS, isolation_level=None, uri=True))
+
+
+def outbox_content(rows: list[Row]) -> bytes:
+    """A whole file with these messages, made without the disk."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute("PRAGMA auto_vacuum = FULL")
+        with db:
+            _fill(db, rows)
+        return db.serialize()
+
+
+def _fill(db: sqlite3.Connection, rows: list[Row]) -> None:
+    db.execute("DROP TABLE IF EXISTS messages")
+    db.execute(_SCHEMA)
+    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    db.executemany(_INSERT, rows)
 
 
 def _is_damage(error: sqlite3.Error) -> bool:

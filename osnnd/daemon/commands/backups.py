@@ -47,7 +47,9 @@ def backup(request: Backup, job: Job) -> Change:
             job.store.mend(model)
         name, reply = secrets.token_hex(8), {"model": job.serving.id}
         opened.clear()
-        opened[name] = backup_pieces(job.store, job.prepared, job.daemon.journal.content())
+        outputs = job.daemon.pipeline.outputs
+        files = dict(file for output in outputs for file in output.backup_files().items())
+        opened[name] = backup_pieces(job.store, job.prepared, files)
     if not (pieces := opened.pop(name, None)):  # after a failure, what is left is no backup
         raise Refused(
             "not_found", "That backup was ended by another, or by an erasure. Start it again."

@@ -13,7 +13,7 @@ from osnnd.daemon.journal.writer import Writer
 from osnnd.daemon.transports.base import Output
 from osnnd.engine import Edit
 from osnnd.store.history import classes_in
-from osnnd.store.journal import Batch, Entry, JournalFile
+from osnnd.store.journal import JOURNAL_FILE, Batch, Entry, JournalFile
 from osnnd.wire.events import AlarmChanged, Event, Forgotten, GroupFormed, Results, TrackJudged
 from osnnd.wire.fields import Sighting
 
@@ -86,9 +86,9 @@ class Journal(Output):
     def erase(self, is_erased: Callable[[str], bool]) -> Future[list[str]]:
         return self._change(lambda file: file.erase(is_erased))
 
-    def content(self) -> bytes:
-        """The file with all that was sent, for a backup. It blocks, so it is not for the loop."""
-        return self.writer.submit(JournalFile.content).result()
+    def backup_files(self) -> dict[str, bytes]:
+        content = self.writer.submit(JournalFile.content).result()
+        return {JOURNAL_FILE: content} if content else {}
 
     def status(self) -> dict[str, Any]:
         counts = {key: getattr(self.writer, key) for key in ("written", "dropped", "pushed_out")}

@@ -39,7 +39,7 @@ class Input(Protocol):
 
 
 class Output:
-    """A taker of events. None of its methods may block."""
+    """A taker of events. None of its methods may block, but for `backup_files`."""
 
     handlers: Handlers = MappingProxyType({})
     """Run before any input is read, so that a new subscriber misses nothing."""
@@ -65,6 +65,10 @@ class Output:
         If that takes time, the future then gives the files that should have changed and did not.
         """
         return None
+
+    def backup_files(self) -> dict[str, bytes]:
+        """Its files by name, after all earlier calls. It may block, so it is not for the loop."""
+        return {}
 
     def status(self) -> dict[str, Any]:
         """Keys for `status`."""

@@ -13,12 +13,12 @@ from osnnd.daemon.transports.notifying.notification import Notification
 from osnnd.daemon.transports.notifying.worker import LAST_SECONDS, Worker, wait_for
 from osnnd.daemon.transports.webhooks.saver import Saver
 from osnnd.daemon.transports.webhooks.webhook import Webhook
-from osnnd.store.outbox import Outbox
+from osnnd.store.outbox import OUTBOX_FILE, Outbox, Row, outbox_content
 from osnnd.wire.events import Event
 
 
 class Webhooks(Notifier):
-    """Its public methods are the loop's, and its coroutines the worker's."""
+    """Its public methods but `backup_files` are the loop's, and its coroutines the worker's."""
 
     def __init__(self, settings: list[notify.Webhook], outbox: Outbox, host: Host) -> None:
         self._call_soon = host.call_soon
@@ -48,6 +48,10 @@ class Webhooks(Notifier):
     def erase(self, is_erased: Callable[[str], bool]) -> Future[list[str]]:
         return self._worker.submit(self._erase(is_erased))
 
+    def backup_files(self) -> dict[str, bytes]:
+        rows = self._worker.submit(self._rows()).result()
+        return {OUTBOX_FILE: outbox_content(rows)} if rows else {}
+
     def test(self, seconds: float, done: Callable[[dict[str, Any]], None]) -> None:
         tests = [Notification.of(one.feed.selection.own_event("test")) for one in self._webhooks]
         testing = self._worker.submit(self._test(tests, seconds))
@@ -73,6 +77,9 @@ class Webhooks(Notifier):
         for webhook in self._webhooks:
             webhook.backlog.erase(is_erased)
         return self._saver.save_all()
+
+    async def _rows(self) -> list[Row]:
+        return self._saver.rows()
 
     async def _test(self, tests: list[Notification], seconds: float) -> dict[str, Any]:
         async def tested(webhook: Webhook, test: Notification) -> dict[str, Any]:

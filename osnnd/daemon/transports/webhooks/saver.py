@@ -54,12 +54,14 @@ class Saver:
             self._write()
         self._removed.clear()
 
+    def rows(self) -> list[Row]:
+        return [(key, *one) for key, backlog in self._backlogs.items() for one in backlog]
+
     def save_all(self) -> list[str]:
         """Returns the file, if it is still as it was."""
-        rows = [(key, *one) for key, backlog in self._backlogs.items() for one in backlog]
         self._removed.clear()
         try:
-            self._outbox.replace(rows)
+            self._outbox.replace(self.rows())
             self.error = None
         except (OSError, sqlite3.Error) as error:
             self._failed(error)

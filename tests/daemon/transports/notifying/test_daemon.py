@@ -3,6 +3,7 @@
 import json
 import signal
 
+from osnnd.store.backup import restore
 from tests.daemon.transports.notifying.rig import HANG
 from tests.support import CENTRES, FAR, toml
 
@@ -29,6 +30,22 @@ def test_a_visit_is_one_message_even_if_a_stop_ends_it(new_daemon, receiver):
     assert phone.requests.empty()
     kinds = [json.loads(request.body)["type"] for request in program.take(4)]
     assert kinds == ["track.verdict", "track.end"] * 2
+
+
+def test_waiting_messages_move_with_a_backup_but_not_those_of_an_erased_class(new_daemon, receiver):
+    door, daemon, heir = receiver(usual=503), new_daemon(), new_daemon()
+    webhook, file = {"url": door.url, "topics": ["label/"]}, daemon.folder / "backup"
+    with_webhooks(daemon, webhook).start()
+    daemon.sender().send(ids=[0, 1], x=[CENTRES["ant"], CENTRES["bee"]])
+    daemon.status_when(lambda status: status["webhooks"][0]["queued"] == 2)
+    daemon.ask("erase", **{"class": "bee"})
+
+    daemon.ctl("backup", file)
+    restore(file, heir.state_dir)
+
+    assert with_webhooks(heir, webhook).start().ask("status")["webhooks"][0]["queued"] == 1
+    outbox = (heir.state_dir / "outbox.sqlite").read_bytes()
+    assert (b'"ant"' in outbox, b'"bee"' in outbox) == (True, False)
 
 
 def test_messages_outlive_a_kill_but_not_an_erasure_and_no_secret_shows(
