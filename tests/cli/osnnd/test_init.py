@@ -1,6 +1,7 @@
 """`osnnd init` writes a folder that works as it stands."""
 
 import os
+import re
 import sys
 import tomllib
 from pathlib import Path
@@ -106,3 +107,14 @@ def test_its_token_and_its_key_open_the_daemon(folder):
     assert '"unauthorized"' in without
     assert f'"nearest":"{label}"' in with_token
     assert label in with_key.split(",")
+
+
+def test_a_cameras_optional_lines_name_the_embedder_and_let_corrections_through(folder):
+    init("camera", folder)
+    file = folder / "osnnd.toml"
+    file.write_text(re.sub(r"(?m)^# (?!model)(\w+ = |\[\[)", r"\1", file.read_text()))
+
+    config = load_config(file)
+
+    assert (config.empty.embedder, config.empty.max_distance) == ("my-network-v1", 0.55)
+    assert not config.webhook[0].kinds
