@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,6 +13,7 @@ from osnnd.cli.terminal import say
 from osnnd.errors import Refused
 
 _CONFIG = "osnnd.toml"
+_SERVICE_MODEL = "model.osnn"
 _TOKENS = "keys/data.token", "keys/control.token"
 _DAEMON_KEY, _CLIENT_KEY = "keys/daemon", "keys/clients/client"
 
@@ -38,7 +40,10 @@ def init(
         typer.Option("--network", help="Let other machines connect over ZeroMQ, with CURVE keys."),
     ] = False,
     service: Annotated[
-        bool, typer.Option("--service", help="Leave the place of the state to systemd.")
+        bool,
+        typer.Option(
+            "--service", help="Prepare for systemd, with a copy of the model as model.osnn."
+        ),
     ] = False,
 ) -> None:
     """Write a small configuration for your case, with its keys and tokens.
@@ -54,21 +59,29 @@ def init(
 
     if model and not model.is_file():
         raise Refused("not_found", f"{model} is not a file. Make a model with `osnnd fit`.")
-    for path in (folder / _CONFIG, folder / "keys"):
+    # The install steps copy this name, and the system's unit cannot see a home folder.
+    served = folder / _SERVICE_MODEL if service and model else model
+    is_copied = model and served and not (served.exists() and served.samefile(model))
+    for path in (folder / _CONFIG, folder / "keys", *([served] if served and is_copied else [])):
         if os.path.lexists(path):
             raise Refused("exists", f"{path} already exists. Give another folder.")
     template = Path(__file__).with_name("init.toml.jinja").read_text()
     text = Template(template, trim_blocks=True).render(
-        case=case, model=model and _as_toml(model, folder), network=network, service=service
+        case=case, model=served and _as_toml(served, folder), network=network, service=service
     )
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        if model and served and is_copied:
+            served.touch(mode=0o600)  # It holds the training vectors.
+            shutil.copyfile(model, served)
         (folder / _CONFIG).write_bytes(text.encode())
     except OSError as error:
         raise Refused(
             "unwritable", f"Cannot write in {folder}: {error.strerror}. Give another folder."
         ) from error
     say(f"Wrote {folder / _CONFIG}.")
+    if is_copied:
+        say(f"Copied {model} to {served}.")
     if case != "sensors":
         for name in _TOKENS:
             tokens.generate(folder / name)
@@ -82,7 +95,13 @@ def init(
             require_web("This configuration")
         except Refused as lack:
             say(lack.message)
-    say(f"Start it with: osnnd run --config {shlex.quote(str(folder / _CONFIG))}")
+    if service:
+        say(
+            "Install these files with the unit from `osnnd sample unit`, or `user-unit`. "
+            "The steps are in docs/guides/run-as-a-service.md."
+        )
+    else:
+        say(f"Start it with: osnnd run --config {shlex.quote(str(folder / _CONFIG))}")
 
 
 def _as_toml(model: Path, folder: Path) -> str:

@@ -50,6 +50,20 @@ def test_the_model_is_found_from_outside_and_moves_with_the_folder(folder, name)
     assert load_config(folder / "moved/osnnd.toml").model == folder / "moved" / name
 
 
+def test_a_service_gets_its_model_under_the_name_that_is_installed(folder):
+    model, copy = saved(small_model(), folder), folder / "new/model.osnn"
+
+    printed = init("sensors", folder / "new", "--model", model, "--service").stdout
+
+    assert load_config(folder / "new/osnnd.toml").model == copy
+    assert (copy.read_bytes(), copy.stat().st_mode & 0o777) == (model.read_bytes(), 0o600)
+    assert ("sample unit" in printed, "osnnd run" in printed) == (True, False)
+    (folder / "new/osnnd.toml").unlink()
+    with pytest.raises(Refused, match=r"model\.osnn already exists"):
+        init("sensors", folder / "new", "--model", model, "--service")
+    assert "Copied" not in init("sensors", folder / "new", "--model", copy, "--service").stdout
+
+
 def test_it_replaces_nothing_and_writes_nothing_for_a_missing_model(folder):
     (folder / "osnnd.toml").write_text("mine")
 
