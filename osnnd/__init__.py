@@ -3,4 +3,4 @@
 `osnnd.core` is the classifier, usable alone. `osnnd.client` talks to a running daemon.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -1,6 +1,5 @@
 """What `osnnd predict` and `osnnctl classify` print: a line for each row of a file."""
 
-import io
 import sys
 from collections.abc import Iterable
 from functools import lru_cache
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 import typer
 
 from osnnd.cli.data_options import Reading
-from osnnd.cli.terminal import printable, say_json
+from osnnd.cli.terminal import printable, say_json, write_utf8_unless_shown
 from osnnd.files import as_cell, csv_line
 
 if TYPE_CHECKING:
@@ -33,8 +32,7 @@ def print_answers(columns: Columns, models: Iterable[str | None], as_json: bool)
         for row, model in zip(rows, models, strict=False):
             say_json({**dict(zip(columns, row, strict=True)), "model": model})
         return
-    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-        sys.stdout.reconfigure(encoding="utf-8")  # A file must not depend on the locale.
+    write_utf8_unless_shown()
     sys.stdout.write(csv_line(columns))
     as_text = lru_cache(100_000)(cell)
     sys.stdout.writelines(csv_line(row, as_text) for row in rows)

@@ -3,6 +3,7 @@
 Names and other text from users are escaped, so that they cannot control the terminal.
 """
 
+import io
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -33,6 +34,12 @@ def say(line: str = "") -> None:
 def tell(line: str) -> None:
     """Print a note, a warning or an error."""
     print(printable(line), file=sys.stderr)
+
+
+def write_utf8_unless_shown() -> None:
+    """What goes to a file must not depend on the locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")
 
 
 def say_json(value: Any) -> None:
@@ -105,3 +112,11 @@ def progress() -> Iterator[Callable[[str], Callable[[int, int], None] | None]]:
             return lambda done, total: bars.update(task, completed=done, total=total)
 
         yield step
+
+
+@contextmanager
+def waiting(work: str) -> Iterator[None]:
+    """Show that work of unknown length goes on."""
+    with progress() as step:
+        step(work)
+        yield

@@ -46,13 +46,13 @@ class Entry(NamedTuple):
 
     time: float
     kind: str
-    source: str | None
-    id: str | None
-    track: str | None
-    label: str | None
-    nearest: str | None  # for an edit, the class that it named
-    grp: str | None
-    body: bytes
+    source: str | None = None
+    id: str | None = None
+    track: str | None = None
+    label: str | None = None
+    nearest: str | None = None  # for an edit, the class that it named
+    grp: str | None = None
+    body: bytes = b""
     pictured: bytes | None = None  # the body with its picture, for as long as there is room
 
 

@@ -3,42 +3,43 @@
 from collections.abc import Callable
 
 from osnnd.cli.osnnctl import (
-    backup,
     classes,
     classify,
     console,
     drift,
     edits,
+    enroll,
     explain,
     feedback,
     groups,
     journal,
-    keygen,
+    keys,
     learning,
     notify,
-    retract,
     rows,
-    send_and_tail,
+    saving,
+    send,
     status,
     swaps,
+    tail,
 )
 from osnnd.cli.osnnctl.target import Target, targeted
 from osnnd.cli.program import Version, new_app, run_app
 
 _JOBS: dict[str, list[Callable[..., None]]] = {
     "Watch": [
-        *(status.status, console.console, journal.journal, send_and_tail.tail),
+        *(status.status, console.console, journal.journal, tail.tail),
         *(drift.drift, notify.notify),
     ],
-    "Ask": [classify.classify, send_and_tail.send, explain.explain],
-    "Correct its answers": [feedback.feedback, retract.retract, learning.review, learning.learn],
+    "Ask": [classify.classify, send.send, explain.explain],
+    "Correct its answers": [feedback.feedback, feedback.retract, learning.review, learning.learn],
     "Teach classes": [
-        *(classes.classes, groups.groups, edits.enroll, edits.rename, edits.merge),
+        *(classes.classes, groups.groups, enroll.enroll, edits.rename, edits.merge),
         *(edits.erase, edits.threshold),
     ],
     "Mend rows": [rows.rows, rows.audit, rows.remove, rows.move],
     "Replace the model": [swaps.reload, swaps.shadow, swaps.promote, swaps.rollback, swaps.history],
-    "Save and secure": [edits.export, backup.backup, keygen.keygen, keygen.token],
+    "Save and secure": [saving.export, saving.backup, keys.keygen, keys.token],
 }
 app = new_app({heading: map(targeted, commands) for heading, commands in _JOBS.items()})
 

@@ -7,7 +7,7 @@ import typer
 from osnnd.cli.answers_output import IdColumn, print_answers, row_columns
 from osnnd.cli.data_options import Data, Reading, reads_data
 from osnnd.cli.osnnctl.target import Target, shape_for
-from osnnd.cli.terminal import tell
+from osnnd.cli.terminal import tell, waiting
 from osnnd.client import Classifier
 from osnnd.errors import Refused
 from osnnd.wire.topics import DEFAULT_SOURCE
@@ -44,7 +44,8 @@ def classify(
         endpoints[0], source, observe=observe, timeout=target.seconds, keys=keys
     ) as classifier:
         try:
-            results = classifier.classify_batch(dataset.vectors)
+            with waiting("Asking"):
+                results = classifier.classify_batch(dataset.vectors)
         except Refused as refusal:
             if len(results := refusal.details.get("results", [])) != len(dataset.vectors):
                 raise

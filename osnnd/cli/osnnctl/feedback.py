@@ -1,4 +1,4 @@
-"""`osnnctl feedback`."""
+"""`osnnctl feedback` and `retract`."""
 
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -75,6 +75,20 @@ def feedback(
         raise typer.Exit(1)
     report(target.as_json, reply, _show_feedback)
     _tell_of_other_names([late.truth for late in truths], classes)
+
+
+def retract(
+    target: Target,
+    row_id: Annotated[str, typer.Argument(metavar="ID", help="The result has this id.")],
+    source: Source = DEFAULT_SOURCE,
+) -> None:
+    """Take back the truth about a result, which then waits for one again.
+
+    Example: osnnctl retract frame-17 --source cam1
+    """
+    with target.connect() as control:
+        reply = control.retract(row_id, source)
+    report(target.as_json, reply, lambda _: say(f"{row_id} has no truth now."))
 
 
 def _tell_of_other_names(truths: list[Truth], classes: list[str]) -> None:

@@ -1,6 +1,5 @@
 """`osnnctl journal`."""
 
-import io
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -10,7 +9,7 @@ import typer
 
 from osnnd.cli.answers_output import cell
 from osnnd.cli.osnnctl.target import Target
-from osnnd.cli.terminal import jsonable, say, say_json, say_table, tell
+from osnnd.cli.terminal import jsonable, say, say_json, say_table, tell, write_utf8_unless_shown
 from osnnd.limits import MAX_JOURNAL_ENTRIES
 from osnnd.times import local_time
 from osnnd.wire.journal_text import as_csv_text, details
@@ -78,8 +77,7 @@ def _pages(ask: Callable[..., Any], cursor: str | None, most: int) -> Iterator[d
 
 
 def _print_csv(pages: Iterator[dict[str, Any]]) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-        sys.stdout.reconfigure(encoding="utf-8")  # A file must not depend on the locale.
+    write_utf8_unless_shown()
     for number, page in enumerate(pages):
         sys.stdout.write(as_csv_text(page["entries"], not number, cell))
 

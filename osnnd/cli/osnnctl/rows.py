@@ -77,8 +77,9 @@ def audit(
 
     Example: osnnctl audit
     """
-    with target.connect() as control:
-        report(target.as_json, jsonable(control.audit(limit=limit)), show_audit)
+    with target.working("Checking the rows") as control:
+        reply = control.audit(limit=limit)
+    report(target.as_json, jsonable(reply), show_audit)
 
 
 def _split(words: list[str]) -> list[str]:

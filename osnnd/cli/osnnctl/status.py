@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from difflib import get_close_matches
 from typing import Annotated, Any
 
@@ -11,8 +11,8 @@ import typer
 
 from osnnd.cli.osnnctl.learning import describe_learning
 from osnnd.cli.osnnctl.notify import notify_rows
-from osnnd.cli.osnnctl.target import Target
-from osnnd.cli.terminal import figure, printable, report, say_json, table, tell
+from osnnd.cli.osnnctl.target import START_SECONDS, Target
+from osnnd.cli.terminal import figure, printable, report, say_json, table, tell, waiting
 from osnnd.client import Control, Unanswered, Unreachable
 from osnnd.errors import listing
 from osnnd.times import local_time
@@ -33,7 +33,10 @@ def status(
     ] = False,
     wait: Annotated[
         bool,
-        typer.Option("--wait", help="Wait up to --timeout for a daemon that is still starting."),
+        typer.Option(
+            "--wait",
+            help=f"Wait for a daemon that is starting, up to --timeout or {START_SECONDS:g} s.",
+        ),
     ] = False,
 ) -> None:
     """Show the model, the counts, the accuracy and any alarm.
@@ -41,7 +44,8 @@ def status(
     Example: osnnctl status --watch
     """
     with target.connect(wait_for_start=wait) as control:
-        reply = control.status()
+        with waiting("Waiting for the daemon to start") if wait else nullcontext():
+            reply = control.status()
         if watch:
             with suppress(KeyboardInterrupt):
                 _watch(control, reply, target.as_json)

@@ -35,7 +35,7 @@ def reload(
 
     Example: osnnctl reload faces-2.osnn
     """
-    with target.connect() as control:
+    with target.working("Loading") as control:
         reply = control.reload(model, force=force, discard_edits=discard)
     report(target.as_json, reply, _show_swap)
 
@@ -51,8 +51,9 @@ def rollback(
 
     Example: osnnctl rollback
     """
-    with target.connect() as control:
-        report(target.as_json, control.rollback(discard_edits=discard, undo=undo), _show_swap)
+    with target.working("Loading") as control:
+        reply = control.rollback(discard_edits=discard, undo=undo)
+    report(target.as_json, reply, _show_swap)
 
 
 def history(target: Target) -> None:
@@ -78,7 +79,7 @@ def shadow(
     """
     if stop and model:
         raise typer.BadParameter("give MODEL or --stop, not both.")
-    with target.connect() as control:
+    with target.working("Loading") as control:
         reply = control.stop_shadow() if stop else control.shadow(model, force=force)
     text = f"Shadowing with {reply['model']}." if reply["model"] else "No shadow is running now."
     report(target.as_json, reply, lambda _: say(text))

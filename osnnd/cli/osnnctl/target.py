@@ -1,7 +1,8 @@
 """Which daemon `osnnctl` talks to, and how. These options work before or after the command."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from osnnd.cli.signatures import declare
-from osnnd.cli.terminal import Json, refusals_as_json
+from osnnd.cli.terminal import Json, refusals_as_json, waiting
 from osnnd.client import Control, Keys
 from osnnd.config.endpoints import dialable
 from osnnd.errors import Refused
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from osnnd.data import Shape
 
 _DEFAULT_TIMEOUT = 30.0
+START_SECONDS = 120.0  # a first start compiles code, perhaps on a slow and busy machine
 
 
 def _positive(seconds: float | None) -> float | None:
@@ -82,8 +84,15 @@ class Target:
         elif endpoint and "://" not in endpoint and "/" in endpoint:
             endpoint = f"ipc://{endpoint}"
         if wait_for_start:
-            return Control(endpoint, timeout=self.seconds, connect_timeout=self.seconds, keys=keys)
+            seconds = self.timeout or START_SECONDS
+            return Control(endpoint, timeout=seconds, connect_timeout=seconds, keys=keys)
         return Control(endpoint, timeout=self.seconds, keys=keys)
+
+    @contextmanager
+    def working(self, work: str) -> Iterator[Control]:
+        """A connection for a command that may take long. Print its result afterwards."""
+        with self.connect() as control, waiting(work):
+            yield control
 
     def find_data_sockets(self) -> tuple[dict[str, Any], Keys | None]:
         """The daemon's status, with data endpoints as seen from here, and their keys."""

@@ -11,9 +11,9 @@ import typer
 
 from osnnd.cli.terminal import say
 from osnnd.errors import Refused
+from osnnd.files import PRIVATE
 
 _CONFIG = "osnnd.toml"
-_SERVICE_MODEL = "model.osnn"
 _TOKENS = "keys/data.token", "keys/control.token"
 _DAEMON_KEY, _CLIENT_KEY = "keys/daemon", "keys/clients/client"
 
@@ -59,29 +59,28 @@ def init(
 
     if model and not model.is_file():
         raise Refused("not_found", f"{model} is not a file. Make a model with `osnnd fit`.")
-    # The install steps copy this name, and the system's unit cannot see a home folder.
-    served = folder / _SERVICE_MODEL if service and model else model
-    is_copied = model and served and not (served.exists() and served.samefile(model))
-    for path in (folder / _CONFIG, folder / "keys", *([served] if served and is_copied else [])):
+    copy = _copy_for_service(model, folder) if service and model else None
+    for path in filter(None, (folder / _CONFIG, folder / "keys", copy)):
         if os.path.lexists(path):
             raise Refused("exists", f"{path} already exists. Give another folder.")
+    served = copy or model
     template = Path(__file__).with_name("init.toml.jinja").read_text()
     text = Template(template, trim_blocks=True).render(
         case=case, model=served and _as_toml(served, folder), network=network, service=service
     )
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if model and served and is_copied:
-            served.touch(mode=0o600)  # It holds the training vectors.
-            shutil.copyfile(model, served)
+        if model and copy:
+            copy.touch(mode=PRIVATE)
+            shutil.copyfile(model, copy)
         (folder / _CONFIG).write_bytes(text.encode())
     except OSError as error:
         raise Refused(
             "unwritable", f"Cannot write in {folder}: {error.strerror}. Give another folder."
         ) from error
     say(f"Wrote {folder / _CONFIG}.")
-    if is_copied:
-        say(f"Copied {model} to {served}.")
+    if copy:
+        say(f"Copied {model} to {copy}.")
     if case != "sensors":
         for name in _TOKENS:
             tokens.generate(folder / name)
@@ -102,6 +101,12 @@ def init(
         )
     else:
         say(f"Start it with: osnnd run --config {shlex.quote(str(folder / _CONFIG))}")
+
+
+def _copy_for_service(model: Path, folder: Path) -> Path | None:
+    """The install steps copy this name, and the system's unit cannot see a home folder."""
+    copy = folder / "model.osnn"
+    return None if copy.exists() and copy.samefile(model) and model.name == copy.name else copy
 
 
 def _as_toml(model: Path, folder: Path) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from osnnd.cli.terminal import Json, refusals_as_json, report, say
+from osnnd.cli.terminal import Json, refusals_as_json, report, say, waiting
 
 
 def restore(
@@ -23,11 +23,11 @@ def restore(
     """
     from osnnd.store import backup
 
-    with refusals_as_json(as_json):
+    with refusals_as_json(as_json), waiting("Restoring"):
         model = backup.restore(file, state_dir)
     result = {"ok": True, "model": model, "state_dir": str(state_dir)}
     text = (
-        f"Restored {state_dir}; its active model is {model}.\n"
+        f"Restored {state_dir}; its active model is {model}. "
         "A backup holds no configuration or keys. Copy yours, point state_dir at this folder, and "
         "start the daemon."
     )

@@ -51,20 +51,17 @@ def of_results(results: Results, rows: list[int], now: float) -> Iterator[Entry]
 
 
 def of_group(formed: GroupFormed, now: float) -> Entry:
-    return Entry(
-        now, "group", None, None, None, None, None, formed.group, pack({"size": formed.size})
-    )
+    return Entry(now, "group", grp=formed.group, body=pack({"size": formed.size}))
 
 
 def of_alarm(change: AlarmChanged, now: float) -> Entry:
-    source, body = change.alarm.source, pack(change.body())
-    return Entry(now, change.kind, source, None, None, None, None, None, body)
+    return Entry(now, change.kind, change.alarm.source, body=pack(change.body()))
 
 
 def of_swap(swap: dict[str, Any]) -> Entry:
     """From the store's history. A former name is left out, since no edit could follow it."""
     body = pack({key: swap[key] for key in ("cause", "model", "previous")})
-    return Entry(swap["time"], "edit", None, None, None, None, swap.get("class"), None, body)
+    return Entry(swap["time"], "edit", nearest=swap.get("class"), body=body)
 
 
 def listed(entry: Entry) -> dict[str, Any]:

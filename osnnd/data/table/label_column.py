@@ -68,10 +68,10 @@ def guess_label(columns: Sequence[Column], index: Sequence[Column], has_vectors:
         is_last_alone = whole == numbers[-1:] != numbers and not whole[0].name
         if is_last_alone and repeats(whole[0]) and all(map(holds_file_names, text)):
             return whole[0]
-    if len(rivals := names or text) > 1:
-        what = "hold text" if set(rivals) <= set(text) else "may hold the label"
+    if len(choices := names or text) > 1:
+        what = "hold text" if set(choices) <= set(text) else "may hold the label"
         raise Refused(
-            "bad_data", f"Several columns {what}: {listing(map(str, rivals))}. {_NO_LABEL}"
+            "bad_data", f"Several columns {what}: {listing(map(str, choices))}. {_NO_LABEL}"
         )
     if text and (holds_file_names(text[0]) or names_row_description(text[0].name)):
         raise Refused("bad_data", f"It has no label: {text[0]} only names the rows. {_NO_LABEL}")

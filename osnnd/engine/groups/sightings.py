@@ -52,9 +52,9 @@ def sightings(groups: Groups, erasure: Erasure) -> tuple[Ints, Ints]:
     distance = distance_table(model, vectors, rows).min(axis=1)
     nearest = (facts["nearest"] == code) & (code != NONE)
     near = nearest | (distance <= _OF_TO_MODEL * facts["reach"])
-    rivals = model.rows[_sample(np.flatnonzero(~its))]
-    apart = max(np.median(distance_table(model, _sample(rows), rivals)), np.median(distance))
-    apart = np.maximum(apart, np.median(distance_table(model, vectors, rivals), axis=1))
+    others = model.rows[_sample(np.flatnonzero(~its))]
+    apart = max(np.median(distance_table(model, _sample(rows), others)), np.median(distance))
+    apart = np.maximum(apart, np.median(distance_table(model, vectors, others), axis=1))
     alike = copies | (near & (distance <= _OF_APART * apart)) | (nearest & facts["accepted"])
     # A group vouches for its members, either way. A loose vector has only its own distance.
     loose = near & (facts["group"] == LOOSE)

@@ -9,8 +9,8 @@ from msgspec import Raw
 from osnnd.core.types import Ints
 from osnnd.engine.feedback.pending import PendingResults
 from osnnd.engine.groups.recent_vectors import RecentVectors
-from osnnd.engine.learning.asking import Recent, choose
 from osnnd.engine.learning.learner import Learner
+from osnnd.engine.learning.selection import Recent, choose
 from osnnd.model import Model
 from osnnd.model.learning import Examples
 from osnnd.wire.fields import LateTruth

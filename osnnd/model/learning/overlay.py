@@ -36,7 +36,7 @@ def overlaid(base: Model, learnt: Learnt) -> Model:
 
 
 def takes_negatives(base: Model) -> bool:
-    """A lone class is judged by its distance alone, with no rival."""
+    """A lone class is judged by its distance alone, since there is no other."""
     return len(base.classes) > 1
 
 

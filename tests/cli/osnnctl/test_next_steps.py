@@ -1,5 +1,7 @@
 """Where a command's result may not be what its user meant, it says what to do next."""
 
+from tests.terminal import on_terminal
+
 
 def test_feedback_tells_of_a_truth_that_names_no_class(daemon):
     daemon.sender().send(id="a", x=[1.5, 0.5])
@@ -39,3 +41,10 @@ def test_review_offers_move_only_for_a_held_back_truth_that_has_a_row(new_daemon
 
     assert ("osnnctl move" in stranger, "names no class" in stranger) == (False, True)
     assert ("osnnctl move" in both, "names no class" in both) == (True, True)
+
+
+def test_a_long_command_shows_that_it_is_working_only_on_a_terminal(daemon):
+    command = "backup", daemon.folder / "backup", "--control", daemon.control
+
+    assert b"Backing up" in on_terminal("osnnctl", *command)
+    assert daemon.ctl(*command).stderr == ""

@@ -2,10 +2,8 @@ import csv
 import io
 import json
 import os
-import pty
 import re
 import subprocess
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -13,6 +11,7 @@ from sklearn.datasets import load_digits, load_wine
 
 from osnnd.core import OSNN, evaluate
 from tests.support import program, run, run_json, saved, small_model
+from tests.terminal import on_terminal
 
 
 @pytest.fixture
@@ -94,19 +93,10 @@ def test_a_zero_vector_under_cosine_has_no_nearest_class(here):
 def test_fit_tells_of_its_scaling_and_shows_progress_only_on_a_terminal(here):
     X, y = load_wine(return_X_y=True)
     np.savez("wine.npz", X=X, y=y)
-    ours, theirs = pty.openpty()
-    command = [program("osnnd"), "fit", "wine.npz", "-o", "m.osnn"]
-    env = {**os.environ, "TERM": "xterm"}
-    with subprocess.Popen(command, stderr=theirs, stdout=subprocess.DEVNULL, env=env):
-        os.close(theirs)
-        on_terminal = b""
-        with suppress(OSError):
-            while chunk := os.read(ours, 4096):
-                on_terminal += chunk
-    os.close(ours)
+    command = "osnnd", "fit", "wine.npz", "-o", "m.osnn"
 
-    assert b"Searching the threshold" in on_terminal
-    taken, line = run("osnnd", *command[1:]).stderr.splitlines()
+    assert b"Searching the threshold" in on_terminal(*command)
+    taken, line = run(*command).stderr.splitlines()
     assert taken == "Took array 'y' as the label and array 'X' (13 numbers a row) as the features."
     assert "standard scaling" in line
 

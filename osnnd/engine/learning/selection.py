@@ -77,7 +77,7 @@ def _by_worth(recent: Recent, is_taken: Mask, model: Model) -> Iterator[int]:
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def _doubts(recent: Recent, rule: Rule) -> tuple[Floats, Floats]:
     """Each one's doubt, which is 1 for a tie, and its distance to the nearest row or negative."""
-    rival = (rule.max_distance or 0.0) if rule.single_class else recent.other_distance
-    nearer = np.minimum(recent.distance, rival)
-    doubts = np.nan_to_num(nearer / np.maximum(recent.distance, rival))
+    other = (rule.max_distance or 0.0) if rule.single_class else recent.other_distance
+    nearer = np.minimum(recent.distance, other)
+    doubts = np.nan_to_num(nearer / np.maximum(recent.distance, other))
     return doubts, np.nan_to_num(recent.distance if rule.single_class else nearer)

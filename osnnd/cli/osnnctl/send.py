@@ -1,21 +1,16 @@
-"""`osnnctl send` and `tail`, which use the sockets of the stream."""
+"""`osnnctl send`."""
 
-import sys
-from contextlib import suppress
-from itertools import islice
 from typing import Annotated, Any
 
 import typer
 
 from osnnd.cli.data_options import Data, Reading, reads_data
 from osnnd.cli.osnnctl.target import Target, shape_for
-from osnnd.cli.terminal import brief, jsonable, progress, report, say, say_json, tell
-from osnnd.client import Message, Publisher, Subscriber
+from osnnd.cli.terminal import progress, report, say
+from osnnd.client import Publisher, Subscriber
 from osnnd.errors import Refused, listing
 from osnnd.limits import MAX_NAME_BYTES
 from osnnd.wire.topics import DEFAULT_SOURCE, topic
-
-_HEADER_KEYS = ("v", "run", "time", "seq")
 
 
 @reads_data
@@ -98,47 +93,6 @@ def send(
     report(target.as_json, {"ok": True, **counts, "first_id": first_id}, lambda _: say(text))
 
 
-def tail(
-    target: Target,
-    prefix: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[TOPIC]...",
-            help="Print these topics. The default is label/ error/ drift/ group/ model/.",
-        ),
-    ] = None,
-    count: Annotated[
-        int | None, typer.Option("--count", "-n", min=1, help="Stop after this many messages.")
-    ] = None,
-    endpoint: Annotated[
-        str | None,
-        typer.Option(
-            "--endpoint",
-            metavar="ENDPOINT",
-            help="Listen to this output socket, without using the control socket.",
-        ),
-    ] = None,
-) -> None:
-    """Print what the daemon publishes, until you press Ctrl-C.
-
-    Example: osnnctl tail unknown/ --json
-    """
-    if endpoint:
-        keys = target.keys()
-    else:
-        status, keys = target.find_data_sockets()
-        endpoint = status["endpoints"]["output"][0]
-    topics = prefix or [topic(kind) for kind in ("label", "error", "drift", "group", "model")]
-    with (
-        suppress(KeyboardInterrupt),
-        Subscriber(endpoint, topics, timeout=target.seconds, keys=keys) as subscriber,
-    ):
-        tell(f"Listening on {endpoint}.")
-        for message in islice(subscriber, count):
-            _show_message(message, target.as_json)
-            sys.stdout.flush()
-
-
 def _check_input(endpoints: dict[str, Any], source: str) -> None:
     if not endpoints["input"]:
         raise Refused("no_input", "The daemon binds no input socket. Add one to input.bind.")
@@ -149,18 +103,3 @@ def _check_input(endpoints: dict[str, Any], source: str) -> None:
             "no_input",
             f"The daemon ignores source {source!r}. Use --source with: {listing(taken)}.",
         )
-
-
-def _show_message(message: Message, as_json: bool) -> None:
-    if message.reset:
-        tell("The daemon restarted.")
-    if message.missed:
-        tell(f"Missed {message.missed:,} on {message.topic}")
-    body = jsonable(message.body)
-    if as_json:
-        say_json({"topic": message.topic, **body})
-        return
-    shown = {key: value for key, value in body.items() if key not in (*_HEADER_KEYS, "source")}
-    if shown.get("score") == shown.get("ratio"):  # They are equal under the ratio rule.
-        shown.pop("score", None)
-    say(" ".join([message.topic, *(f"{key}={brief(value)}" for key, value in shown.items())]))
