@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from osnnd.config.schema import Config
 from osnnd.daemon import systemd
+from osnnd.daemon.allocator import return_free_memory
 from osnnd.daemon.checkpointer import CHECKPOINT_SECONDS, Checkpointer
 from osnnd.daemon.commands import Dispatcher
 from osnnd.daemon.logs import log
@@ -25,6 +26,7 @@ _HOT_SECONDS = 1.0  # after a socket last brought vectors
 _QUIET_SECONDS = 0.1  # at a stop, input counts as all received after this long without any
 _LAST_INPUT_SECONDS = 3.0  # or after this long in any case
 _LOSS_LOG_SECONDS = 10.0
+_TRIM_SECONDS = 5.0
 
 
 @dataclass
@@ -68,6 +70,7 @@ class Loop:
             _Timer(config.drift.interval_seconds, self._report),
             _Timer(CHECKPOINT_SECONDS, checkpointer.request),
             _Timer(_LOSS_LOG_SECONDS, self._log_losses),
+            _Timer(_TRIM_SECONDS, return_free_memory),
         ]
         if config.learn.from_truth:
             every = config.learn.interval_seconds

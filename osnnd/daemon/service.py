@@ -11,6 +11,7 @@ from osnnd import __version__
 from osnnd.backends import open_backend
 from osnnd.config.schema import Config
 from osnnd.daemon import startup, systemd
+from osnnd.daemon.allocator import use_one_heap
 from osnnd.daemon.checkpointer import Checkpointer
 from osnnd.daemon.commands import Dispatcher
 from osnnd.daemon.commands.learning import resume_learning
@@ -30,6 +31,7 @@ from osnnd.store import Store
 
 def run(config: Config, strict: bool = False, force: bool = False) -> None:
     """Serve until SIGTERM or SIGINT. `startup.start` explains `strict` and `force`."""
+    use_one_heap()
     run_id = secrets.token_hex(6)
     facts: dict[str, Any] = {  # for `status`
         "version": __version__,
