@@ -13,7 +13,7 @@ import zmq
 from tests.support import PATIENCE
 from tools.benchmarks.soak.samples import any_vectors
 
-_PAUSE_SECONDS = 0.08
+_PAUSE_SECONDS = 0.15
 
 
 def ask_over_zeromq(daemon, accounts, ids):

@@ -16,7 +16,7 @@ from tools.benchmarks.soak.askers import ask_over_http, ask_over_zeromq
 from tools.benchmarks.soak.traffic import TICK_SECONDS, Traffic
 
 _STEP_SECONDS = 0.8
-_CHECK_EVERY = 10  # ticks
+_CHECK_EVERY = 5  # ticks
 _EXPECTED_WARNINGS = {"bad_input", "alarm", "unclean_stop", "groups_sampling", "notify_failed"}
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from tools.benchmarks.soak.samples import CLASSES, DIM, any_vectors, vectors_of
 
-TICK_SECONDS = 0.02
-_CROWD_EVERY, _CROWD_ROWS = 10, 40  # tracks of one frame, which soon fill the ended ones
+TICK_SECONDS = 0.05
+_CROWD_EVERY, _CROWD_ROWS = 50, 500  # tracks of one frame, which soon fill the ended ones
 _TRUTH_LAG = 30  # vectors
 _PNG = b"\x89PNG\r\n\x1a\n"
 
@@ -26,10 +26,9 @@ class Traffic:
     def tick(self):
         self._ticks += 1
         kinds = self._with_truth, self._before_truth, self._batch, self._bad_row, self._junk
-        for kind in self._random.choice(kinds, 2, p=[0.3, 0.55, 0.05, 0.07, 0.03]):
+        for kind in self._random.choice(kinds, 4, p=[0.3, 0.55, 0.05, 0.07, 0.03]):
             kind()
-        if self._ticks % 2:
-            next(self._visits)
+        next(self._visits)
         if self._ticks % _CROWD_EVERY == 0:
             x = any_vectors(_CROWD_ROWS, self._random)
             ids = [self._entered("crowd", row) for row in x]

@@ -28,7 +28,7 @@ class Receiver(ThreadingHTTPServer):
         return f"""
             [[webhook]]
             url = "{url}/dead"
-            topics = ["label/"]
+            topics = ["label/crowd/"]
             per_minute = 60000
 
             [[webhook]]
