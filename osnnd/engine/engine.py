@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from osnnd.config.schema import Config
 from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import Floats
@@ -47,7 +49,7 @@ class Measurements(NamedTuple):
     tracks: dict[str, int]
 
 
-class Answered(NamedTuple):
+class Answered(Struct):
     """A block with what the models made of it."""
 
     block: Block
@@ -135,7 +137,7 @@ class Engine:
         counts = self._counts if block.is_observed else Counts()
         found, shadow_found = without_unusable(block, found, shadow_found, counts)
         model, part, results = block.served.active, block.live, None
-        if found and part:
+        if found and part.ids:
             columns = *model.answer(found), part.stamps, part.metas, part.tracks
             results = Results(model.id, part.ids, part.runs, *columns)
             for row, (question, place) in enumerate(block.asked):
@@ -143,15 +145,18 @@ class Engine:
         return Answered(block, found, shadow_found, results)
 
     def record(self, answered: Answered, now: float) -> list[Event]:
-        block, found, shadow_found, results = answered
+        block, found, results = answered.block, answered.found, answered.results
         if not block.is_observed:
             return block.dropped
-        part, events, labels = block.live, [], list[str | None]()
+        part, events, labels = block.live, [*block.dropped], results.labels if results else []
         self._answered = block.messages_before or self._answered
+        for error in block.errors:
+            # An error with an id is that row's one answer, so only the others may be left out.
+            if error.id is not None or self._nameless_errors.allows(now):
+                events.append(error)
         if found and results:
-            labels = results.labels
             events.append(results)
-            self._counts.classified += len(part)
+            self._counts.classified += len(labels)
             if unknown := labels.count(None):
                 self._counts.unknown += unknown
                 self._buffer.add_unknowns(results, part, found)
@@ -165,11 +170,9 @@ class Engine:
         self._unfollowed.append((part, found))
         self._unfollowed_rows += block.rows
         if self._shadow:
-            self._shadow.record(block, labels, shadow_found, now)
+            self._shadow.record(block, labels, answered.shadow_found, now)
             self._counts.shadow_only += len(block.shadow_only)
-        # An error with an id is that row's one answer, so only the others may be left out.
-        errors = [e for e in block.errors if e.id is not None or self._nameless_errors.allows(now)]
-        return [*block.dropped, *errors, *events]
+        return events
 
     def stop_dropping_for_age(self) -> None:
         """At a stop nothing new will come, so what was received is worth finishing."""

@@ -10,8 +10,7 @@ from msgspec import Raw, Struct, structs
 from osnnd.wire.fields import Id, Sighting
 
 
-@dataclass(slots=True)
-class Results:
+class Results(Struct):
     """A classified block, column by column. `stamps` and `metas` are still packed."""
 
     model: str

@@ -5,11 +5,11 @@ and a huge one is worked off in blocks like any other input.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from itertools import compress
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from osnnd.errors import Refused
@@ -55,7 +55,7 @@ class Fault(NamedTuple):
     reason: Refused
 
 
-class Rows(NamedTuple):
+class Rows(Struct):
     """Usable rows column by column, and what was wrong with the others."""
 
     x: NDArray[Any]
@@ -69,8 +69,7 @@ class Rows(NamedTuple):
     ends: Sequence[tuple[int, Id]] = ()  # each track that ends, after so many usable rows
 
 
-@dataclass(eq=False, slots=True)
-class Envelope:
+class Envelope(Struct, eq=False):
     """What every message has, even one whose content cannot be read."""
 
     source: str
@@ -92,22 +91,19 @@ class Envelope:
         return [Fault(row_id, reason) for row_id in self.ids.take(count, {})]
 
 
-@dataclass(eq=False, slots=True, kw_only=True)
-class Rejected(Envelope):
+class Rejected(Envelope, kw_only=True):
     """A message of which no row can be decoded."""
 
     reason: Refused
 
 
-@dataclass(eq=False, slots=True, kw_only=True)
-class Feedback(Envelope):
+class Feedback(Envelope, kw_only=True):
     """What a source says of its earlier vectors: a truth, the end of a track, or both."""
 
     said: Sequence[LateTruth | TrackTruth | TrackEnd]
 
 
-@dataclass(eq=False, slots=True, kw_only=True)
-class Vectors(Envelope):
+class Vectors(Envelope, kw_only=True):
     """A vector, a batch, or a coalesced batch of lone vectors from one source."""
 
     embedder: str | None

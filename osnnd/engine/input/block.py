@@ -1,13 +1,13 @@
 """Rows from many messages, gathered to be searched at once by the same models."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, chain, compress, groupby
 from operator import attrgetter, itemgetter
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from osnnd.core.types import Floats, Mask
@@ -21,8 +21,7 @@ from osnnd.wire.questions import Question
 _Search: TypeAlias = tuple[Model, Floats]
 
 
-@dataclass(eq=False)
-class Part:
+class Part(Struct, eq=False, dict=True):
     """The rows that go to one model, column by column, and the feedback that came among them."""
 
     ids: list[Id] = field(default_factory=list)
@@ -118,8 +117,7 @@ class Part:
         )
 
 
-@dataclass(eq=False)
-class Block:
+class Block(Struct, eq=False, dict=True):
     """Input that is answered together: rows for the models, and errors to report beside them."""
 
     served: ServedModels
@@ -156,7 +154,7 @@ class Block:
         """The model and the vectors to search for: first the active one's, then the shadow's."""
         active, shadow = self.served.active, self.served.shadow
         return (
-            (active, self.live.x) if self.live else None,
+            (active, self.live.x) if self.live.ids else None,
             (shadow, self.for_shadow.x) if shadow and self.for_shadow else None,
         )
 

@@ -56,7 +56,7 @@ class Intake:
 
     def next_block(self, served: ServedModels, most_rows: int, now: float) -> Block:
         """Take what is waiting, oldest first."""
-        block = Block(served, dropped=self._shed(now))
+        block = Block(served, dropped=self._shed(now) if self.queue.is_past_a_bound(now) else [])
         if self.questions and not (self._stream_was_passed_over and self.queue):
             self.questions.fill(block, most_rows // 2 if self.queue else most_rows)
         self._stream_was_passed_over = block.is_closed or not block.is_observed

@@ -54,6 +54,8 @@ class QuestionIntake:
             raise self._drop(question)
 
     def overdue(self, now: float) -> list[tuple[Question, Refused]]:
+        if not self._queue:
+            return []
         return [(question, self._drop(question)) for question in self._queue.shed(now)]
 
     def fill(self, block: Block, most_rows: int) -> None:

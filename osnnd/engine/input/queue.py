@@ -2,15 +2,15 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from osnnd.wire.messages import Feedback, Message
 
 _OVERHEAD_BYTES = 1_024  # the Python objects around a decoded message
 
 
-@dataclass(slots=True)
-class Waiting:
+class Waiting(Struct):
     """A message in the queue."""
 
     message: Message
@@ -37,6 +37,11 @@ class MessageQueue:
     @property
     def room(self) -> int:
         return self._max_bytes - self._bytes
+
+    def is_past_a_bound(self, now: float) -> bool:
+        """Whether `shed` may have anything to drop."""
+        is_late = bool(self._queue) and now - self._queue[0].since > self.max_seconds
+        return is_late or self._bytes > self._max_bytes
 
     @property
     def left(self) -> int:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, NamedTuple
 
-from msgspec import DecodeError, Meta, Raw
+from msgspec import DecodeError, Meta, Raw, Struct
 from msgspec.msgpack import Decoder
 
 from osnnd.errors import Refused
@@ -62,14 +62,13 @@ class TrueAtLast:
         return [False] * (count - 1) + [not self._left]
 
 
-class Listed:
+class Listed(Struct):
     """Values that have been read already."""
 
-    def __init__(self, values: list[Any]) -> None:
-        self._rest = values
+    rest: list[Any]
 
     def take(self, count: int, faults: Faults) -> list[Any]:
-        taken, self._rest = self._rest[:count], self._rest[count:]
+        taken, self.rest = self.rest[:count], self.rest[count:]
         return taken
 
 

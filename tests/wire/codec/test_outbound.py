@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import msgpack
+from msgspec.structs import replace
 
 from osnnd.wire.codec.outbound import Encoder
 from osnnd.wire.events import BadInput, Results
