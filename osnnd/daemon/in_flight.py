@@ -1,4 +1,4 @@
-"""Blocks that a remote back end is searching. They are completed in the order they were sent."""
+"""Blocks that are being searched off the loop. They are completed in the order they were sent."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from osnnd.backends import RemoteBackend
 from osnnd.core.search.neighbours import Neighbours
+from osnnd.daemon.search_thread import SearchThread
 from osnnd.engine import Block
 
 
@@ -25,7 +26,7 @@ _Searches: TypeAlias = list[Future[Neighbours] | None]
 class BlocksInFlight:
     """Only the loop's thread uses it. `on_done` is called, from any thread, when a search ends."""
 
-    def __init__(self, backend: RemoteBackend, on_done: Callable[[], None]) -> None:
+    def __init__(self, backend: RemoteBackend | SearchThread, on_done: Callable[[], None]) -> None:
         self._backend, self._on_done = backend, on_done
         self._blocks: deque[tuple[Block, _Searches, float]] = deque()
 

@@ -10,6 +10,7 @@ from osnnd.backends import Backend, RemoteBackend
 from osnnd.core.search.neighbours import Neighbours
 from osnnd.daemon.in_flight import BlocksInFlight
 from osnnd.daemon.latency import Latency
+from osnnd.daemon.search_thread import FEWEST_THREADED_ROWS, SearchThread
 from osnnd.daemon.time_budget import TimeBudget
 from osnnd.daemon.transports.base import Input, Output, Pollable
 from osnnd.daemon.wakeup import CallSoon
@@ -40,12 +41,14 @@ class Pipeline:
         self._backend = backend
         self._grouping_time = TimeBudget()
         self._block_rows = _FEWEST_ROWS
-        self._block_seconds = _BLOCK_SECONDS
-        self._in_flight: BlocksInFlight | None = None
         self._once_idle: Callable[[], None] | None = None
-        if isinstance(backend, RemoteBackend):
-            self._in_flight = BlocksInFlight(backend, partial(call_soon, self._record_completed))
-            self._block_seconds = _REMOTE_BLOCK_SECONDS
+        remote = backend if isinstance(backend, RemoteBackend) else None
+        self._is_remote = remote is not None
+        self._block_seconds = _REMOTE_BLOCK_SECONDS if remote else _BLOCK_SECONDS
+        self._in_flight = BlocksInFlight(
+            remote or SearchThread(backend, self._grouping_time.count_other_work),
+            partial(call_soon, self._record_completed),
+        )
 
     @property
     def engine(self) -> Engine:
@@ -63,7 +66,7 @@ class Pipeline:
 
     @property
     def can_classify(self) -> bool:
-        if self._in_flight is not None and (self._once_idle or not self._in_flight.has_room):
+        if self._in_flight and (self._once_idle or not self._in_flight.has_room):
             return False
         return not self.unsent and self._engine.has_input
 
@@ -114,7 +117,8 @@ class Pipeline:
         began, now = time.monotonic(), time.time()
         self.refuse_overdue_questions(now)
         block = self._engine.next_block(self._block_rows, now)
-        if self._in_flight is not None:
+        has_backlog = block.rows >= FEWEST_THREADED_ROWS and self._engine.has_input
+        if has_backlog or self._in_flight or self._is_remote:
             return self._in_flight.submit(block, began)
         active, shadow = block.searches()
         search = self._backend.search
@@ -198,7 +202,6 @@ class Pipeline:
             self.send(self._group())
 
     def _record_completed(self) -> None:
-        assert self._in_flight is not None
         for completed in self._in_flight.completed():
             self._record(*completed)
         self.catch_up()

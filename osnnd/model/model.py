@@ -178,8 +178,9 @@ class Model:
 
     def answer(self, found: Neighbours) -> Answers:
         names, answers = self._names.take, self.decide(found)
-        labels, scores = names(answers).tolist(), self.rule.scores(found).tolist()
+        labels, scored = names(answers).tolist(), self.rule.scores(found)
         ratios, distances = found.ratio.tolist(), found.distance.tolist()
+        scores = ratios if scored is found.ratio else scored.tolist()
         nothing: list[Any] = [None] * len(labels)
         if self.rule.single_class:
             ratios, distances, scores = nothing, _or_none(distances), _or_none(scores)
