@@ -12,7 +12,7 @@ import zmq
 from osnnd.core import OSNN
 from osnnd.model import FitOptions, fit
 from tools.benchmarks.common import configured_daemon, median_seconds
-from tools.benchmarks.search import problem
+from tools.benchmarks.problems import problem
 
 MORE = int(zmq.SNDMORE)
 
