@@ -26,6 +26,9 @@ class LocalBackend:
         self._serving = False
         threadpool_limits(1)  # the threads are ours; BLAS must not add its own to each
 
+    def adopt(self, model: Model) -> Model:
+        return model
+
     def prepare(self, model: Model) -> None:
         compiled = should_use_kernel(model.gallery)
         if compiled and self._serving and not kernel.is_ready():
