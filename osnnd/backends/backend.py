@@ -11,6 +11,9 @@ from osnnd.model import Model
 class Backend(Protocol):
     """Finds the neighbours of vectors under a model, with the same answers wherever it runs."""
 
+    def adopt(self, model: Model) -> Model:
+        """The model, so that every search of it, or of an edit of it, runs on this back end."""
+
     def prepare(self, model: Model) -> None:
         """Do everything slow that a first search would do, or refuse. Safe to call off the loop."""
 

@@ -20,5 +20,5 @@ def check(config: Config) -> Model:
     if config.compute.backend == "ray":
         require_ray()
     model = configured_model(config)
-    _ = model.gallery  # which refuses rows that the metric cannot use
+    model.check_rows()
     return model

@@ -89,7 +89,7 @@ class _Starter:
         try:
             configured = configured_model(self._config)
             if configured.id != state.configured:
-                _ = configured.gallery  # which refuses rows that the metric cannot use
+                configured.check_rows()
         except Refused as refusal:
             if not state.active or by_hand:
                 raise
@@ -133,8 +133,8 @@ class _Starter:
         state = replace(
             before.serving(model).saved(model.id), configured=model.id, configured_path=self._path
         )
-        with self._store.storing(model) as model:
-            self._backend.prepare(model)
+        with self._store.storing(model) as stored:
+            model = self._prepared(stored)
             served = self._with_shadow(model)
             has_use = served.shadow_mirrors or served.shadow_has_own_input
             if not has_use or model.id == state.shadow:
@@ -166,7 +166,7 @@ class _Starter:
                     model, loaded = loaded or self._store.load(state.lineage[-1]), None
                 with suppress(Refused, OSError):  # as when it is from format version 1
                     model = files.with_stored_segments(model)
-                self._backend.prepare(model)
+                model = self._prepared(model)
                 break
             except Refused as refusal:
                 state = replace(state, lineage=state.lineage[:-1])
@@ -183,13 +183,16 @@ class _Starter:
     def _with_shadow(self, active: Model) -> ServedModels:
         if shadow_id := self._store.state.shadow:
             try:
-                shadow = self._store.load(shadow_id)
-                self._backend.prepare(shadow)
+                shadow = self._prepared(self._store.load(shadow_id))
             except Refused as refusal:
                 log.warning("shadow_lost", message=refusal.message)
             else:
                 return ServedModels(active, shadow)
         return ServedModels(active)
+
+    def _prepared(self, model: Model) -> Model:
+        self._backend.prepare(model := self._backend.adopt(model))
+        return model
 
     def _commit(self, state: State, served: ServedModels, cause: str) -> None:
         state = state if served.shadow else replace(state, shadow=None)

@@ -17,10 +17,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from osnnd.core.transforms import Scaling, Whitening, has_scaling
-from osnnd.core.types import NONE, Ints
+from osnnd.core.types import NONE
 from osnnd.errors import Refused
 from osnnd.files import MODEL_MAGIC, PRIVATE, MemoryFile, reading, replacing
 from osnnd.model import container
+from osnnd.model.class_changes import ClassChanges
 from osnnd.model.container import MAX_HEADER_BYTES, Reader, Typed
 from osnnd.model.header import Header
 from osnnd.model.model import Model
@@ -99,10 +100,10 @@ def _write(model: Model, file: BinaryIO, by_segments: bool) -> None:
     if by_segments:
         arrays = model.transform_arrays()
         for segment, classes in model.table.by_segment():
-            usual, odd = _differences(segment.codes, classes)
-            arrays += [(usual, "<i4"), (odd, "<i4"), (classes[odd], "<i4")]
+            changes = ClassChanges.between(segment.codes, classes)
+            arrays += [(array, "<i4") for array in changes]
             contents.segments.append(
-                _Named(name=segment.name, codes=len(usual), exceptions=len(odd))
+                _Named(name=segment.name, codes=len(changes.usual), exceptions=len(changes.odd))
             )
     else:
         rows = model.table.as_segment()
@@ -118,19 +119,6 @@ def _write(model: Model, file: BinaryIO, by_segments: bool) -> None:
 def _version_1_arrays(model: Model) -> list[Typed]:
     arrays = [(model.rows, model.header.dtype), (model.codes, "<i4"), *model.transform_arrays()]
     return arrays if model.groups is None else [*arrays, (model.groups, "<i4")]
-
-
-def _differences(codes: Ints, classes: Ints) -> tuple[Ints, Ints]:
-    """The class that most rows with each of a segment's codes have, and the rows that differ."""
-    usual = np.zeros(codes.max(initial=NONE) + 1, np.int32)
-    usual[codes] = classes
-    odd = np.flatnonzero(usual.take(codes) != classes)
-    if 1_000 * len(odd) > len(codes):  # some code's last row may itself be the exception
-        is_outvoted = 2 * np.bincount(codes[odd], minlength=len(usual)) > np.bincount(codes)
-        voters = odd[is_outvoted[codes[odd]]]
-        usual[codes[voters]] = classes[voters]
-        odd = np.flatnonzero(usual.take(codes) != classes)
-    return usual, odd
 
 
 @contextmanager
@@ -202,11 +190,12 @@ def _read_by_segments(reader: Reader, contents: Contents, load: SegmentLoader) -
         for named in contents.segments
     ]
     reader.finish()
-    segments, classes = tuple(load(named.name) for named in contents.segments), []
+    segments = tuple(load(named.name) for named in contents.segments)
     try:
-        for segment, (usual, odd, odd_classes) in zip(segments, differences, strict=True):
-            classes.append(usual.take(segment.codes))
-            classes[-1][odd] = odd_classes
+        classes = [
+            ClassChanges(*arrays).applied_to(segment.codes)
+            for segment, arrays in zip(segments, differences, strict=True)
+        ]
     except IndexError as error:
         raise reader.damaged("it does not match its segments") from error
     return RowTable(segments, np.concatenate(classes))

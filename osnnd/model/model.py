@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -13,9 +14,10 @@ from numpy.typing import NDArray
 from osnnd.core.calibration.distance_limits import FEWEST_ROWS_ALONE
 from osnnd.core.gallery import Gallery
 from osnnd.core.joined import Rows
+from osnnd.core.rows import chunks
 from osnnd.core.rules import Rule
 from osnnd.core.search.neighbours import Neighbours
-from osnnd.core.transforms import Scaling, Transform, Whitening, scaled_rows
+from osnnd.core.transforms import Normalising, Scaling, Transform, Whitening, scaled_rows
 from osnnd.core.types import NONE, Floats, Ints, Progress
 from osnnd.errors import Refused
 from osnnd.model.container import Typed, pieces
@@ -56,6 +58,8 @@ class Model:
     whitening: Whitening | None = None  # applied after the scaling
     version_1_id: str | None = None  # which it keeps until it is edited
     unlearnt: "Model | None" = None  # the operator's model, if this one has learnt from truth
+    make_gallery: "Callable[[Model, RowTable], Gallery] | None" = None
+    """Set by a back end that holds the rows elsewhere. The models edited from this one keep it."""
 
     @property
     def base(self) -> "Model":
@@ -72,7 +76,7 @@ class Model:
         if self.version_1_id:
             return self.version_1_id
         rows = self.table.digest(len(self.header.classes)).to_bytes(8, "little")
-        return hashlib.sha256(self.header.canonical() + self._space + rows).hexdigest()[:16]
+        return hashlib.sha256(self.header.canonical() + self.space + rows).hexdigest()[:16]
 
     @property
     def rows(self) -> Rows:
@@ -110,6 +114,14 @@ class Model:
         return [step for step in (self.scaling, self.whitening) if step]
 
     @cached_property
+    def space(self) -> bytes:
+        """A hash of the metric and the transforms."""
+        digest = hashlib.sha256(self.header.metric.encode())
+        for piece in pieces(self.transform_arrays()):
+            digest.update(piece)
+        return digest.digest()
+
+    @cached_property
     def rule(self) -> Rule:
         return self.header.restored_rule()
 
@@ -119,10 +131,28 @@ class Model:
 
     def gallery_of(self, table: RowTable) -> Gallery:
         """Any rows, under this model's transforms and metric."""
+        if self.make_gallery:
+            return self.make_gallery(self, table)
         try:
-            return gallery_of(table, self._scaled_rows, self.header.metric, self._space)
+            return gallery_of(table, self._scaled_rows, self.header.metric, self.space)
         except ValueError as error:
             raise Refused("bad_model", str(error)) from error
+
+    def check_rows(self) -> None:
+        """Refuse rows that the metric cannot use, as making a gallery does, in little memory."""
+        if not (self.transforms or self.header.metric == "cosine"):
+            return
+        normalising = Normalising(self.header.metric)
+        for segment in self.table.segments:
+            for part in () if self.space in segment.usable_in else chunks(segment.vectors):
+                points = normalising.apply(self.scaled(segment.vectors[part]))
+                if len(unusable := np.flatnonzero(~np.isfinite(points).all(axis=1))):
+                    raise Refused(
+                        "bad_model",
+                        f"Row {segment.row_ids[part][unusable[0]]} overflows when scaled, or is a "
+                        "zero vector, which has no direction for cosine. Refit without it.",
+                    )
+            segment.usable_in.add(self.space)
 
     def with_gallery(self, gallery: Gallery) -> "Model":
         """Give a new model its gallery, if that has been built already."""
@@ -231,14 +261,6 @@ class Model:
         if not len(ids) or ids[-1:][0] == len(ids) - 1:
             return None
         return np.append(self.table.row_ids, np.int32(NONE))
-
-    @cached_property
-    def _space(self) -> bytes:
-        """A hash of the metric and the transforms."""
-        digest = hashlib.sha256(self.header.metric.encode())
-        for piece in pieces(self.transform_arrays()):
-            digest.update(piece)
-        return digest.digest()
 
     @cached_property
     def _names(self) -> NDArray[np.object_]:

@@ -68,6 +68,7 @@ class Segment:
     is_mapped: bool = False
     parts: dict[bytes, GalleryPart] = field(default_factory=dict, init=False)
     """The rows with their index, by the space that they are searched in."""
+    usable_in: set[bytes] = field(default_factory=set, init=False)  # spaces that were checked
 
     @classmethod
     def of(

@@ -4,23 +4,31 @@ import logging
 import math
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
 from ray.exceptions import ActorDiedError, RayError, RayTaskError
 
 from osnnd import __version__
-from osnnd.backends.cluster.shards import ShardData
-from osnnd.backends.cluster.status import ClusterStatus, cause_of
+from osnnd.backends.cluster.layout import Chunk, ShardPlan
+from osnnd.backends.cluster.shard import Search
+from osnnd.backends.cluster.status import ClusterStatus, Holdings, Wanted, cause_of
 from osnnd.backends.cluster.worker import SearchWorker
 from osnnd.config.schema import Compute
 from osnnd.core.search.merge import Candidates
-from osnnd.core.types import Floats
 
 _SILENCE_SECONDS = 2.0  # Ray itself takes far longer to give up on a node
 _WAIT_SECONDS = 0.1
 _REPLACE_SECONDS = 5.0
 _INLINE_BYTES = 100_000  # Ray would store a larger argument anew for each call
+
+
+class _Heartbeat(NamedTuple):
+    """A call of `keep_only`."""
+
+    call: Any
+    sent: float
+    follows_loading: bool  # if so, its answer is still true when it comes
 
 
 @dataclass(eq=False)
@@ -29,14 +37,22 @@ class _Replica:
 
     actor: Any
     started: float
-    models: set[str] = field(default_factory=set)  # those that it is ready to search
+    run: str = ""
+    galleries: set[str] = field(default_factory=set)  # those that it is ready to search
     answers: bool = False
-    heartbeat: tuple[Any, float] | None = None  # a `keep_only` under way, and when it was sent
-    loads: dict[str, Any] = field(default_factory=dict)
+    heartbeat: _Heartbeat | None = None
+    loading: str | None = None  # the gallery that it is being sent, from the first step on
+    step: Any = None  # the call of loading that is under way
+    is_receiving: bool = False  # whether that carries rows
     searches: set[Any] = field(default_factory=set)
 
     def mark_silent(self) -> None:
-        self.answers, self.models = False, set()
+        self.answers, self.galleries = False, set()
+
+    def note_death(self, status: ClusterStatus, how: str) -> None:
+        if self.loading:
+            status.deaths[self.loading] = how
+        self.loading = self.step = None
 
 
 class Driver:
@@ -59,63 +75,72 @@ class Driver:
             for _ in range(settings.shards)
         ]
 
-    def poll(self, wanted: set[str]) -> ClusterStatus:
-        """Have the workers drop all other models, and find out which of these they lack."""
+    def poll(self, wanted: list[Wanted]) -> ClusterStatus:
+        """Have each shard's workers drop all else, and find out what they lack."""
         all_replicas = [replica for replicas in self._shards for replica in replicas]
+        if steps := [replica.step for replica in all_replicas if replica.step]:
+            ray.wait(steps, timeout=_WAIT_SECONDS)
         status, now = ClusterStatus(), time.monotonic()
-        for replica in all_replicas:
-            self._note_loads(replica, status)
-            if not replica.heartbeat:
-                asking = replica.actor.keep_only.options(concurrency_group="heartbeat")
-                replica.heartbeat = asking.remote(wanted), now
-        heartbeats = [replica.heartbeat[0] for replica in all_replicas if replica.heartbeat]
+        for its_wanted, replicas in zip(wanted, self._shards, strict=True):
+            for replica in replicas:
+                self._note_step(replica, status)
+                if not replica.heartbeat:
+                    asking = replica.actor.keep_only.options(concurrency_group="heartbeat")
+                    replica.heartbeat = _Heartbeat(asking.remote(its_wanted), now, not replica.step)
+        heartbeats = [replica.heartbeat.call for replica in all_replicas if replica.heartbeat]
         ray.wait(heartbeats, num_returns=len(heartbeats), timeout=_WAIT_SECONDS)
         for shard, replicas in enumerate(self._shards):
             for place, replica in enumerate(replicas):
-                is_dead = not self._note_answer(replica, status)
-                if is_dead and now - replica.started > _REPLACE_SECONDS:
-                    status.deaths |= dict.fromkeys(replica.loads, status.trouble or "it ended")
-                    replicas[place] = self._start_replica()
-                # A model too large for it may be why it is silent, so that load must end first.
-                status.unready |= wanted & set(replica.loads)
+                try:
+                    holdings = self._note_answer(replica, status)
+                except ActorDiedError:  # Ray will not restart it
+                    if now - replica.started > _REPLACE_SECONDS:
+                        replicas[place] = self._start_replica()
+                    continue
+                missing = wanted[shard].galleries - replica.galleries
+                if replica.loading not in missing:
+                    replica.loading = None
+                # A gallery too large for it may be why it is silent, so that step must end first.
+                if replica.step and replica.loading:
+                    status.unready.add(replica.loading)
                 if replica.answers:
                     status.workers += 1
-                    status.unready |= wanted - replica.models
-                    missing = wanted - replica.models - set(replica.loads)
-                    status.lacking |= {(shard, model) for model in missing}
+                    status.unready |= missing
+                    status.receiving += bool(replica.step) and replica.is_receiving
+                if holdings and missing:
+                    status.lacking[shard, place] = holdings
         return status
 
-    def load(self, shard: int, model: str, data: ShardData) -> None:
-        """Start to load it wherever it is lacking. Later polls tell how that went."""
-        stored = ray.put(data)
-        for replica in self._shards[shard]:
-            if replica.answers and model not in replica.models and model not in replica.loads:
-                loading = replica.actor.load.options(concurrency_group="loading")
-                replica.loads[model] = loading.remote(model, stored)
+    def load(self, shard: int, place: int, gallery: str, step: Chunk | ShardPlan) -> None:
+        """Begin the next step of loading one replica. Later polls tell how it went."""
+        replica = self._shards[shard][place]
+        replica.loading, replica.is_receiving = gallery, isinstance(step, Chunk)
+        if replica.is_receiving:
+            replica.step = replica.actor.receive.options(concurrency_group="loading").remote(step)
+        else:
+            loading = replica.actor.load.options(concurrency_group="loading")
+            replica.step = loading.remote(gallery, step)
 
-    def search(self, model: str, queries: Floats) -> tuple[list[Candidates], bool] | None:
-        """Each shard's part, and whether any took a second try. None if a shard has no worker."""
-        argument = ray.put(queries) if queries.nbytes > _INLINE_BYTES else queries
+    def search(
+        self, gallery: str, shards: set[int], search: Search
+    ) -> tuple[dict[int, Candidates], bool]:
+        """The part of each shard that has a worker, and whether any took a second try."""
+        argument = ray.put(search) if search.queries.nbytes > _INLINE_BYTES else search
         parts: dict[int, Candidates] = {}
-        for attempt in range(len(self._shards[0])):
-            ready = {
-                shard: [replica for replica in replicas if model in replica.models]
-                for shard, replicas in enumerate(self._shards)
-                if shard not in parts
-            }
-            if not all(ready.values()):
-                return None
+        retried = False
+        for _ in self._shards[0]:
             calls = []
-            for shard, replicas in ready.items():
-                replica = min(replicas, key=lambda replica: len(replica.searches))
-                replica.searches.add(call := replica.actor.search.remote(model, argument))
-                calls.append((shard, replica, call))
+            for shard in shards - parts.keys():
+                if ready := [one for one in self._shards[shard] if gallery in one.galleries]:
+                    replica = min(ready, key=lambda replica: len(replica.searches))
+                    replica.searches.add(call := replica.actor.search.remote(gallery, argument))
+                    calls.append((shard, replica, call))
             for shard, replica, call in calls:
                 if part := self._result(replica, call):
                     parts[shard] = part
-            if len(parts) == len(self._shards):
-                return list(parts.values()), attempt > 0
-        return None
+                else:
+                    retried = True
+        return parts, retried
 
     def _start_replica(self) -> _Replica:
         return _Replica(self._actor_class.remote(__version__, self._threads), time.monotonic())
@@ -127,40 +152,48 @@ class Driver:
                 if ray.wait([call], timeout=_WAIT_SECONDS)[0]:
                     found: Candidates = ray.get(call)
                     return found
-        except RayError:  # it died, or came back without the model
+        except RayError:  # it died, or came back without the gallery
             replica.mark_silent()
         finally:
             replica.searches.discard(call)
         return None
 
-    def _note_loads(self, replica: _Replica, status: ClusterStatus) -> None:
-        for model, call in list(replica.loads.items()):
-            if _is_done(call):
-                del replica.loads[model]
-                try:
-                    ray.get(call)
-                except RayTaskError as error:
-                    status.failures[model] = cause_of(error)
-                except RayError as error:  # such as when it is killed for want of memory
-                    status.deaths[model] = cause_of(error)
-                    replica.mark_silent()
+    def _note_step(self, replica: _Replica, status: ClusterStatus) -> None:
+        if not (replica.step and _is_done(replica.step)):
+            return
+        step, replica.step = replica.step, None
+        try:
+            ray.get(step)
+        except RayTaskError as error:
+            if replica.loading:
+                status.failures[replica.loading] = cause_of(error)
+            replica.loading = None
+        except RayError as error:  # such as when it is killed for want of memory
+            replica.note_death(status, cause_of(error))
+            replica.mark_silent()
 
-    def _note_answer(self, replica: _Replica, status: ClusterStatus) -> bool:
-        """Returns False if Ray will not restart this actor."""
+    def _note_answer(self, replica: _Replica, status: ClusterStatus) -> Holdings | None:
+        """What it holds, if it has just said so and is not loading."""
         assert replica.heartbeat
-        call, asked = replica.heartbeat
+        call, sent, follows_loading = replica.heartbeat
         if not _is_done(call):
-            if time.monotonic() - asked > _SILENCE_SECONDS:
+            if time.monotonic() - sent > _SILENCE_SECONDS:
                 replica.mark_silent()
-            return True
+            return None
         replica.heartbeat = None
         try:
-            replica.models, replica.answers = ray.get(call), True
+            holdings: Holdings = ray.get(call)
         except RayError as error:
             replica.mark_silent()
             status.trouble = cause_of(error)
-            return not isinstance(error, ActorDiedError)
-        return True
+            replica.note_death(status, status.trouble)
+            if isinstance(error, ActorDiedError):
+                raise
+            return None
+        if holdings.run != replica.run:
+            replica.note_death(status, "it ended")
+        replica.run, replica.galleries, replica.answers = holdings.run, holdings.galleries, True
+        return holdings if follows_loading else None
 
 
 def _is_done(call: Any) -> bool:

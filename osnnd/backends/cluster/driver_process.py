@@ -86,4 +86,4 @@ def _answer(driver: object, pipe: Connection) -> None:
         except Exception as error:
             result = DriverLost(cause_of(error))
         pipe.send(result)
-        del arguments, result  # an idle thread would keep a shard
+        del arguments, result  # an idle thread would keep some rows

@@ -110,6 +110,7 @@ class Job:
     def storing(self, model: Model) -> Iterator[Model]:
         """The model as it will serve, warm. Commit it within."""
         with self.store.storing(model) as stored:
+            stored = self.daemon.backend.adopt(stored)
             if stored is not model and isinstance(self.request, EditRequest):
                 stored.gallery.reuse_plan_of(self.active.gallery)
             self.daemon.backend.prepare(stored)
