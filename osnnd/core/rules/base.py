@@ -11,9 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.core.gallery import Gallery
-from osnnd.core.search.distance import Distances
-from osnnd.core.search.neighbours import Exclusion, NearestRows, Neighbours
-from osnnd.core.search.plain import pick_neighbours
+from osnnd.core.search.neighbours import Exclusion, Neighbours
 from osnnd.core.training import Training
 from osnnd.core.types import LARGEST, NONE, Floats, Ints, Progress
 
@@ -27,7 +25,7 @@ class Rule(ABC):
     A subclass must define `_score`. If it learns numbers, it names them in `learns_per_class` or
     `learns_overall` and sets them in `fit`. If it needs the k nearest rows, it sets
     `nearest_rows`, and reads their vectors in `weigh`. For any other neighbours, it overrides
-    `find`, `deciding_rows` and `from_pairs`.
+    `find`.
     """
 
     is_ratio: ClassVar[bool] = False  # the paper's search and the estimate suit only d1 / d2
@@ -98,7 +96,7 @@ class Rule(ABC):
         progress: Progress | None = None,
         threads: int = 1,
     ) -> Neighbours:
-        """The first step of `search`, which a shard can take for its own rows."""
+        """The first step of `search`."""
         return gallery.search(queries, excluded, progress, threads, self.nearest_rows)
 
     def conclude(self, gallery: Gallery, found: Neighbours, threads: int = 1) -> Neighbours:
@@ -112,19 +110,6 @@ class Rule(ABC):
 
     def weigh(self, gallery: Gallery, found: Neighbours, threads: int = 1) -> Neighbours:
         """For a rule that reads the vectors of the rows that it found."""
-        return found
-
-    def deciding_rows(self, found: Neighbours) -> Ints:
-        """For each query, the rows of one shard that could matter in the whole gallery."""
-        near = [found.near_rows] if isinstance(found, NearestRows) else []
-        return np.column_stack([found.row, found.other_row, *near])
-
-    def from_pairs(
-        self, distances: Distances, query: Ints, row: Ints, codes: Ints, queries: int
-    ) -> Neighbours:
-        """What `find` would give, from the measured `deciding_rows` of every shard."""
-        found = Neighbours.unmatched(queries, self.nearest_rows)
-        pick_neighbours(distances, query, row, codes, found)
         return found
 
     def is_compiled(self) -> bool:

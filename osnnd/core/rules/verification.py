@@ -7,7 +7,6 @@ import numpy as np
 
 from osnnd.core.gallery import Gallery
 from osnnd.core.rules.ratio import RatioRule
-from osnnd.core.search.distance import Distances
 from osnnd.core.search.neighbours import Exclusion, Neighbours
 from osnnd.core.types import NONE, Floats, Ints, Progress
 
@@ -40,19 +39,5 @@ class VerificationRule(RatioRule):
         if excluded:
             excluded = excluded.and_row(found.row, len(gallery.rows))
         excluded = excluded or Exclusion(found.row, np.full(len(queries), NONE))
-        return _joined(found, gallery.search(queries, excluded, progress, threads))
-
-    def deciding_rows(self, found: Neighbours) -> Ints:
-        return np.column_stack([super().deciding_rows(found), cast(_WithSecond, found).second_row])
-
-    def from_pairs(
-        self, distances: Distances, query: Ints, row: Ints, codes: Ints, queries: int
-    ) -> Neighbours:
-        found = super().from_pairs(distances, query, row, codes, queries)
-        rest = np.flatnonzero(row != found.row[query])
-        second = super().from_pairs(distances.take(rest), query[rest], row[rest], codes, queries)
-        return _joined(found, second)
-
-
-def _joined(first: Neighbours, second: Neighbours) -> _WithSecond:
-    return _WithSecond(**vars(first), second_row=second.row, second_code=second.code)
+        second = gallery.search(queries, excluded, progress, threads)
+        return _WithSecond(**vars(found), second_row=second.row, second_code=second.code)
