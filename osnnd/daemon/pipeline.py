@@ -39,9 +39,11 @@ class Pipeline:
         self.takes_questions = True
         self._engine = engine
         self._backend = backend
+        self._call_soon = call_soon
         self._grouping_time = TimeBudget()
         self._block_rows = _FEWEST_ROWS
         self._once_idle: Callable[[], None] | None = None
+        self._is_reviewing = False
         remote = backend if isinstance(backend, RemoteBackend) else None
         self._is_remote = remote is not None
         self._block_seconds = _REMOTE_BLOCK_SECONDS if remote else _BLOCK_SECONDS
@@ -132,18 +134,16 @@ class Pipeline:
             self.send(self._group())
         if engine.unfollowed_rows:
             self.send(engine.catch_up(time.time()))
-        if engine.needs_review:
+        if engine.needs_review and not (self._is_reviewing or self._once_idle):
             self._grouping_time.earn(engine.has_input)
             if self._grouping_time.has_plenty:  # new vectors get the time first
-                engine.review(self._backend.search)
+                self._review()
                 self._grouping_time.charge()
 
     def between_blocks(self, call: Callable[[], None]) -> None:
         """Make the call once no block is being searched. None is begun until then."""
-        if self._in_flight:
-            self._once_idle = call
-        else:
-            call()
+        self._once_idle = call
+        self._call_if_idle()
 
     def install(self, served: ServedModels, edit: Edit, cause: str, epoch: int) -> dict[str, Any]:
         """Call it between blocks. Returns what the engine adds to the reply."""
@@ -205,9 +205,29 @@ class Pipeline:
         for completed in self._in_flight.completed():
             self._record(*completed)
         self.catch_up()
-        if self._once_idle and not self._in_flight:
-            call, self._once_idle = self._once_idle, None
-            call()
+        self._call_if_idle()
+
+    def _call_if_idle(self) -> None:
+        if self._once_idle and not (self._in_flight or self._is_reviewing):
+            self._once_idle()  # which is still set, so that the call begins no review
+            self._once_idle = None
+
+    def _review(self) -> None:
+        """A remote search may take seconds, so the loop does not wait for it."""
+        engine, backend = self._engine, self._backend
+        if not (review := engine.to_review()):
+            return
+        if not isinstance(backend, RemoteBackend):
+            engine.reviewed(review, backend.search(review.model, review.vectors))
+            return
+
+        def finish() -> None:
+            self._is_reviewing = False
+            engine.reviewed(review, search.result())
+            self._call_if_idle()
+
+        self._is_reviewing, search = True, backend.submit(review.model, review.vectors)
+        search.add_done_callback(lambda _: self._call_soon(finish))
 
     def _group(self) -> list[Event]:
         self._grouping_time.earn(self._engine.has_input)

@@ -13,7 +13,7 @@ from osnnd.core.types import Floats
 from osnnd.engine.counts import Counts
 from osnnd.engine.drift.monitor import Monitor
 from osnnd.engine.feedback.pending import PendingResults
-from osnnd.engine.groups.vector_buffer import VectorBuffer
+from osnnd.engine.groups.vector_buffer import Review, VectorBuffer
 from osnnd.engine.input.block import Block, Part
 from osnnd.engine.input.intake import Intake
 from osnnd.engine.input.send_ids import SendIds
@@ -26,7 +26,6 @@ from osnnd.engine.stateful import Edit, Picked, Stateful
 from osnnd.engine.tracks.tracks import Tracks
 from osnnd.errors import Refused
 from osnnd.limits import MAX_BLOCK_ROWS, MAX_WATCHED_SOURCES
-from osnnd.model import Model
 from osnnd.model.edits.erasure import remember
 from osnnd.model.fingerprints import FingerprintedNames
 from osnnd.model.learning import Batch, Learnt
@@ -210,9 +209,12 @@ class Engine:
         founded = self._buffer.group_tracks(strangers, has_time, now) if strangers else []
         return [*founded, *news, *self._buffer.group(has_time, now)]
 
-    def review(self, search: Callable[[Model, Floats], Neighbours]) -> None:
-        """Let the active model judge a few of the buffered vectors that are older than it."""
-        self._buffer.review(search)
+    def to_review(self) -> Review | None:
+        """A few vectors to search and to hand to `reviewed`, before another model is installed."""
+        return self._buffer.to_review()
+
+    def reviewed(self, review: Review, found: Neighbours) -> None:
+        self._buffer.reviewed(review, found)
 
     def tick(self, listening: bool, now: float) -> list[Event]:
         """Call it about once a second. While not `listening`, no source is blamed for silence."""

@@ -1,13 +1,13 @@
 """All the vectors that outlive their results, and what becomes of them when the model changes."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from osnnd.config import schema
 from osnnd.core.search.neighbours import Neighbours
-from osnnd.core.types import Floats
+from osnnd.core.types import Floats, Ints
 from osnnd.engine.groups.checkpoint import GroupChanges, with_changes
 from osnnd.engine.groups.groups import Groups, Unknowns
 from osnnd.engine.groups.listing import listing
@@ -31,6 +31,15 @@ from osnnd.wire.events import Event, Forgotten, Results
 
 _SAMPLING_SHOWN_SECONDS = 10.0
 _REVIEW_WORK = 1e8  # multiplications a step: a few milliseconds
+
+
+class Review(NamedTuple):
+    """Buffered vectors that are older than the model. Some may be gone once they are searched."""
+
+    model: Model
+    vectors: Floats
+    slots: Ints
+    serials: Ints
 
 
 class VectorBuffer:
@@ -102,12 +111,19 @@ class VectorBuffer:
                 one.news.group = group_id
         return news
 
-    def review(self, search: Callable[[Model, Floats], Neighbours]) -> None:
+    def to_review(self) -> Review | None:
         model, pool, stale = self.groups.model, self.groups.pool, self.groups.stale()
         affordable = _REVIEW_WORK / max(1, model.gallery.work_a_query)
-        if len(slots := stale[: int(np.clip(affordable, 16, MAX_BLOCK_ROWS))]):
-            pool.judge(slots, model, search(model, pool.vectors[slots]))
+        slots = stale[: int(np.clip(affordable, 16, MAX_BLOCK_ROWS))]
         self.needs_review = len(slots) < len(stale)
+        if not len(slots):
+            return None
+        return Review(model, pool.vectors[slots], slots, pool.facts["serial"][slots])
+
+    def reviewed(self, review: Review, found: Neighbours) -> None:
+        pool = self.groups.pool
+        is_there = pool.facts["serial"][review.slots] == review.serials
+        pool.judge(review.slots[is_there], review.model, found.take(is_there))
 
     def expire(self, now: float) -> None:
         self.groups.expire(now)
