@@ -8,7 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from os import PathLike
+from io import BytesIO
+from os import SEEK_END, PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Generic, TypeAlias, TypeVar, cast
 
@@ -43,7 +44,7 @@ Steps: TypeAlias = Generator[tuple[str, dict[str, Any]], Reply, T]
 ReplyT = TypeVar("ReplyT")
 IntT = TypeVar("IntT")
 
-_MAX_BIN_BYTES = 2**32 - 1
+_MODEL_PIECE_BYTES = 16 << 20
 _FEEDBACK_ITEMS = 2_000  # in one request, so that the daemon is never held up for long
 
 
@@ -71,15 +72,15 @@ class Commands(ABC, Generic[ReplyT, IntT]):
         self, model: ModelFile | None = None, *, force: bool = False, discard_edits: bool = False
     ) -> ReplyT:
         """Swap in a model, or else the configured file. The reply comes once it is serving."""
-        data = None if model is None else _bytes(model)
-        return self.request("reload", data=data, force=force, discard_edits=discard_edits)
+        steps = _model_steps("reload", model, force=force, discard_edits=discard_edits)
+        return cast(ReplyT, self._run(steps))
 
     def rollback(self, *, discard_edits: bool = False, undo: str | None = None) -> ReplyT:
         """With a model's id as `undo`, it is refused unless that model is the active one."""
         return self.request("rollback", discard_edits=discard_edits, undo=undo)
 
     def shadow(self, model: ModelFile | None = None, *, force: bool = False) -> ReplyT:
-        return self.request("shadow", data=None if model is None else _bytes(model), force=force)
+        return cast(ReplyT, self._run(_model_steps("shadow", model, force=force)))
 
     def stop_shadow(self) -> ReplyT:
         return self.request("shadow", stop=True)
@@ -264,6 +265,22 @@ def _feedback_steps(items: Iterable[FeedbackItem]) -> Steps[Reply]:
     return {"ok": True, **totals}
 
 
+def _model_steps(command: str, model: ModelFile | None, **keys: Any) -> Steps[Reply]:
+    """The client reads the file, since a sandboxed daemon may not see it."""
+    if model is None:
+        return (yield command, keys)
+    with BytesIO(model) if isinstance(model, bytes) else reading(Path(model)) as file:
+        size = file.seek(0, SEEK_END)
+        file.seek(0)
+        keys |= {"size": size} if size > _MODEL_PIECE_BYTES else {}
+        reply = yield command, keys | {"data": file.read(_MODEL_PIECE_BYTES)}
+        while "upload" in reply:
+            if not (piece := file.read(_MODEL_PIECE_BYTES)):
+                raise Refused("unreadable", f"{model!s} shrank while it was read. Try again.")
+            reply = yield command, keys | {"data": piece, "upload": reply["upload"]}
+        return reply
+
+
 def _export_steps(path: Path) -> Steps[Reply]:
     require_no_other_data(path)
     reply = yield "export", {"peek": True}
@@ -325,15 +342,3 @@ def _rows(x: "ArrayLike") -> dict[str, Any]:
 
     rows = np.atleast_2d(x)
     return {"x": packed_vectors(rows, 2), "dim": rows.shape[1], "ids": [None] * len(rows)}
-
-
-def _bytes(model: ModelFile) -> bytes:
-    """The client reads the file, since a sandboxed daemon may not see it."""
-    if isinstance(model, bytes):
-        return model
-    with reading(Path(model)) as file:
-        if Path(model).stat().st_size > _MAX_BIN_BYTES:
-            raise Refused(
-                "too_large", f"{model} is over 4 GiB. Make it the configured file, then reload."
-            )
-        return file.read()

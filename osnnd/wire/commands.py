@@ -118,12 +118,16 @@ class ModelRequest(SlowRequest):
 
     path: str | None = None
     data: ModelBytes | None = None
+    size: int | None = Field(default=None, ge=1)  # of the whole file, if `data` is only a piece
+    upload: str | None = None  # from the reply to the first piece
     force: bool = False
 
     @model_validator(mode="after")
     def _one_model(self) -> Self:
         if self.path is not None and self.data is not None:
             raise ValueError("give path or data, not both")
+        if (self.size and self.data is None) or (self.upload is not None and not self.size):
+            raise ValueError("give each piece of a model as data, with size")
         return self
 
 
