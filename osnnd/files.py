@@ -1,9 +1,11 @@
 """File handling that several layers share."""
 
 import io
+import mmap
 import os
 import re
 import secrets
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -34,6 +36,16 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
         with suppress(OSError):
             partial.unlink()
     sync_folder(path.parent)
+
+
+def scratch_map(folder: Path, size: int) -> mmap.mmap:
+    """Writable memory that the system can page out to a file in `folder`.
+
+    The file has no name, so it goes with the map, however the process ends.
+    """
+    with tempfile.TemporaryFile(dir=folder) as file:
+        os.posix_fallocate(file.fileno(), 0, size)  # or a full disk would be a SIGBUS later
+        return mmap.mmap(file.fileno(), size)
 
 
 def sync_folder(path: Path) -> None:

@@ -54,7 +54,10 @@ def folder(monkeypatch):
 def always_segments(monkeypatch):
     """So that a small model takes the paths of a large one, in this process."""
     monkeypatch.setattr("osnnd.model.row_table.SMALL_BYTES", 0)
-    for module in ("model.indexing", "model.segment_file", "store.model_files"):
+    for module in (
+        *(f"model.{m}" for m in ("indexing", "segment_file", "container", "file")),
+        "store.model_files",
+    ):
         monkeypatch.setattr(f"osnnd.{module}.LARGE_BYTES", 1)
 
 

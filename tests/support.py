@@ -59,6 +59,16 @@ def saved(model, folder):
     return path
 
 
+def mapped_file(array):
+    """The file that holds an array's memory, or None if that is private."""
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        span, permissions, *_, name = line.split(maxsplit=5)
+        start, end = (int(address, 16) for address in span.split("-"))
+        if start <= array.ctypes.data < end and permissions.endswith("s"):
+            return Path(name)
+    return None
+
+
 def shared_file(name):
     if not (SHARED / name).exists():
         pytest.skip(f"{name} is not in a shared folder beside the checkout")

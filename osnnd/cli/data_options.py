@@ -125,6 +125,7 @@ class Reading:
         extra_columns: Sequence[str] = (),
         only_class: str | None = None,
         enrolling: bool = False,
+        scratch: Path | None = None,
     ) -> "Dataset":
         """Read with a progress bar, and tell the user what was guessed."""
         from osnnd.data import FormatOptions, Selection, read
@@ -143,6 +144,7 @@ class Reading:
             enrolling=enrolling,
             keep_zeros=self.keep_zeros,
             in_order=self.in_order,
+            scratch=scratch,
             format=FormatOptions(
                 self.delimiter,
                 self.decimal,

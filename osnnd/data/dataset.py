@@ -54,6 +54,7 @@ class Selection:
     enrolling: bool = False
     keep_zeros: bool = False
     in_order: bool = False  # pair a file of labels with the vectors by order, whatever it says
+    scratch: Path | None = None  # a folder in which nameless files hold what is large
     format: FormatOptions = field(default_factory=FormatOptions)
 
     @property

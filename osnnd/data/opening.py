@@ -15,7 +15,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 from osnnd.data.dataset import Step
-from osnnd.data.limits import check_forecast, check_size
+from osnnd.data.limits import check_forecast, check_size, most_bytes
 from osnnd.errors import Refused, listing
 
 STANDARD_INPUT = Path("-")
@@ -35,15 +35,16 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"BZh\d1AY&SY": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
+_STREAMED_SIGNATURES = (b"\x93NUMPY", b"PAR1")  # formats that are never in memory whole
 _COPY_BYTES = 4 << 20
 _FORECAST_AFTER_BYTES = 128 << 20
 
 
 @contextmanager
-def opened(path: Path, step: Step) -> Iterator[IO[bytes]]:
+def opened(path: Path, step: Step, scratch: Path | None = None) -> Iterator[IO[bytes]]:
     """Open and unpack `path`. Whatever is refused meanwhile is given the file's name."""
     with errors_named(path), ExitStack() as stack:
-        yield _unpacked(_seekable(path, stack, step), stack, step)
+        yield _unpacked(_seekable(path, stack, step, scratch), stack, step, scratch)
 
 
 @contextmanager
@@ -80,23 +81,26 @@ def start_of(file: IO[bytes], count: int = 16) -> bytes:
     return start
 
 
-def _seekable(path: Path, stack: ExitStack, step: Step) -> IO[bytes]:
+def _seekable(path: Path, stack: ExitStack, step: Step, scratch: Path | None) -> IO[bytes]:
     if path == STANDARD_INPUT:
         if sys.stdin is None or sys.stdin.isatty():
             raise Refused("unreadable", "Nothing is piped in. Pipe a file in, or give its path.")
         step("Receiving")
-        return _copy(sys.stdin.buffer, stack, lambda size: check_size("It has at least", size))
+        return _copy(
+            sys.stdin.buffer, stack, scratch, lambda size: check_size("It has at least", size)
+        )
     if path.exists() and not (path.is_file() or path.is_fifo()):
         raise Refused("unreadable", "It is not a regular file. Give the path of a file.")
     file = stack.enter_context(path.open("rb"))
     if not file.seekable():
         step("Receiving")
-        return _copy(file, stack, lambda size: check_size("It has at least", size))
-    check_size("It has", size_of(file))
+        return _copy(file, stack, scratch, lambda size: check_size("It has at least", size))
+    is_streamed = start_of(file).startswith(_STREAMED_SIGNATURES)
+    check_size("It has", size_of(file), most_bytes(scratch) if is_streamed else None)
     return file
 
 
-def _unpacked(file: IO[bytes], stack: ExitStack, step: Step) -> IO[bytes]:
+def _unpacked(file: IO[bytes], stack: ExitStack, step: Step, scratch: Path | None) -> IO[bytes]:
     start, packed = start_of(file), size_of(file)
     unpack = next((opener for mark, opener in _UNPACKERS.items() if re.match(mark, start)), None)
     if unpack:
@@ -116,7 +120,7 @@ def _unpacked(file: IO[bytes], stack: ExitStack, step: Step) -> IO[bytes]:
         if progress:
             progress(file.tell(), packed)
 
-    return _copy(stack.enter_context(content), stack, watch)
+    return _copy(stack.enter_context(content), stack, scratch, watch)
 
 
 def files_in(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
@@ -149,18 +153,27 @@ def _lone_file(archive: zipfile.ZipFile) -> zipfile.ZipInfo | None:
     return files[0]
 
 
-def _copy(stream: IO[bytes], stack: ExitStack, watch: Callable[[int], None]) -> IO[bytes]:
-    copy = stack.enter_context(TemporaryFile(buffering=_COPY_BYTES))  # noqa: SIM115
+def _copy(
+    stream: IO[bytes], stack: ExitStack, scratch: Path | None, watch: Callable[[int], None]
+) -> IO[bytes]:
+    with _writing_a_copy(scratch):
+        copy = stack.enter_context(TemporaryFile(buffering=_COPY_BYTES, dir=scratch))  # noqa: SIM115
     while piece := stream.read(_COPY_BYTES):
         watch(copy.tell() + len(piece))
-        try:
+        with _writing_a_copy(scratch):
             copy.write(piece)
             copy.flush()
-        except OSError as error:
-            raise Refused(
-                "unwritable",
-                f"Its temporary copy cannot be written: {error.strerror}. "
-                "Set TMPDIR to a folder with room.",
-            ) from error
     copy.seek(0)
     return copy
+
+
+@contextmanager
+def _writing_a_copy(scratch: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        remedy = "Write the output to" if scratch else "Set TMPDIR to"
+        raise Refused(
+            "unwritable",
+            f"Its temporary copy cannot be written: {error.strerror}. {remedy} a folder with room.",
+        ) from error

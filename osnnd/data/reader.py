@@ -73,7 +73,7 @@ def _table(path: Path, selection: Selection, step: Step) -> Iterator[tuple[Table
         with errors_named(path):
             yield table, None
         return
-    with opened(path, step) as file:
+    with opened(path, step, selection.scratch) as file:
         source = Source(file, selection, step("Reading"))
         yield next(f for f in FORMATS if f.matches(source)).read(source), source.progress
 
@@ -119,7 +119,7 @@ def _with_labels(
             "Fill it in, or drop such rows with --skip-incomplete.",
         )
     notes.append(f"Dropped {labels.count(''):,} of {samples.row_count:,} rows as unlabelled.")
-    return samples.where(has_label)
+    return samples.where(has_label, selection.scratch)
 
 
 def _of_class(samples: Samples, name: str, notes: list[str]) -> Samples:

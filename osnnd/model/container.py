@@ -8,6 +8,8 @@ import math
 import mmap
 import struct
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
@@ -16,6 +18,8 @@ from pydantic import BaseModel, ValidationError
 
 from osnnd.core.joined import Rows
 from osnnd.errors import Refused
+from osnnd.files import scratch_map
+from osnnd.model.indexing import LARGE_BYTES
 
 FORMAT_VERSION = 2
 MAX_HEADER_BYTES = 16 << 20
@@ -23,6 +27,7 @@ CHECKSUM_BYTES = 32
 _PREAMBLE = struct.Struct("<8sIIQ")  # magic, version, header bytes, time of fitting
 _LENGTH = struct.Struct("<I")
 _LATEST_TIME = 253_402_300_799  # the end of the year 9999
+_ALIGNMENT = 64
 _CHUNK_BYTES = 1 << 20  # short copies, so that other threads keep running
 
 Record = TypeVar("Record", bound=BaseModel)
@@ -32,6 +37,11 @@ Typed = tuple[Rows, str]
 
 def preamble(magic: bytes, header: bytes, time: int = 0) -> bytes:
     return _PREAMBLE.pack(magic, FORMAT_VERSION, len(header), time) + header
+
+
+def padded(record: bytes, before: int) -> bytes:
+    """JSON that follows so many bytes, with spaces to align the next array for mapping."""
+    return record + b" " * (-(before + len(record)) % _ALIGNMENT)
 
 
 def with_length(record: bytes) -> bytes:
@@ -58,15 +68,18 @@ def write(file: BinaryIO, start: bytes, arrays: Iterable[Typed]) -> None:
 class Reader:
     """Reads one file in order, and checks each size against what is left of it.
 
-    With `mapped`, its arrays are views of the file, which must then never change.
+    With `mapped`, its arrays are views of the file, which must then never change. A large array
+    that has to be copied goes to a nameless file in `scratch`, if that has room.
     """
 
     _kind, _remedy = "model", "Copy it again, or refit with `osnnd fit`."
 
-    def __init__(self, file: Any, size: int, name: str, mapped: bool = False) -> None:
+    def __init__(
+        self, file: Any, size: int, name: str, mapped: bool = False, scratch: Path | None = None
+    ) -> None:
         self.name = name
         self.size = self._left = size
-        self._file = file
+        self._file, self._scratch = file, scratch
         self._map = mmap.mmap(file.fileno(), size, prot=mmap.PROT_READ) if mapped else None
         self._checksum = hashlib.sha256()
 
@@ -108,13 +121,14 @@ class Reader:
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if size > self._left:
             raise self.damaged("it is cut short")
-        if self._map is None:
-            raw = np.empty(size, np.uint8)
-        else:
-            raw = np.frombuffer(self._map, np.uint8, size, self.size - self._left)
+        offset = self.size - self._left
+        view = self._map if offset % np.dtype(dtype).itemsize == 0 else None
+        raw = np.frombuffer(view, np.uint8, size, offset) if view else self._room_for(size)
+        if self._map and not view:
+            self._file.seek(offset)
         for start in range(0, size, _CHUNK_BYTES):
             chunk = raw[start : start + _CHUNK_BYTES].data
-            if self._map is None and self._file.readinto(chunk) != len(chunk):
+            if not view and self._file.readinto(chunk) != len(chunk):
                 raise self.damaged("it shrank while it was read")
             self._checksum.update(chunk)
         self._left -= size
@@ -136,3 +150,9 @@ class Reader:
 
     def bytes(self, count: int) -> bytes:
         return self.array("u1", count).tobytes()
+
+    def _room_for(self, size: int) -> NDArray[np.uint8]:
+        if self._scratch and size >= LARGE_BYTES:
+            with suppress(OSError):
+                return np.frombuffer(scratch_map(self._scratch, size), np.uint8)
+        return np.empty(size, np.uint8)

@@ -24,6 +24,7 @@ from osnnd.model import container
 from osnnd.model.class_changes import ClassChanges
 from osnnd.model.container import MAX_HEADER_BYTES, Reader, Typed
 from osnnd.model.header import Header
+from osnnd.model.indexing import LARGE_BYTES
 from osnnd.model.model import Model
 from osnnd.model.row_table import RowTable
 from osnnd.model.segment import Origin, Segment
@@ -31,6 +32,7 @@ from osnnd.model.segment_file import load_segment, path_of
 
 SegmentLoader = Callable[[str], Segment]
 _Count = Annotated[int, Field(ge=0)]
+_SENT = "The data sent"
 _FACTS = {"row_ids": "<i4", "added": "<i8", "origins": "u1", "note_ends": "<i8"}
 
 
@@ -66,16 +68,38 @@ def to_bytes(model: Model) -> memoryview:
     return file.getbuffer()
 
 
-def load(path: Path, max_bytes: int | None = None, segments: SegmentLoader | None = None) -> Model:
-    """Any segments are read from beside the file, unless `segments` supplies them."""
-    with _opened(path) as reader:
-        _check_size(reader, max_bytes)
+def load(
+    path: Path,
+    max_bytes: int | None = None,
+    segments: SegmentLoader | None = None,
+    scratch: Path | None = None,
+) -> Model:
+    """Any segments are read from beside the file, unless `segments` supplies them.
+
+    The model does not depend on the file afterwards. Many rows are kept on disk in `scratch`.
+    """
+    with _opened(path, scratch=scratch) as reader:
+        check_size(reader.name, reader.size, max_bytes)
         return _read(reader, segments or partial(_segment_beside, path))
 
 
-def load_bytes(data: bytes | memoryview, max_bytes: int | None = None) -> Model:
-    _check_size(reader := Reader(MemoryFile(data), len(data), "The data sent"), max_bytes)
+def load_mapped(path: Path, max_bytes: int | None = None) -> Model:
+    """For a short command. A large file is mapped, and must not be overwritten meanwhile."""
+    with _opened(path, may_map=True) as reader:
+        check_size(reader.name, reader.size, max_bytes)
+        return _read(reader, partial(_segment_beside, path, may_map=True))
+
+
+def load_upload(file: BinaryIO, size: int, scratch: Path) -> Model:
+    """From a file that nothing else can reach."""
+    file.seek(0)
+    reader = Reader(file, size, _SENT, size >= LARGE_BYTES, scratch)
     return _read(reader, partial(_segment_beside, None))
+
+
+def load_bytes(data: bytes | memoryview, max_bytes: int | None = None) -> Model:
+    check_size(_SENT, len(data), max_bytes)
+    return _read(Reader(MemoryFile(data), len(data), _SENT), partial(_segment_beside, None))
 
 
 def read_contents(path: Path) -> Contents:
@@ -111,9 +135,10 @@ def _write(model: Model, file: BinaryIO, by_segments: bool) -> None:
         facts = [(getattr(rows, name), dtype) for name, dtype in _FACTS.items()]
         arrays = [*_version_1_arrays(model), *facts, (rows.notes, "u1")]
     start = container.preamble(MODEL_MAGIC, header, model.fitted_at)
-    container.write(
-        file, start + container.with_length(contents.model_dump_json().encode()), arrays
+    text = container.padded(
+        contents.model_dump_json().encode(), len(start + container.with_length(b""))
     )
+    container.write(file, start + container.with_length(text), arrays)
 
 
 def _version_1_arrays(model: Model) -> list[Typed]:
@@ -122,28 +147,29 @@ def _version_1_arrays(model: Model) -> list[Typed]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Reader]:
+def _opened(path: Path, may_map: bool = False, scratch: Path | None = None) -> Iterator[Reader]:
     with reading(path) as file:
-        yield Reader(file, os.fstat(file.fileno()).st_size, str(path))
+        size = os.fstat(file.fileno()).st_size
+        yield Reader(file, size, str(path), may_map and size >= LARGE_BYTES, scratch)
 
 
-def _check_size(reader: Reader, max_bytes: int | None) -> None:
-    if max_bytes is not None and reader.size > max_bytes:
+def check_size(name: str, size: int, max_bytes: int | None) -> None:
+    if max_bytes is not None and size > max_bytes:
         raise Refused(
             "too_large",
-            f"{reader.name} has {reader.size:,} bytes, over the limit of {max_bytes:,}. "
+            f"{name} has {size:,} bytes, over the limit of {max_bytes:,}. "
             "Raise limits.model_bytes or fit on fewer rows.",
         )
 
 
-def _segment_beside(path: Path | None, name: str) -> Segment:
+def _segment_beside(path: Path | None, name: str, may_map: bool = False) -> Segment:
     if not (path and path_of(path.parent, name).exists()):
         raise Refused(
             "bad_model",
-            f"{path or 'The data sent'} is from a state folder, and lacks the segment {name} that "
+            f"{path or _SENT} is from a state folder, and lacks the segment {name} that "
             "holds its rows. Use it in that folder, or save a whole file with `osnnctl export`.",
         )
-    return load_segment(path.parent, name)
+    return load_segment(path.parent, name, may_map)
 
 
 def _read(reader: Reader, segments: SegmentLoader) -> Model:

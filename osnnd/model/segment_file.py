@@ -15,7 +15,6 @@ from osnnd.model.segment import Segment
 
 SUFFIX = ".segment"
 _MAGIC = b"\x89OSNS\r\n\x1a"
-_ALIGNMENT = 64
 # The wider types come first, so that each mapped column is aligned.
 _COLUMNS = {
     "fingerprints": "<u8",
@@ -57,8 +56,7 @@ def save_segment(segment: Segment, folder: Path) -> None:
         grouped=segment.groups is not None,
         note_bytes=len(segment.notes),
     )
-    text = header.model_dump_json().encode()
-    text += b" " * (-len(container.preamble(_MAGIC, text)) % _ALIGNMENT)
+    text = container.padded(header.model_dump_json().encode(), len(container.preamble(_MAGIC, b"")))
     columns = [(getattr(segment, name), dtype or header.dtype) for name, dtype in _COLUMNS.items()]
     with replacing(path_of(folder, segment.name), PRIVATE) as file:
         present = [(column, dtype) for column, dtype in columns if column is not None]

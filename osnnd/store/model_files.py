@@ -44,7 +44,7 @@ class ModelFiles:
 
     def load(self, model_id: str) -> Model:
         path = self.path(model_id)
-        if (model := load(path, segments=self._segment)).id != model_id:
+        if (model := load(path, None, self._segment, self._folder)).id != model_id:
             raise Refused("bad_model", f"{path} holds another model. Load the right one again.")
         return model
 

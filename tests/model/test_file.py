@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from osnnd.errors import Refused
-from osnnd.model import load, load_bytes, save
-from tests.support import saved, small_model, with_table
+from osnnd.model import load, load_bytes, load_mapped, save
+from tests.support import mapped_file, saved, small_model, with_table
 
 
 @pytest.fixture(scope="module")
@@ -148,3 +148,19 @@ def test_only_its_owner_can_read_the_file(tmp_path):
     save(small_model(), path)
 
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.usefixtures("always_segments")
+def test_a_large_file_is_loaded_without_a_private_copy_of_its_rows(tmp_path):
+    model, scratch = small_model(scale="standard"), tmp_path / "scratch"
+    scratch.mkdir()
+    save(model, path := tmp_path / "model.osnn")
+
+    mapped, copied = load_mapped(path), load(path, scratch=scratch)
+    assert (mapped.id, mapped_file(mapped.rows)) == (model.id, path)
+    assert load(path, scratch=tmp_path / "absent").id == model.id
+    del mapped
+    path.write_bytes(b"")
+
+    assert (copied.id, mapped_file(copied.rows).parent) == (model.id, scratch)
+    assert list(scratch.iterdir()) == []

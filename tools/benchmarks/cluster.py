@@ -7,8 +7,8 @@ from contextlib import ExitStack
 
 import msgpack
 import numpy as np
-
 from osnnd.backends.cluster.shards import Shard, ShardData, merge
+
 from osnnd.model import FitOptions, fit
 from tests.network import can_be_private, is_private, privately
 from tests.ray_cluster import local_cluster

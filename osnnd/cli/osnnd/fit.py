@@ -150,7 +150,7 @@ def fit(
 
     noted = NoteColumns(id_column, meta_columns or [])
     extra_columns = [*filter(None, [group]), *noted.names]
-    dataset = reading.read(data, extra_columns=extra_columns)
+    dataset = reading.read(data, extra_columns=extra_columns, scratch=output.parent)
     real = _read_unknowns(unknowns, reading, dataset, extra_columns) if unknowns else None
     with progress() as step:
         model, warnings = models.fit(

@@ -31,9 +31,9 @@ def inspect(model: ModelPath, as_json: Json = False) -> None:
 
     Example: osnnd inspect faces.osnn
     """
-    from osnnd.model import load
+    from osnnd.model import load_mapped
 
-    report(as_json, load(model).summary(), show_summary)
+    report(as_json, load_mapped(model).summary(), show_summary)
 
 
 def audit(
@@ -46,13 +46,13 @@ def audit(
     Example: osnnd audit faces.osnn
     """
     from osnnd.core.threads import usable_cores
-    from osnnd.model import load
+    from osnnd.model import load_mapped
     from osnnd.model.audit import audit_report
     from osnnd.wire.codec.echo import unpacked
 
     with progress() as step:
         findings = audit_report(
-            load(model), limit, progress=step("Checking the rows"), threads=usable_cores()
+            load_mapped(model), limit, progress=step("Checking the rows"), threads=usable_cores()
         )
     report(as_json, jsonable(unpacked(findings)), show_audit)
 
@@ -123,9 +123,9 @@ def _classify(
 ) -> tuple["Model", "Dataset", "Neighbours"]:
     from osnnd.core.threads import usable_cores
     from osnnd.data import Shape
-    from osnnd.model import load
+    from osnnd.model import load_mapped
 
-    loaded = load(model)
+    loaded = load_mapped(model)
     header = loaded.header
     shape = Shape(header.dim, header.features, header.index_base, set(loaded.classes))
     dataset = reading.read(data, shape, needs_labels=needs_labels, extra_columns=extra_columns)

@@ -83,6 +83,7 @@ def _serve_without(job: Job, model: Model, traced: erasure.Erasure) -> Change:
     state = replace(state, erased=erasure.remember(state.erased, traced))
     unlisted = frozenset(store.unlisted() - traced.clean)
     job.daemon.open_backups.clear()
+    job.daemon.uploads.close()
     done = replace(job.serve(model, state, also_drop=unlisted), edit=Edit(erased=traced))
     return done.saying(
         removed=len(active.rows) - len(model.rows),

@@ -17,6 +17,7 @@ from typing import Any, Self
 from osnnd.backends import Backend
 from osnnd.config.schema import Config
 from osnnd.daemon.checkpointer import Checkpointer
+from osnnd.daemon.commands.uploads import Uploads
 from osnnd.daemon.commands.waiting_feedback import WaitingFeedback
 from osnnd.daemon.journal import Journal
 from osnnd.daemon.pictures import Pictures
@@ -47,7 +48,8 @@ class Daemon:
     facts: dict[str, Any]  # about the process, for `status`
     queue_change: Callable[[Request, Reply], None]
     open_backups: dict[str, Generator[bytes, None, None]] = field(default_factory=dict)
-    """It is the worker's alone, as is the next."""
+    """It is the worker's alone, as are the next."""
+    uploads: Uploads = field(default_factory=Uploads)
     last_export: dict[str, str] = field(default_factory=dict)
     """Its id, with that of the operator's model in it."""
 

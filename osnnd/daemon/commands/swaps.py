@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from osnnd.config.schema import Config
 from osnnd.daemon.commands.handlers import Change, Job, change, prepare
 from osnnd.engine import Engine, ServedModels
 from osnnd.errors import Refused, listing
@@ -23,7 +22,8 @@ _REFIT = "Refit on the stream's vectors"
 @change.register
 def reload(request: Reload, job: Job) -> Change:
     config, state = job.daemon.config, job.store.state
-    model = _load(request, config)
+    if not (model := _load(request, job)):
+        return _awaiting_more(job)
     if request.data is None and (not request.path or Path(request.path) == config.model):
         state = replace(state, configured=model.id)
     if model.id == job.active.id:
@@ -59,7 +59,9 @@ def rollback(request: Rollback, job: Job) -> Change:
 
 @change.register
 def shadow(request: Shadow, job: Job) -> Change:
-    model = None if request.stop else _load(request, job.daemon.config)
+    model = None if request.stop else _load(request, job)
+    if not (model or request.stop):
+        return _awaiting_more(job)
     shadow_id, served = model.id if model else None, job.served
     if shadow_id != (served.shadow.id if served.shadow else None):
         served = ServedModels(job.active, model)
@@ -107,13 +109,21 @@ def _serve_users_model(request: Reload | Promote, job: Job, model: Model, state:
     return job.serve(model, state.serving(model).saved(model.id))
 
 
-def _load(request: ModelRequest, config: Config) -> Model:
+def _load(request: ModelRequest, job: Job) -> Model | None:
+    """None if more pieces are to come."""
+    config, folder = job.daemon.config, job.store.folder
     limit = config.limits.model_bytes
+    if request.size:
+        return job.daemon.uploads.add(request, folder, limit)
     if request.data is not None:
         return load_bytes(request.data, limit)
     if request.path is not None and not Path(request.path).is_absolute():
         raise Refused("bad_request", "path must be absolute; or send the file's bytes as data.")
-    return load(Path(request.path) if request.path else config.model_file(), limit)
+    return load(Path(request.path) if request.path else config.model_file(), limit, scratch=folder)
+
+
+def _awaiting_more(job: Job) -> Change:
+    return Change(job.served, {"upload": job.daemon.uploads.name}, is_logged=False)
 
 
 def _require_one_edit(active: Model, earlier: Model) -> None:

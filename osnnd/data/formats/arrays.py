@@ -14,6 +14,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from osnnd.data.limits import check_size, check_width
+from osnnd.data.opening import size_of
 from osnnd.data.table.columns import Column, typed_column
 from osnnd.data.table.table import Block, BlockLoader, ColumnRequest, Table
 from osnnd.errors import Refused
@@ -24,15 +25,35 @@ _ROW_TEMPLATE = "row {} (from 0)"
 
 
 def read_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    shape, _, dtype = _header(file)
+    return shape, dtype
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     with _refusing_damage():
         first_version = npy.read_magic(file) == (1, 0)
-        header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
-        shape, _, dtype = header(file)
-    return shape, dtype
+        return (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(file)
 
 
 def load_array(file: IO[bytes], name: str, stored_bytes: int) -> NDArray[Any]:
     """Nothing is allocated until its size is known to be within the limit, and in the file."""
+    _check_header(file, name, stored_bytes)
+    with _refusing_damage():
+        file.seek(0)
+        return np.asarray(npy.read_array(file, allow_pickle=False))
+
+
+def map_array(file: IO[bytes], name: str, limit: int) -> NDArray[Any]:
+    """A whole .npy file as a read-only view."""
+    _check_header(file, name, size_of(file), limit)
+    file.seek(0)
+    shape, is_by_column, dtype = _header(file)
+    with _refusing_damage():
+        order: Any = "F" if is_by_column else "C"
+        return np.asarray(np.memmap(file, dtype, "r", file.tell(), shape, order))
+
+
+def _check_header(file: IO[bytes], name: str, stored_bytes: int, limit: int | None = None) -> None:
     shape, dtype = read_header(file)
     if dtype.hasobject:
         remedy = f"{name}.astype({'float' if len(shape) > 1 else 'str'})"
@@ -42,12 +63,10 @@ def load_array(file: IO[bytes], name: str, stored_bytes: int) -> NDArray[Any]:
             f"Save {remedy if shape else 'a dict with numpy.savez(path, **arrays)'} instead.",
         )
     size = math.prod(shape) * max(1, dtype.itemsize)
-    check_size(f"{name} unpacks to", size)
+    check_size(f"{name} unpacks to", size, limit)
     with _refusing_damage():
         if size > stored_bytes:
             raise ValueError(f"{name} is cut short")
-        file.seek(0)
-        return np.asarray(npy.read_array(file, allow_pickle=False))
 
 
 @contextmanager
@@ -130,4 +149,5 @@ def array_table(
         row_template=_ROW_TEMPLATE,
         label=columns[label] if label else None,
         has_fixed_roles=True,
+        vectors=vectors,
     )

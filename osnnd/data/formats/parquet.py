@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from osnnd.data.formats.base import Source
-from osnnd.data.limits import check_size, check_width
+from osnnd.data.limits import check_size, check_width, most_bytes
 from osnnd.data.table.cells import is_list_type
 from osnnd.data.table.columns import SAMPLE_ROWS, typed_column
 from osnnd.data.table.feature_columns import FEWEST_EMBEDDED
@@ -34,7 +34,7 @@ def matches(source: Source) -> bool:
 
 
 def read(source: Source) -> Table:
-    file = source.file
+    file, limit = source.file, most_bytes(source.selection.scratch)
     with _refusing_damage():
         # Given a path, Arrow's threads read without taking Python's lock.
         stream = pa.OSFile(file.name) if isinstance(file.name, str) else file
@@ -46,7 +46,7 @@ def read(source: Source) -> Table:
         if len(set(names)) < len(names):
             raise Refused("bad_data", "Two of its columns have the same name. Rename one.")
         cell_bytes = 8 if pa.float64() in parquet.schema_arrow.types else 4
-        array_bytes = cell_bytes * _checked_cell_count(parquet.metadata)
+        array_bytes = cell_bytes * _checked_cell_count(parquet.metadata, limit)
         block_rows = max(1, _BLOCK_BYTES * count // array_bytes)
         first = next(parquet.iter_batches(min(block_rows, 5 * SAMPLE_ROWS)))
         classes, index = _class_names(parquet.schema_arrow), _index_names(parquet.schema_arrow)
@@ -134,16 +134,16 @@ def _index_names(schema: Any) -> list[Any]:
     return []
 
 
-def _checked_cell_count(metadata: Any) -> int:
+def _checked_cell_count(metadata: Any, limit: int) -> int:
     """Counted from the footer, so that a small file of very many rows is refused unread."""
     groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
-    check_size("It unpacks to", sum(group.total_byte_size for group in groups))
+    check_size("It unpacks to", sum(group.total_byte_size for group in groups), limit)
     lists = [
         i for i in range(metadata.num_columns) if metadata.schema.column(i).max_repetition_level
     ]
     cells: int = metadata.num_rows * (metadata.num_columns - len(lists))
     cells += sum(group.column(i).num_values for group in groups for i in lists)
-    check_size("Its cells would take at least", 4 * cells)
+    check_size("Its cells would take at least", 4 * cells, limit)
     return max(1, cells)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import compress, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from osnnd.data.dataset import Progress, Selection
 from osnnd.data.table.cells import normal_labels, texts_of
 from osnnd.data.table.columns import Column
 from osnnd.data.table.conversion import ConvertedBlock, Converter
-from osnnd.data.table.growing_array import GrowingArray
+from osnnd.data.table.growing_array import GrowingArray, empty_rows
 from osnnd.data.table.missing_values import IncompleteRows
 from osnnd.data.table.roles import Roles
 from osnnd.data.table.table import BlockLoader, Table
@@ -34,10 +35,13 @@ class Samples:
     texts: dict[Column, list[str]]  # the extra columns and the keys
     row_count: int  # with those that were dropped
 
-    def where(self, taken: NDArray[np.bool_]) -> "Samples":
+    def where(self, taken: NDArray[np.bool_], scratch: Path | None = None) -> "Samples":
         labels = list(compress(self.labels, taken))
         texts = {column: list(compress(cells, taken)) for column, cells in self.texts.items()}
-        return Samples(self.vectors[taken], self.rows[taken], labels, texts, self.row_count)
+        rows = np.flatnonzero(taken)
+        vectors = empty_rows(len(rows), self.vectors.shape[1], self.vectors.dtype, scratch)
+        self.vectors.take(rows, 0, vectors, "clip")  # in its default mode it makes a copy
+        return Samples(vectors, self.rows[taken], labels, texts, self.row_count)
 
 
 def load_samples(
@@ -47,7 +51,7 @@ def load_samples(
     texts: dict[Column, list[str]] = {column: [] for column in roles.text_columns}
     masks = [np.empty(0, bool)]
     with ThreadPoolExecutor(_WORKERS) as pool:
-        array = GrowingArray(pool)
+        array = GrowingArray(pool, selection.scratch, table.vectors)
         for part in _in_order(pool, converter.convert, table.loaders(converter.request)):
             cells = {column: texts_of(part.block.cells[column.key]) for column in texts}
             complete = part.complete

@@ -47,6 +47,7 @@ class Table:
     index_base: int | None = None
     is_ordered: bool = True  # false for the files of a folder
     origin: Column | None = None  # where it is loaded, a message names a row by it too
+    vectors: NDArray[Any] | None = None  # where the format has them as one array already
 
     def __post_init__(self) -> None:
         check_width(len(self.columns))
