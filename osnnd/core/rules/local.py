@@ -53,7 +53,7 @@ class LocalRule(Rule):
             if isinstance(points, LazyRows):
                 rows, among = np.unique(np.maximum(places, 0), return_inverse=True)
                 points, places = (
-                    points[rows],
+                    points[rows[: len(points)]],  # an empty gallery has no row 0
                     np.where(places == NONE, NONE, among.reshape(places.shape)),
                 )
             manhattan, distances = gallery.metric == "manhattan", near.near_distances[block]
