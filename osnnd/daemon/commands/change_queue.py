@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -90,27 +91,41 @@ class ChangeQueue:
             writing.append(daemon.journal.follow(edit, daemon.store.history))
         writing += daemon.pipeline.erase_from_outputs() if edit.erased else []
 
-        def send_reply(not_deleted: list[str]) -> None:
-            if edit.erased:
-                answer["not_deleted"] = [*dict.fromkeys(answer["not_deleted"] + not_deleted)]
-            if writing:
-                return writing.pop().add_done_callback(
-                    lambda done: self._call_soon(lambda: send_reply(done.result()))
-                )
+        def finish() -> None:
             self._awaiting_checkpoint -= 1
             if change.is_logged:
                 log.info(
                     "done", command=request.name, **{k: answer[k] for k in _LOGGED & {*answer}}
                 )
-            return reply(answer)
+            reply(answer)
 
+        def note_kept(not_deleted: list[str]) -> None:
+            if edit.erased:
+                answer["not_deleted"] = [*dict.fromkeys(answer["not_deleted"] + not_deleted)]
+
+        once_written = partial(self._after, writing, note_kept, finish)
         self._awaiting_checkpoint += 1
         if edit.erased or edit.renamed or edit.enrolled or edit.learnt:
-            daemon.checkpointer.request(send_reply, scrub=bool(edit.erased))
+            daemon.checkpointer.request(once_written, scrub=bool(edit.erased))
         else:
-            writing.clear()  # nothing is lost with a plain swap's entry, and replies stay in order
             daemon.checkpointer.request()
-            send_reply([])
+            finish()  # nothing is lost with a plain swap's entry, and replies stay in order
+
+    def _after(
+        self,
+        writing: list[Future[list[str]]],
+        note_kept: Callable[[list[str]], None],
+        finish: Callable[[], None],
+        not_deleted: list[str],
+    ) -> None:
+        """A closure that called itself would keep the request's bytes until a collection."""
+        note_kept(not_deleted)
+        if not writing:
+            return finish()
+        go_on = partial(self._after, writing[:-1], note_kept, finish)
+        return writing[-1].add_done_callback(
+            lambda done: self._call_soon(lambda: go_on(done.result()))
+        )
 
 
 def as_refusal(error: BaseException, request: Request, log_event: str) -> Refused:
