@@ -57,11 +57,14 @@ class Gallery:
         self._indexes: dict[tuple[bool, bool], Index] = {}  # by the arguments of `_indexed`
         self._compiled: bool | None = None  # until it is settled
         self._work = 0.0
-        self.work_a_query = len(codes) * (int(self.rows.shape[1]) + _ROW_WORK)
 
     def __getstate__(self) -> dict[str, Any]:
         """An index suits only the CPU that it was made on."""
         return {**vars(self), "_indexes": {}, "_compiled": None}
+
+    @cached_property
+    def work_a_query(self) -> int:
+        return len(self.codes) * (int(self.rows.shape[1]) + _ROW_WORK)
 
     @cached_property
     def class_sizes(self) -> Ints:

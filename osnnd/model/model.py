@@ -17,12 +17,12 @@ from osnnd.core.joined import Rows
 from osnnd.core.rows import chunks
 from osnnd.core.rules import Rule
 from osnnd.core.search.neighbours import Neighbours
-from osnnd.core.transforms import Normalising, Scaling, Transform, Whitening, scaled_rows
+from osnnd.core.transforms import Normalising, Scaling, Transform, Whitening
 from osnnd.core.types import NONE, Floats, Ints, Progress
 from osnnd.errors import Refused
 from osnnd.model.container import Typed, pieces
 from osnnd.model.header import Header
-from osnnd.model.indexing import gallery_of
+from osnnd.model.indexing import Space, gallery_of
 from osnnd.model.row_table import RowTable
 
 _FACT_BYTES = 29  # for each row of a file, beside its vector and its note
@@ -76,7 +76,7 @@ class Model:
         if self.version_1_id:
             return self.version_1_id
         rows = self.table.digest(len(self.header.classes)).to_bytes(8, "little")
-        return hashlib.sha256(self.header.canonical() + self.space + rows).hexdigest()[:16]
+        return hashlib.sha256(self.header.canonical() + self.space.key + rows).hexdigest()[:16]
 
     @property
     def rows(self) -> Rows:
@@ -114,12 +114,11 @@ class Model:
         return [step for step in (self.scaling, self.whitening) if step]
 
     @cached_property
-    def space(self) -> bytes:
-        """A hash of the metric and the transforms."""
+    def space(self) -> Space:
         digest = hashlib.sha256(self.header.metric.encode())
         for piece in pieces(self.transform_arrays()):
             digest.update(piece)
-        return digest.digest()
+        return Space(self.scaling, self.whitening, self.header.metric, digest.digest())
 
     @cached_property
     def rule(self) -> Rule:
@@ -134,7 +133,7 @@ class Model:
         if self.make_gallery:
             return self.make_gallery(self, table)
         try:
-            return gallery_of(table, self._scaled_rows, self.header.metric, self.space)
+            return gallery_of(table, self.space)
         except ValueError as error:
             raise Refused("bad_model", str(error)) from error
 
@@ -144,7 +143,7 @@ class Model:
             return
         normalising = Normalising(self.header.metric)
         for segment in self.table.segments:
-            for part in () if self.space in segment.usable_in else chunks(segment.vectors):
+            for part in () if self.space.key in segment.usable_in else chunks(segment.vectors):
                 points = normalising.apply(self.scaled(segment.vectors[part]))
                 if len(unusable := np.flatnonzero(~np.isfinite(points).all(axis=1))):
                     raise Refused(
@@ -152,7 +151,7 @@ class Model:
                         f"Row {segment.row_ids[part][unusable[0]]} overflows when scaled, or is a "
                         "zero vector, which has no direction for cosine. Refit without it.",
                     )
-            segment.usable_in.add(self.space)
+            segment.usable_in.add(self.space.key)
 
     def with_gallery(self, gallery: Gallery) -> "Model":
         """Give a new model its gallery, if that has been built already."""
@@ -247,12 +246,6 @@ class Model:
             "negatives": sizes[0] if self.header.negatives else 0,
             "fitted_at": datetime.fromtimestamp(self.fitted_at, UTC).isoformat(),
         }
-
-    def _scaled_rows(self, rows: Floats) -> Rows:
-        """Whitening a row takes too long to be done each time that it is measured."""
-        if self.whitening:
-            return self.whitening.apply(scaled_rows(rows, self.scaling))
-        return scaled_rows(rows, self.scaling)
 
     @cached_property
     def _row_ids(self) -> Ints | None:

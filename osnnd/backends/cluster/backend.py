@@ -58,6 +58,7 @@ class RayBackend(LocalBackend):
             **self._settings.model_dump(include={"backend", "shards", "replicas"}),
             **self._searcher.counts,
             "workers": self._reconciler.workers,
+            "held_rows": self._reconciler.held_rows,
             "sent_rows": self._reconciler.sent_rows,
         }
 

@@ -39,6 +39,7 @@ class _Replica:
     started: float
     run: str = ""
     galleries: set[str] = field(default_factory=set)  # those that it is ready to search
+    rows: int = 0
     answers: bool = False
     heartbeat: _Heartbeat | None = None
     loading: str | None = None  # the gallery that it is being sent, from the first step on
@@ -105,6 +106,7 @@ class Driver:
                     status.unready.add(replica.loading)
                 if replica.answers:
                     status.workers += 1
+                    status.held_rows += replica.rows
                     status.unready |= missing
                     status.receiving += bool(replica.step) and replica.is_receiving
                 if holdings and missing:
@@ -193,6 +195,7 @@ class Driver:
         if holdings.run != replica.run:
             replica.note_death(status, "it ended")
         replica.run, replica.galleries, replica.answers = holdings.run, holdings.galleries, True
+        replica.rows = sum(holdings.received.values())
         return holdings if follows_loading else None
 
 

@@ -1,16 +1,15 @@
 """A gallery whose rows the workers hold. Whoever searches it needs to know nothing of them."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from osnnd.backends.cluster.layout import Layout
 from osnnd.backends.cluster.searcher import Searcher
-from osnnd.backends.cluster.shard import Search, Space
+from osnnd.backends.cluster.shard import Search
 from osnnd.core.gallery import Gallery
-from osnnd.core.joined import Gaps, Joined, Rows
+from osnnd.core.joined import LazyRows, Rows
 from osnnd.core.rows import compact_copy
 from osnnd.core.search.neighbours import Exclusion, Neighbours
 from osnnd.core.transforms import Normalising
@@ -20,34 +19,26 @@ from osnnd.model import Model
 from osnnd.model.row_table import RowTable
 
 
-class _Lazy:
+class _Transformed(LazyRows):
+    """Rows to which `apply` is done as they are read."""
+
     def __init__(self, rows: Rows, apply: Callable[[Floats], Floats]) -> None:
         self._rows, self._apply = rows, apply
         self.shape, self.dtype = rows.shape, apply(rows[:0]).dtype
 
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def __getitem__(self, chosen: Any) -> Floats:
+    def __getitem__(self, chosen: slice | NDArray[Any]) -> Floats:
         return self._apply(self._rows[chosen])
-
-
-def _lazy(rows: Rows, apply: Callable[[Floats], Floats]) -> Rows:
-    if not len(rows):
-        return apply(rows[:])
-    return Joined([cast(Rows, _Lazy(rows, apply))], Gaps(np.zeros(0, int)))
 
 
 class ClusterGallery(Gallery):
     """It has no index, and reads single rows from the segments. Its first search sends it."""
 
     def __init__(self, searcher: Searcher, model: Model, table: RowTable) -> None:
-        space = Space(model.transforms, model.header.metric, model.space)
+        space = model.space  # and not the model, which would then be freed only by the collector
         self.codes, self.metric = table.codes, space.metric
         self.normalising = Normalising(self.metric)
-        self.rows = _lazy(table.vectors, space.scaled)
-        self.points = _lazy(self.rows, self.normalising.apply)
-        self.work_a_query = len(self.codes) * (self.rows.shape[1] + 32)
+        self.rows = _Transformed(table.vectors, lambda rows: space.scaled_rows(rows)[:])
+        self.points = _Transformed(self.rows, self.normalising.apply)
         self.layout = Layout(table, space, model.rule.nearest_rows, searcher.shards)
         self._searcher, self._is_sent = searcher, False
 

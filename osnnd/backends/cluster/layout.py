@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osnnd.backends.cluster.shard import Shard, Space
+from osnnd.backends.cluster.shard import Shard
 from osnnd.core.types import Floats, Ints
 from osnnd.model.class_changes import ClassChanges
+from osnnd.model.indexing import Space
 from osnnd.model.row_table import RowTable
 from osnnd.model.segment import Segment
 

@@ -73,6 +73,10 @@ class Reconciler:
     def workers(self) -> int:
         return self._status.workers
 
+    @property
+    def held_rows(self) -> int:
+        return self._status.held_rows
+
     def call(self, method: str, *arguments: Any, timeout: float | None = None) -> Any:
         if not (driver := self._driver):
             raise DriverLost("not connected")

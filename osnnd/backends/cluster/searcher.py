@@ -1,6 +1,7 @@
 """Search a gallery's shards on the workers, and in this process those that no worker holds."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
 from osnnd.backends.cluster.driver_process import DriverLost
@@ -19,23 +20,27 @@ class Searcher:
         self.counts = {"remote_blocks": 0, "local_blocks": 0, "retried": 0}
         self._reconciler, self._threads = reconciler, threads
         self._counting = threading.Lock()
-        self._scanning = threading.Lock()  # one scan at a time bounds the memory
+        # A lock would do, but each thread that had scanned would keep the memory for that.
+        self._scanner = ThreadPoolExecutor(1, thread_name_prefix="scan")
 
     def send(self, layout: Layout) -> None:
         self._reconciler.deliver(layout)
 
     def search(self, layout: Layout, search: Search) -> Neighbours:
         parts, retried = self._ask(layout, set(layout.plans), search)
-        if not (missing := layout.plans.keys() - parts.keys()):
-            self._count("remote_blocks", retried)
-            return merge(parts.values(), search, layout.table)
-        with self._scanning:
-            parts |= self._ask(layout, missing, search)[0]  # the wait may have been long
-            missing -= parts.keys()
-            self._count("local_blocks" if missing else "remote_blocks", True)
-            smalls = chain.from_iterable(map(layout.small_shards, missing))
-            scanned = (small.search(search, self._threads) for small in smalls)
-            return merge(chain(parts.values(), scanned), search, layout.table)
+        if parts.keys() != layout.plans.keys():
+            return self._scanner.submit(self._scan, layout, search, parts).result()
+        self._count("remote_blocks", retried)
+        return merge(parts.values(), search, layout.table)
+
+    def _scan(self, layout: Layout, search: Search, parts: dict[int, Candidates]) -> Neighbours:
+        """The workers are asked once more, since earlier scans may have taken long."""
+        parts |= self._ask(layout, layout.plans.keys() - parts.keys(), search)[0]
+        missing = layout.plans.keys() - parts.keys()
+        self._count("local_blocks" if missing else "remote_blocks", True)
+        smalls = chain.from_iterable(map(layout.small_shards, missing))
+        scanned = (small.search(search, self._threads) for small in smalls)
+        return merge(chain(parts.values(), scanned), search, layout.table)
 
     def _ask(
         self, layout: Layout, shards: set[int], search: Search

@@ -8,35 +8,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from osnnd.core.gallery import Gallery
 from osnnd.core.joined import Gaps
 from osnnd.core.search.distance import measure_pairs
 from osnnd.core.search.merge import Candidates
 from osnnd.core.search.neighbours import Exclusion, NearestRows, Neighbours
 from osnnd.core.search.plain import pick_neighbours
-from osnnd.core.transforms import Transform
-from osnnd.core.types import NONE, Floats, Ints, Metric
-from osnnd.model.indexing import gallery_of
+from osnnd.core.types import NONE, Floats, Ints
+from osnnd.model.indexing import Space, gallery_of
 from osnnd.model.row_table import RowTable
 
 _IN_NO_GROUP = NONE - 1  # a query that skips no group has `NONE`, which must not match
 _MOST_UNMERGED = 16
-
-
-class Space(NamedTuple):
-    """How a model measures its rows."""
-
-    transforms: Sequence[Transform]
-    metric: Metric
-    key: bytes  # a hash of those
-
-    def scaled(self, vectors: Floats) -> Floats:
-        for step in self.transforms:
-            vectors = step.apply(vectors)
-        return vectors
-
-    def gallery_of(self, table: RowTable) -> Gallery:
-        return gallery_of(table, self.scaled, self.metric, self.key)
 
 
 class Search(NamedTuple):
@@ -63,7 +45,7 @@ class Shard:
     """The segments of `table` are runs of a gallery's rows, which begin at the places `firsts`."""
 
     def __init__(self, table: RowTable, firsts: Sequence[int], space: Space) -> None:
-        self.gallery, self.space = space.gallery_of(table), space
+        self.gallery, self.space = gallery_of(table, space), space
         self._gaps, self._starts, self._firsts = (
             table.gaps,
             np.array(table.starts),

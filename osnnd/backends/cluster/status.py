@@ -28,6 +28,7 @@ class ClusterStatus:
     """The state of the workers."""
 
     workers: int = 0  # those that answer
+    held_rows: int = 0  # by those
     unready: set[str] = field(default_factory=set)  # galleries that one of them cannot search yet
     lacking: dict[tuple[int, int], Holdings] = field(default_factory=dict)
     """By shard and replica, the workers that lack something and can be sent it now."""

@@ -1,6 +1,7 @@
 """What runs in a Ray actor. It starts empty, so a restart cannot bring back an old model."""
 
 import copy
+import mmap
 import secrets
 from dataclasses import dataclass
 
@@ -39,7 +40,9 @@ class SearchWorker:
     def receive(self, chunk: Chunk) -> None:
         """The rows are copied, so Ray's object store holds each chunk only for this call."""
         if chunk.piece not in self._pieces:
-            vectors = np.empty((chunk.rows, chunk.vectors.shape[1]), chunk.vectors.dtype)
+            # Mapped, since erased rows would linger in memory that is only freed.
+            memory = mmap.mmap(-1, chunk.rows * chunk.vectors[0].nbytes, mmap.MAP_PRIVATE)
+            vectors = np.frombuffer(memory, chunk.vectors.dtype).reshape(chunk.rows, -1)
             codes = np.empty(chunk.rows, np.int32)
             self._pieces[chunk.piece] = _HeldPiece(Segment.of(vectors, codes, 0))
         if (piece := self._pieces.get(chunk.piece)) and piece.received == chunk.start:

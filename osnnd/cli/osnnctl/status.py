@@ -141,6 +141,7 @@ def _describe(status: dict[str, Any], rate: str = "") -> str:
         )
     if (compute := status["compute"])["backend"] == "ray":
         workers = f"{compute['workers']} of {compute['shards'] * compute['replicas']} workers"
+        workers += f", which hold {compute['held_rows']:,} rows"
         blocks = f"{compute['remote_blocks']:,} blocks there, {compute['local_blocks']:,} here"
         rows.append(("cluster", f"{workers}; {blocks}, {compute['retried']:,} retried"))
     if names := status["unseen_truths"]:
