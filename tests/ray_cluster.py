@@ -10,6 +10,9 @@ from unittest import mock
 
 from tests.network import is_private
 
+_QUIET = {"resources": {"TPU": 0}, "num_gpus": 0, "node_ip_address": "127.0.0.1"}
+_SMALL = {"include_dashboard": False, "object_store_memory": 200 << 20}
+
 
 class LocalCluster:
     def __init__(self, cluster):
@@ -20,9 +23,7 @@ class LocalCluster:
         return self._cluster.address
 
     def add_node(self, cpus, **options):
-        quiet = {"resources": {"TPU": 0}, "num_gpus": 0, "node_ip_address": "127.0.0.1"}
-        small = {"include_dashboard": False, "object_store_memory": 200 << 20}
-        return self._cluster.add_node(num_cpus=cpus, **quiet, **small, **options)
+        return self._cluster.add_node(num_cpus=cpus, **_QUIET, **_SMALL, **options)
 
     def remove_node(self, node):
         self._cluster.remove_node(node, allow_graceful=False)
@@ -52,3 +53,14 @@ def local_cluster():
         cluster = Cluster(shutdown_at_exit=False)
         stack.callback(cluster.shutdown)
         yield LocalCluster(cluster)
+
+
+def join(address):
+    """Leave a node with no CPU running. `ray start` refuses to when it is kept to loopback."""
+    assert is_private(), "Ray contacts outside addresses, so run this through `privately`"
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
+
+    any_ports = {"min_worker_port": 0, "max_worker_port": 0, "dashboard_agent_listen_port": None}
+    options = RayParams(gcs_address=address, num_cpus=0, **_QUIET, **_SMALL, **any_ports)
+    Node(options, shutdown_at_exit=False, spawn_reaper=False)

@@ -10,15 +10,17 @@ _FILES = {
     "alerts": "configs/alerts.yml",
     "unit": "systemd/osnnd.service",
     "user-unit": "systemd/user/osnnd.service",
+    "ray-drop-in": "systemd/ray.conf",
 }
 
 
 def sample(
     which: Annotated[
-        Literal["config", "alerts", "unit", "user-unit"],
+        Literal["config", "alerts", "unit", "user-unit", "ray-drop-in"],
         typer.Argument(
-            metavar="config|alerts|unit|user-unit",
-            help="The file to print: the configuration, Prometheus alert rules, or a systemd unit.",
+            metavar="config|alerts|unit|user-unit|ray-drop-in",
+            help="The file to print: the configuration, Prometheus alert rules, a systemd unit, "
+            "or what the system unit needs for a Ray cluster.",
         ),
     ],
 ) -> None:

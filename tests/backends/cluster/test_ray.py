@@ -20,7 +20,9 @@ def test_the_scenes_on_a_two_node_cluster():
     pytest_alone = sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"
     scenes = Path(__file__).with_name("ray_scenes.py")
 
-    assert "5 passed" in run_privately(*pytest_alone, scenes, cwd=ROOT, timeout=600)
+    said = run_privately(*pytest_alone, scenes, cwd=ROOT, timeout=600)
+
+    assert re.search(r"8 passed|7 passed, 1 skipped", said)  # systemd may be absent
 
 
 @needs_ray
