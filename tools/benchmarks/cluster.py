@@ -7,8 +7,9 @@ from contextlib import ExitStack
 
 import msgpack
 import numpy as np
-from osnnd.backends.cluster.shards import Shard, ShardData, merge
 
+from osnnd.backends.cluster.layout import Layout
+from osnnd.backends.cluster.shard import Search, merge
 from osnnd.model import FitOptions, fit
 from tests.network import can_be_private, is_private, privately
 from tests.ray_cluster import local_cluster
@@ -53,10 +54,12 @@ def seconds_each(links, queries, right, batches, ahead):
 
 def merging(model, queries):
     """The front daemon's own work for each shard that answers a vector."""
-    shards = [Shard(ShardData.of(model.gallery, model.rule, first, 50)) for first in range(50)]
-    parts = [shard.search(queries) for shard in shards]
-    seconds = median_seconds({0: lambda: merge(parts, model.gallery, model.rule, len(queries))})[0]
-    print(f"Merging 50 shards: {1e6 * seconds / 50 / len(queries):.2f} us a vector and shard")
+    search = Search(queries)
+    layout = Layout(model.table, model.space, nearest=0, shards=50)
+    parts = [small.search(search) for s in layout.plans for small in layout.small_shards(s)]
+    seconds = median_seconds({0: lambda: merge(parts, search, model.table)})[0]
+    each = 1e6 * seconds / len(parts) / len(queries)
+    print(f"Merging {len(parts)} shards: {each:.2f} us a vector and shard")
 
 
 def measure(stack):
@@ -75,7 +78,7 @@ def measure(stack):
     for rows in 1, BLOCK:
         trips = seconds_each(links, queries[:rows], right, batches=30, ahead=1)
         print(f"Round trip of {rows}:", *(f"{name} {1e3 * s:.1f} ms," for name, s in trips.items()))
-    merging(model, queries)
+    merging(*blobs(20_000))
 
     print(f"{'gallery':>9} {'local, ms a block':>18}", *(f"{n:>11}" for n in list(SET_UPS)[1:]))
     for rows in GALLERIES:
