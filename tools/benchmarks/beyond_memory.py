@@ -159,7 +159,7 @@ def capped_daemon(stack, folder, dim, cap):
     settings = {"backend": "ray", "address": cluster.address, "shards": SHARDS}
     settings = {f"compute__{key}": value for key, value in settings.items()}
     settings |= {"request__bind": "ipc://ask.sock", "limits__model_bytes": 1 << 40}
-    settings["groups__max_vectors"] = 1_000  # the cap counts their room, even while it is unused
+    settings["feedback__max_pending"] = 10_000  # the cap counts their room, even while it is unused
     daemon = stack.enter_context(closing(Daemon(folder, small_model(dim=dim), **settings)))
     return cluster, started(daemon, cap)
 
