@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -212,9 +212,17 @@ class OSNN(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return replace(self._rule, threshold=self.threshold_).answers(found)  # a user may set it
 
     def _queries(self, X: ArrayLike) -> Floats:
-        queries: Floats = validate_data(self, X, reset=False, **_INPUT)
+        queries: Any = X
+        if not self._is_plain(X):
+            queries = validate_data(self, X, reset=False, **_INPUT)
         require_finite(queries)
-        return queries
+        return cast(Floats, queries)
+
+    def _is_plain(self, X: Any) -> bool:
+        """Whether scikit-learn's checks, which take as long as a hundred queries, would pass it."""
+        is_floats = type(X) is np.ndarray and X.dtype in (np.float32, np.float64) and X.size > 0
+        is_unnamed = not hasattr(self, "feature_names_in_")
+        return is_floats and is_unnamed and X.shape[1:] == (self.n_features_in_,)
 
     def _usable_unknowns(self, unknowns: ArrayLike, rows: Floats, classes: int) -> Floats | None:
         real = self._queries(unknowns)

@@ -23,6 +23,7 @@ _ROW_WORK = 32  # for each row, beside its features
 _FEWEST_QUERIES = 16  # fewer cost as much, since the gallery must be read all the same
 _WORTH_THREADS = 1e8
 _LEAST_BLOCK = 32
+_LEAST_BLOCK_WORK = 5e7  # multiplications; each block costs its thread a wait for the GIL
 _PLANNED_ROWS, _PLANNED_WIDTH, _PLAN_PASSES = 4_096, 512, 20  # roughly what choosing a sketch takes
 
 
@@ -135,7 +136,9 @@ class Gallery:
                 progress(block.stop, count)
             return found
 
-        parts = in_threads(search_block, list(_blocks(count, index.block_rows, threads)), threads)
+        fewest = max(_LEAST_BLOCK, int(_LEAST_BLOCK_WORK / max(1, self.work_a_query)))
+        blocks = list(_blocks(count, fewest, index.block_rows, threads))
+        parts = in_threads(search_block, blocks, threads)
         return Neighbours.joined(parts) if parts else Neighbours.unmatched(0, nearest)
 
     def _points_of(self, queries: NDArray[Any]) -> Floats:
@@ -159,9 +162,9 @@ def _index(part: GalleryPart, classes: Ints, compiled: bool, for_nearest: bool) 
     return part.index(classes, compiled=False)
 
 
-def _blocks(count: int, most: int, threads: int) -> Iterator[slice]:
+def _blocks(count: int, fewest: int, most: int, threads: int) -> Iterator[slice]:
     """Slices of the queries. For several threads they shrink, so that all finish together."""
-    least = most if threads == 1 else min(_LEAST_BLOCK, math.ceil(count / threads))
+    least = most if threads == 1 else min(fewest, math.ceil(count / threads))
     start = 0
     while start < count:
         size = min(most, max(least, (count - start) // (threads + 1)))

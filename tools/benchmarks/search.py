@@ -22,7 +22,7 @@ def flat_index(X):
 def compare(name, X, y, queries):
     clf, flat, product = OSNN(0.8).fit(X, y), flat_index(X), numpy_peer(X, y)
     knn = NearestNeighbors(n_neighbors=1, algorithm="brute").fit(X)
-    model, backend = fit(X, y.tolist(), FitOptions(0.8))[0], LocalBackend(1)
+    model, backend = fit(X, y.tolist(), FitOptions(0.8, scale="none"))[0], LocalBackend(1)
     backend.prepare(model)
     right = [ratio for _, ratio in plain_answers(model, queries[:100])]
     assert clf.ratio(queries)[:100].tolist() == right, "an answer differs from the definition"
