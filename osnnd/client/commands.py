@@ -283,7 +283,7 @@ def _model_steps(command: str, model: ModelFile | None, **keys: Any) -> Steps[Re
 
 def _export_steps(path: Path) -> Steps[Reply]:
     require_no_other_data(path)
-    reply = yield "export", {"peek": True}
+    reply = yield "export", {}
     with _writing(path) as file:
         file.write(reply.pop("data"))
     try:

@@ -43,7 +43,7 @@ class Pipeline:
         self._grouping_time = TimeBudget()
         self._block_rows = _FEWEST_ROWS
         self._once_idle: Callable[[], None] | None = None
-        self._is_reviewing = False
+        self._is_rejudging = False
         remote = backend if isinstance(backend, RemoteBackend) else None
         self._is_remote = remote is not None
         self._block_seconds = _REMOTE_BLOCK_SECONDS if remote else _BLOCK_SECONDS
@@ -85,7 +85,10 @@ class Pipeline:
         """Whether `catch_up` or `flush` has work to do."""
         engine = self._engine
         return bool(
-            self.unsent or engine.unfollowed_rows or engine.ungrouped_blocks or engine.needs_review
+            self.unsent
+            or engine.unfollowed_rows
+            or engine.ungrouped_blocks
+            or engine.needs_rejudging
         )
 
     def measurements(self) -> Measurements:
@@ -134,10 +137,10 @@ class Pipeline:
             self.send(self._group())
         if engine.unfollowed_rows:
             self.send(engine.catch_up(time.time()))
-        if engine.needs_review and not (self._is_reviewing or self._once_idle):
+        if engine.needs_rejudging and not (self._is_rejudging or self._once_idle):
             self._grouping_time.earn(engine.has_input)
             if self._grouping_time.has_plenty:  # new vectors get the time first
-                self._review()
+                self._rejudge()
                 self._grouping_time.charge()
 
     def between_blocks(self, call: Callable[[], None]) -> None:
@@ -208,25 +211,25 @@ class Pipeline:
         self._call_if_idle()
 
     def _call_if_idle(self) -> None:
-        if self._once_idle and not (self._in_flight or self._is_reviewing):
-            self._once_idle()  # which is still set, so that the call begins no review
+        if self._once_idle and not (self._in_flight or self._is_rejudging):
+            self._once_idle()  # which is still set, so that the call begins no search
             self._once_idle = None
 
-    def _review(self) -> None:
+    def _rejudge(self) -> None:
         """A remote search may take seconds, so the loop does not wait for it."""
         engine, backend = self._engine, self._backend
-        if not (review := engine.to_review()):
+        if not (stale := engine.to_rejudge()):
             return
         if not isinstance(backend, RemoteBackend):
-            engine.reviewed(review, backend.search(review.model, review.vectors))
+            engine.rejudge(stale, backend.search(stale.model, stale.vectors))
             return
 
         def finish() -> None:
-            self._is_reviewing = False
-            engine.reviewed(review, search.result())
+            self._is_rejudging = False
+            engine.rejudge(stale, search.result())
             self._call_if_idle()
 
-        self._is_reviewing, search = True, backend.submit(review.model, review.vectors)
+        self._is_rejudging, search = True, backend.submit(stale.model, stale.vectors)
         search.add_done_callback(lambda _: self._call_soon(finish))
 
     def _group(self) -> list[Event]:

@@ -13,7 +13,7 @@ from osnnd.core.types import Floats
 from osnnd.engine.counts import Counts
 from osnnd.engine.drift.monitor import Monitor
 from osnnd.engine.feedback.pending import PendingResults
-from osnnd.engine.groups.vector_buffer import Review, VectorBuffer
+from osnnd.engine.groups.vector_buffer import Stale, VectorBuffer
 from osnnd.engine.input.block import Block, Part
 from osnnd.engine.input.intake import Intake
 from osnnd.engine.input.send_ids import SendIds
@@ -194,9 +194,9 @@ class Engine:
         return len(self._buffer.ungrouped) + bool(self._tracks.news)
 
     @property
-    def needs_review(self) -> bool:
+    def needs_rejudging(self) -> bool:
         """Whether some buffered vectors were last judged by an earlier model."""
-        return self._buffer.needs_review
+        return self._buffer.needs_rejudging
 
     def catch_up(self, now: float) -> list[Event]:
         self._follow(now)
@@ -209,12 +209,12 @@ class Engine:
         founded = self._buffer.group_tracks(strangers, has_time, now) if strangers else []
         return [*founded, *news, *self._buffer.group(has_time, now)]
 
-    def to_review(self) -> Review | None:
-        """A few vectors to search and to hand to `reviewed`, before another model is installed."""
-        return self._buffer.to_review()
+    def to_rejudge(self) -> Stale | None:
+        """A few vectors to search and to hand to `rejudge`, before another model is installed."""
+        return self._buffer.to_rejudge()
 
-    def reviewed(self, review: Review, found: Neighbours) -> None:
-        self._buffer.reviewed(review, found)
+    def rejudge(self, stale: Stale, found: Neighbours) -> None:
+        self._buffer.rejudge(stale, found)
 
     def tick(self, listening: bool, now: float) -> list[Event]:
         """Call it about once a second. While not `listening`, no source is blamed for silence."""

@@ -105,17 +105,17 @@ def test_explain_names_what_decided_under_any_rule(header, x, label, reason, dec
     assert ([told["score"]], [reason]) == (rig.column("scores"), rig.column("reasons"))
 
 
-def test_a_review_that_is_searched_later_judges_only_the_vectors_that_are_still_there():
+def test_a_search_that_ends_later_judges_only_the_vectors_that_are_still_there():
     rig = Rig()
     rig.send(ids=[1, 2], x=[FAR, FAR])
     rig.drain()
     rig.edit(edits.enrolled(small_model(), "eel", np.add([FAR], [[0, 1], [1, 0]])))
-    review, groups = rig.engine.to_review(), rig.buffer.groups
-    groups.release(review.slots[:1])
+    stale, groups = rig.engine.to_rejudge(), rig.buffer.groups
+    groups.release(stale.slots[:1])
     rig.send(id=3, x=[-9_000.0, 9_000.0])  # which takes the free slot
     rig.drain()
 
-    rig.engine.reviewed(review, review.model.search(review.vectors))
+    rig.engine.rejudge(stale, stale.model.search(stale.vectors))
 
-    assert groups.pool.facts["accepted"][review.slots].tolist() == [False, True]
-    assert (len(groups.pool), rig.engine.to_review()) == (2, None)
+    assert groups.pool.facts["accepted"][stale.slots].tolist() == [False, True]
+    assert (len(groups.pool), rig.engine.to_rejudge()) == (2, None)

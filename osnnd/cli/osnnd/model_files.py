@@ -1,4 +1,4 @@
-"""The commands that use a model file without a daemon: `inspect`, `predict` and `evaluate`."""
+"""`inspect`, `audit`, `predict` and `evaluate`, which use a model file without a daemon."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict

@@ -22,9 +22,7 @@ _OF_TO_MODEL = 0.9
 _OF_SPREAD = 1.5
 _OF_GAP = 2.0
 _WIDTH_OF_TO_MODEL = 0.72
-_WIDTH_OF_LONE_TO_MODEL = (
-    0.65  # the one class there is lies farther off than the nearest of several
-)
+_WIDTH_OF_LONE_TO_MODEL = 0.65  # a lone class lies farther off than the nearest of several
 _WIDTH_OF_SPREAD = 0.2  # times the logarithm of the number of training rows
 _EVEN = 1.15  # times the founders' mean distance; else it may be one thing's frames and a stray
 _TILE = 64  # slots whose points lie side by side, feature by feature

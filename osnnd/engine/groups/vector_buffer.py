@@ -9,11 +9,11 @@ from osnnd.config import schema
 from osnnd.core.search.neighbours import Neighbours
 from osnnd.core.types import Floats, Ints
 from osnnd.engine.groups.checkpoint import GroupChanges, with_changes
+from osnnd.engine.groups.erasure import slots_to_erase
 from osnnd.engine.groups.groups import Groups, Unknowns
 from osnnd.engine.groups.listing import listing
 from osnnd.engine.groups.picking import pick, slots_of
 from osnnd.engine.groups.recent_vectors import RecentVectors
-from osnnd.engine.groups.sightings import sightings
 from osnnd.engine.groups.unknowns import are_lone_unknowns, unknown_rows, unknown_tracks
 from osnnd.engine.input.block import Part
 from osnnd.engine.stateful import Edit, Picked
@@ -30,10 +30,10 @@ from osnnd.wire.commands import Groups as GroupsRequest
 from osnnd.wire.events import Event, Forgotten, Results
 
 _SAMPLING_SHOWN_SECONDS = 10.0
-_REVIEW_WORK = 1e8  # multiplications a step: a few milliseconds
+_REJUDGING_WORK = 1e8  # multiplications a step: a few milliseconds
 
 
-class Review(NamedTuple):
+class Stale(NamedTuple):
     """Buffered vectors that are older than the model. Some may be gone once they are searched."""
 
     model: Model
@@ -54,7 +54,7 @@ class VectorBuffer:
         """What an edit gave rise to, until it is taken."""
         self.grouped = 0
         self.skipped = 0
-        self.needs_review = False
+        self.needs_rejudging = False
         self._skipped_at = -np.inf
         self._changes = GroupChanges(self.groups, settings.keep_seconds)
         self._erasures = 0  # it differs after each erasure
@@ -95,7 +95,7 @@ class VectorBuffer:
             ids = self._add(unknown_tracks(ended, groups.model), has_time, now, news)
             for one, group_id in zip(ended, ids, strict=False):
                 one.news.group = group_id
-                self.needs_review |= one.is_stale
+                self.needs_rejudging |= one.is_stale
         else:
             self._skip(len(ended), now)
         at_the_end = {id(one.frame): one.news.group for one in ended}
@@ -111,19 +111,19 @@ class VectorBuffer:
                 one.news.group = group_id
         return news
 
-    def to_review(self) -> Review | None:
+    def to_rejudge(self) -> Stale | None:
         model, pool, stale = self.groups.model, self.groups.pool, self.groups.stale()
-        affordable = _REVIEW_WORK / max(1, model.gallery.work_a_query)
+        affordable = _REJUDGING_WORK / max(1, model.gallery.work_a_query)
         slots = stale[: int(np.clip(affordable, 16, MAX_BLOCK_ROWS))]
-        self.needs_review = len(slots) < len(stale)
+        self.needs_rejudging = len(slots) < len(stale)
         if not len(slots):
             return None
-        return Review(model, pool.vectors[slots], slots, pool.facts["serial"][slots])
+        return Stale(model, pool.vectors[slots], slots, pool.facts["serial"][slots])
 
-    def reviewed(self, review: Review, found: Neighbours) -> None:
+    def rejudge(self, stale: Stale, found: Neighbours) -> None:
         pool = self.groups.pool
-        is_there = pool.facts["serial"][review.slots] == review.serials
-        pool.judge(review.slots[is_there], review.model, found.take(is_there))
+        is_there = pool.facts["serial"][stale.slots] == stale.serials
+        pool.judge(stale.slots[is_there], stale.model, found.take(is_there))
 
     def expire(self, now: float) -> None:
         self.groups.expire(now)
@@ -138,7 +138,7 @@ class VectorBuffer:
     def on_edit(self, model: Model, edit: Edit, erased: FingerprintedNames) -> dict[str, Any]:
         """Call it after `group`."""
         groups, pool = self.groups, self.groups.pool
-        self._erasures, self.needs_review = erased.checksum, True
+        self._erasures, self.needs_rejudging = erased.checksum, True
         if picked := edit.enrolled:
             groups.dissolve(picked.groups)
             slots = pool.slots()
@@ -205,7 +205,7 @@ class VectorBuffer:
         """Forget the class's own vectors, and whatever may be a further sight of it."""
         self.recent.clear()
         groups = self.groups
-        before, (slots, plain) = groups.members(), sightings(groups, erasure)
+        before, (slots, plain) = groups.members(), slots_to_erase(groups, erasure)
         seen = [groups.pool.members[slot].sighting for slot in plain.tolist()]
         groups.release(slots)
         left = groups.members()

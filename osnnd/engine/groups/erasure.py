@@ -25,7 +25,7 @@ _OF_APART, _PLAINLY_OF_APART = 0.85, 0.76
 
 
 @np.errstate(over="ignore")
-def sightings(groups: Groups, erasure: Erasure) -> tuple[Ints, Ints]:
+def slots_to_erase(groups: Groups, erasure: Erasure) -> tuple[Ints, Ints]:
     """Their slots, and those of the plainly alike.
 
     Call it before the groups follow the model that lacks the class.
