@@ -86,7 +86,7 @@ class Gallery:
         """Get ready for so many more queries, each for so many nearest rows."""
         if self._compiled is None:
             self._work += (job := max(queries, _FEWEST_QUERIES) * self.work_a_query)
-            if kernel_pays(self.work_a_query, job, self._work):
+            if kernel_pays(self.work_a_query, job, self._work, bool(nearest)):
                 self._compiled = True
         kind = bool(self._compiled), bool(self._compiled and nearest)
         if kind not in self._indexes:

@@ -11,9 +11,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from osnnd.core import OSNN
+from osnnd.core.search.blas_index import BlasIndex
 from tools.benchmarks.problems import numpy_peer, problem
 
-_ROUNDS, _MOST_SECONDS = 3, 60
+_ROUNDS, _MOST_SECONDS = 2, 60
 
 
 def take_turns(folder):
@@ -27,7 +28,7 @@ def take_turns(folder):
             search(queries)
             times.append(time.perf_counter())
         calls.append((times[1] - began, *np.diff(times)))
-        compiled_calls += "osnnd.core.search.kernel" in sys.modules
+        compiled_calls += not isinstance(clf._gallery.expect(0), BlasIndex)
     return calls
 
 

@@ -53,6 +53,11 @@ def main(_):
         daemon.sender().send(ids=list(range(len(queries))), x=queries.tobytes())
         served = [(result["label"], result["ratio"]) for result in labels.take(len(queries))]
         print(f"serve: {peak_mb(daemon.process.pid):.0f} MB at the peak, ready in {ready:.0f} s")
+        daemon.stop()
+        began = time.perf_counter()
+        daemon.start()
+        ready = time.perf_counter() - began
+        print(f"restart: {peak_mb(daemon.process.pid):.0f} MB at the peak, ready in {ready:.1f} s")
         model = load(daemon.model_file)
     assert served[:3] == plain_answers(model, queries[:3]), "an answer differs from the definition"
 

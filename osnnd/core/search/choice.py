@@ -10,12 +10,12 @@ from osnnd.core.compiling import KERNEL, Compilation
 
 _WORTH_A_SKETCH = 2e7
 _WORTH_COMPILING = 2e9  # in the background
-_WORTH_LOADING = 1e10  # only to see whether it has been compiled
+_WORTH_LOADING = 1e10  # which takes as long as this much work
 _WORTH_WAITING = 3e11
 _LARGE_GALLERY = 3e7  # work for each query; the BLAS search would copy all of so many rows
 
 
-def kernel_pays(work_a_query: float, job: float, so_far: float) -> bool:
+def kernel_pays(work_a_query: float, job: float, so_far: float, for_nearest: bool) -> bool:
     """Whether to use the kernel from this job on. If it soon will be, its compile is started."""
     if so_far < _WORTH_A_SKETCH:
         return False
@@ -23,7 +23,9 @@ def kernel_pays(work_a_query: float, job: float, so_far: float) -> bool:
         if not _is_ready():
             _compilation().wait()
         return True
-    if ("osnnd.core.search.kernel" in sys.modules or job >= _WORTH_LOADING) and _is_ready():
+    # The BLAS search is slow at finding many nearest rows, and their rule loads numba anyway.
+    is_worth_loading = for_nearest or so_far >= _WORTH_LOADING
+    if (is_worth_loading or "osnnd.core.search.kernel" in sys.modules) and _is_ready():
         return True
     if so_far < _WORTH_COMPILING or not _compilation().is_over():
         return False

@@ -162,6 +162,18 @@ def test_a_small_job_loads_no_numba():
     assert python(ONCE.format(rows=2_000, dim=40, queries=2_000))[:2] == [False, "BlasIndex"]
 
 
+@pytest.mark.parametrize(("rule", "calls"), [("ratio", 30), ("local", 1)])
+def test_a_compiled_kernel_is_soon_taken_from_the_cache(rule, calls):
+    warm_up()
+    job = JOB.format(rows=10_000, dim=40, queries=1_000).replace("0.9", f"0.9, rule={rule!r}")
+    no_child = "sys.executable = ''\nfrom osnnd.core import compiling\n"
+    no_child += "compiling.Compilation.is_over = lambda _: False\n"
+
+    last = python(job + no_child + f"print(json.dumps([search() for _ in range({calls})][-1]))")
+
+    assert last[1] == "KernelIndex"
+
+
 def test_a_child_compiles_while_the_job_goes_on_and_a_cpu_without_avx2_agrees(tmp_path):
     first, later, compiled_here, has_bytes = python(
         JOB.format(**MIDDLING) + UNTIL_COMPILED,
