@@ -66,7 +66,9 @@ class Database:
         uri = f"{self._path.absolute().as_uri()}?mode=rw"
         with (
             self._turn,
-            closing(sqlite3.connect(uri, _LOCK_SECONDS, isolation_level=None, uri=True)) as db,
+            closing(
+                sqlite3.connect(uri, timeout=_LOCK_SECONDS, isolation_level=None, uri=True)
+            ) as db,
         ):
             db.row_factory = sqlite3.Row
             db.execute("PRAGMA synchronous = EXTRA")  # also syncs the removal of the journal

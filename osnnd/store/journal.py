@@ -201,7 +201,9 @@ class JournalFile:
         """It opens the file anew, so that it does not fail because the disk once did."""
         uri = f"{self.path.absolute().as_uri()}?mode=rw"
         uri = uri if may_create or self._has_content else ":memory:"  # which is just as empty
-        with closing(sqlite3.connect(uri, _LOCK_SECONDS, isolation_level=None, uri=True)) as db:
+        with closing(
+            sqlite3.connect(uri, timeout=_LOCK_SECONDS, isolation_level=None, uri=True)
+        ) as db:
             db.execute("PRAGMA secure_delete = ON")
             db.execute("PRAGMA temp_store = MEMORY")
             if is_new := not _scalar(db, "PRAGMA user_version"):

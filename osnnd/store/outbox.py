@@ -88,7 +88,7 @@ class Outbox:
 
     def _connection(self) -> AbstractContextManager[sqlite3.Connection]:
         uri = f"{self.path.absolute().as_uri()}?mode=rw"
-        return closing(sqlite3.connect(uri, _LOCK_SECONDS, isolation_level=None, uri=True))
+        return closing(sqlite3.connect(uri, timeout=_LOCK_SECONDS, isolation_level=None, uri=True))
 
 
 def outbox_content(rows: list[Row]) -> bytes:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from osnnd.data import Shape
 
 _DEFAULT_TIMEOUT = 30.0
-START_SECONDS = 120.0  # a first start compiles code, perhaps on a slow and busy machine
+START_SECONDS = 60.0  # a first start compiles code, perhaps on a slow and busy machine
 
 
 def _positive(seconds: float | None) -> float | None:
