@@ -49,7 +49,7 @@ def review(
 def describe_learning(learning: dict[str, Any]) -> str:
     return (
         f"{learning['state']}: {learning['rows']:,} rows and {learning['negatives']:,} negatives "
-        f"after {learning['steps']:,} steps; {learning['held_back']:,} truths held back"
+        f"after {learning['steps']:,} step(s); {learning['held_back']:,} truth(s) held back"
     )
 
 

@@ -27,8 +27,7 @@ def restore(
         model = backup.restore(file, state_dir)
     result = {"ok": True, "model": model, "state_dir": str(state_dir)}
     text = (
-        f"Restored {state_dir}; its active model is {model}. "
-        "A backup holds no configuration or keys. Copy yours, point state_dir at this folder, and "
-        "start the daemon."
+        f"Restored {state_dir}. A backup holds no configuration or keys. Copy yours, point "
+        "state_dir at this folder, and start the daemon."
     )
     report(as_json, result, lambda _: say(text))
