@@ -91,7 +91,9 @@ def _allowed(field):
     """The default and the permitted values, from a key's JSON schema."""
     kind = field.get("anyOf", [field])[0]
     values = " or ".join(f'`"{choice}"`' for choice in kind.get("enum", ()))
-    values += " and ".join(text.format(kind[key]) for key, text in _BOUNDS.items() if key in kind)
+    values += " and ".join(
+        text.format(kind[key]).removesuffix(".0") for key, text in _BOUNDS.items() if key in kind
+    )
     sentences = [f"Allowed: {values}."] if values else []
     if field.get("default") is not None:
         sentences.insert(0, f"Default: `{json.dumps(field['default'])}`.")

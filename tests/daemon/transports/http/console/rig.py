@@ -50,7 +50,7 @@ class Person:
         self.accepts, self.questions, self.faults = True, [], []
         self.page.set_default_timeout(PATIENCE * 1000)
         self.page.on("dialog", self._answer)
-        self.page.on("pageerror", self.faults.append)
+        self.page.on("pageerror", lambda error: self.faults.append(error))
         self.page.on("console", self._read_log)
 
     def log_in(self):
