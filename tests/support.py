@@ -209,6 +209,13 @@ class Daemon:
     def reload(self, model, cmd="reload", **keys):
         return self.ask(cmd, path=str(saved(model, self.folder)), **keys)
 
+    def stored_bytes(self):
+        """All that is in the state folder. A checkpoint may rename a file meanwhile."""
+        while True:
+            with suppress(FileNotFoundError):
+                files = [path for path in self.state_dir.rglob("*") if not path.is_dir()]
+                return b"".join(path.read_bytes() for path in files)
+
     def status_when(self, condition):
         until = time.monotonic() + PATIENCE
         while not condition(status := self.ask("status")):

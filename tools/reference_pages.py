@@ -1,10 +1,11 @@
 """Write the reference for commands from their help, and for keys from the schema and the sample."""
 
+import inspect
 import json
 import re
 import textwrap
 from pathlib import Path
-from typing import Literal, get_args, get_origin, get_type_hints
+from typing import Literal, get_args, get_origin
 
 import typer
 
@@ -42,7 +43,8 @@ def _is_option(parameter):
 
 def _item(command, parameter):
     """One argument or option, as an item of a list."""
-    kind = get_type_hints(command.callback).get(parameter.name)
+    declared = inspect.signature(command.callback).parameters.get(parameter.name)
+    kind = declared and next(iter(get_args(declared.annotation)), None)  # inside Annotated
     choices = "|".join(map(str, get_args(kind))) if get_origin(kind) is Literal else None
     if not _is_option(parameter):
         name = parameter.metavar

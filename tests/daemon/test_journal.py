@@ -36,10 +36,6 @@ def come(daemon, places, source="door"):
     return daemon.status_when(lambda status: status["tracks"]["ended"] == ended)
 
 
-def on_disk(daemon):
-    return b"".join(path.read_bytes() for path in daemon.state_dir.iterdir() if path.is_file())
-
-
 def test_a_visit_is_told_kept_and_open_to_truth_after_a_stop(new_daemon):
     daemon = new_daemon(request__bind=["ipc://ask.sock"], tracks__idle_seconds=3600).start()
     labels, tracks = daemon.listener("label/"), daemon.listener("track/")
@@ -107,12 +103,14 @@ def test_the_journal_follows_the_classes_and_forgets_an_erased_one(new_daemon):
 
         daemon.sender().send("door", x=[FAR] * 3, ids=[1, 2, 3], track="open")
         daemon.status_when(lambda status: status["tracks"]["open"])
-        assert b"Zephyrine" in on_disk(daemon)
+        assert b"Zephyrine" in daemon.stored_bytes()
         assert control.erase("Zephyrine")["not_deleted"] == []
     daemon.stop(signal.SIGKILL)
 
     assert not [
-        word for word in (b"Zephyrine", b"photo of 3", b"photo of 4") if word in on_disk(daemon)
+        word
+        for word in (b"Zephyrine", b"photo of 3", b"photo of 4")
+        if word in daemon.stored_bytes()
     ]
     assert visits(daemon.start(), since="1h") == [(1, "ant"), (2, "bee"), (7, None)]
     assert daemon.ask("journal", cursor="x")["code"] == "bad_request"

@@ -92,6 +92,7 @@ def test_a_backup_of_a_daemon_with_a_full_disk_is_restored_whole(new_daemon):
     assert corrects_the_mistake(heir)
     assert not heir.ask("status")["startup"]["unclean"]
     assert heir.ask("rollback")["model"] == small_model().id
+    heir.stop()
     files = [file, *(path for path in heir.state_dir.rglob("*") if path.is_file())]
     assert {path.stat().st_mode & 0o777 for path in files} == {0o600}
     assert "not a backup" in daemon.ctl("backup", daemon.model_file, expect=1).stderr
@@ -183,7 +184,7 @@ def test_a_name_has_one_spelling_and_erasure_reaches_every_place_that_holds_it(n
         assert (removed, control.status()["classes"]) == ([0, 0, 4], ["cat", "dog"])
         assert control.explain(1, "cam")["label"] == ""
     daemon.stop(signal.SIGKILL)
-    content = b"".join(path.read_bytes() for path in daemon.state_dir.rglob("*") if path.is_file())
+    content = daemon.stored_bytes()
     assert [name for name in (b"Xavier", b"Yann", b"Zoe\\u", b"Zo\\u") if name in content] == []
 
 

@@ -21,7 +21,7 @@ def unpack(cell: str) -> bytes | None:
             return bytes.fromhex(found[1])
         if _ESCAPED.fullmatch(cell) and "\\x" in cell:
             return bytes(ast.literal_eval(cell))
-        return base64.b64decode(cell, altchars=b"-_", validate=True)
+        return base64.b64decode(cell.replace("-", "+").replace("_", "/"), validate=True)
     except (ValueError, SyntaxError, TypeError):
         return None
 

@@ -35,7 +35,7 @@ def show(daemon, name, count, seed=0):
 
 
 def traces(daemon, vectors):
-    content = b"".join(path.read_bytes() for path in daemon.state_dir.rglob("*") if path.is_file())
+    content = daemon.stored_bytes()
     return sum(x.astype(kind).tobytes() in content for x in vectors for kind in ("<f4", "<f8"))
 
 

@@ -52,10 +52,6 @@ class Session:
     def status(self, *keys):
         return tuple(self.control.status()["learn"][key] for key in keys)
 
-    def stored_bytes(self):
-        files = (path for path in self.daemon.state_dir.rglob("*") if path.is_file())
-        return b"".join(path.read_bytes() for path in files)
-
 
 @pytest.fixture
 def new_session(new_daemon):
@@ -92,7 +88,7 @@ def test_by_default_nothing_is_kept_or_learnt(new_session):
             request()
     assert session.status("state", "rows", "waiting") == ("off", 0, 0)
     session.restart()
-    assert b"a private photo" not in session.stored_bytes()
+    assert b"a private photo" not in session.daemon.stored_bytes()
 
 
 @pytest.mark.parametrize("rule", ["ratio", "local"])
@@ -251,7 +247,7 @@ def test_what_was_learnt_comes_back_with_its_model_unless_something_was_erased(s
 
     session.daemon.reload(small_model("ant bee dog"))
     session.control.erase("ant")
-    assert b"private" not in session.stored_bytes()
+    assert b"private" not in session.daemon.stored_bytes()
 
 
 def test_an_export_with_negatives_can_be_edited(session):
@@ -339,14 +335,14 @@ def test_an_erasure_leaves_no_learnt_or_waiting_vector_of_the_class(session):
     session.teach(MOVED_BEE, "bee")
     session.send([0.125, 0.25], truth="dana-secret", meta="private 2")
     late = session.send([0.25, 0.125], meta="private 3")["id"]
-    assert b"private 1" in session.stored_bytes()
+    assert b"private 1" in session.daemon.stored_bytes()
 
     session.control.erase("dana-secret")
     session.tell(late, "dana-secret")
     session.control.learn("now")
 
     traces = b"private", b"dana-secret", np.array(MOVED_ANT).tobytes()
-    assert [trace for trace in traces if trace in session.stored_bytes()] == []
+    assert [trace for trace in traces if trace in session.daemon.stored_bytes()] == []
     assert session.labels(MOVED_BEE) == ["bee"]
 
 
@@ -358,7 +354,7 @@ def test_an_erasure_takes_the_kept_unknowns_whose_truth_named_the_class(session,
 
     session.control.erase(name)
 
-    assert b"private" not in session.stored_bytes()
+    assert b"private" not in session.daemon.stored_bytes()
 
 
 def test_doubtful_picks_teach_and_only_the_sample_is_measured(session):

@@ -16,10 +16,6 @@ def listed(control, name, key="row_id"):
     return [row.get(key) for row in control.rows(name)["rows"]]
 
 
-def stored_bytes(daemon):
-    return b"".join(path.read_bytes() for path in daemon.state_dir.rglob("*") if path.is_file())
-
-
 def test_the_photo_behind_a_wrong_answer_is_found_and_dropped(daemon):
     labels, sender = daemon.listener("label/"), daemon.sender()
     with Control(daemon.control) as control:
@@ -108,7 +104,7 @@ def test_no_byte_of_what_is_erased_stays_and_the_rest_is_backed_up(new_daemon, f
     metas = [f"private photo {i}" for i in range(4)]
 
     def traces():
-        stored = stored_bytes(daemon)
+        stored = daemon.stored_bytes()
         return [
             x.tobytes() in stored or meta.encode() in stored
             for x, meta in zip(secret, metas, strict=True)
@@ -119,7 +115,7 @@ def test_no_byte_of_what_is_erased_stays_and_the_rest_is_backed_up(new_daemon, f
         control.export(with_dana := folder / "dana.osnn")
         assert control.remove([ids[0], 1], for_good=True)["removed"] == 2
         assert traces() == [False, True, True, True]
-        assert model.rows[1].tobytes() not in stored_bytes(daemon)
+        assert model.rows[1].tobytes() not in daemon.stored_bytes()
         with pytest.raises(Refused, match="erased"):
             control.reload(with_dana, discard_edits=True)
 
@@ -128,7 +124,7 @@ def test_no_byte_of_what_is_erased_stays_and_the_rest_is_backed_up(new_daemon, f
         control.rename("yak", "ant")
         assert control.erase("dana-secret")["not_deleted"] == []
         assert traces() == [False] * 4
-        assert b"dana-secret" not in stored_bytes(daemon)
+        assert b"dana-secret" not in daemon.stored_bytes()
         control.enroll("eel", -secret)
         backup = control.backup(folder / "backup")
 
@@ -146,7 +142,7 @@ def test_rows_that_were_removed_can_still_be_erased(new_daemon, rows):
     secret = np.random.default_rng(1).normal(9, size=(9, 128)).astype(np.float32)
 
     def traces():
-        return [place for place, x in enumerate(secret) if x.tobytes() in stored_bytes(daemon)]
+        return [place for place, x in enumerate(secret) if x.tobytes() in daemon.stored_bytes()]
 
     with Control(daemon.control) as control:
         first = control.enroll("visitor", secret[:2])["row_ids"]
@@ -154,7 +150,7 @@ def test_rows_that_were_removed_can_still_be_erased(new_daemon, rows):
         control.remove(first)
         control.rename("visitor", "dana")
         control.erase("dana")
-        assert (traces(), b"visitor" in stored_bytes(daemon)) == ([], False)
+        assert (traces(), b"visitor" in daemon.stored_bytes()) == ([], False)
 
         stray, one, *rest = control.enroll("eve", secret[4:], force=True)["row_ids"]
         control.move(stray, "ant")

@@ -1,5 +1,6 @@
 """A model file that comes in pieces."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from osnnd.client import Control
@@ -11,9 +12,10 @@ DATA = bytes(to_bytes(NEW))
 
 
 def nameless_files(daemon):
-    links = (
-        fd.readlink() for fd in Path(f"/proc/{daemon.process.pid}/fd").iterdir() if fd.exists()
-    )
+    links = []
+    for descriptor in Path(f"/proc/{daemon.process.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):  # it has just been closed
+            links.append(descriptor.readlink())
     return [link for link in links if link.parent == daemon.state_dir and "deleted" in link.name]
 
 
