@@ -44,8 +44,7 @@ class Pipeline:
         self._block_rows = _FEWEST_ROWS
         self._once_idle: Callable[[], None] | None = None
         self._is_rejudging = False
-        remote = backend if isinstance(backend, RemoteBackend) else None
-        self._is_remote = remote is not None
+        self._remote = remote = backend if isinstance(backend, RemoteBackend) else None
         self._block_seconds = _REMOTE_BLOCK_SECONDS if remote else _BLOCK_SECONDS
         self._in_flight = BlocksInFlight(
             remote or SearchThread(backend, self._grouping_time.count_other_work),
@@ -123,7 +122,7 @@ class Pipeline:
         self.refuse_overdue_questions(now)
         block = self._engine.next_block(self._block_rows, now)
         has_backlog = block.rows >= FEWEST_THREADED_ROWS and self._engine.has_input
-        if has_backlog or self._in_flight or self._is_remote:
+        if has_backlog or self._in_flight or self._remote:
             return self._in_flight.submit(block, began)
         active, shadow = block.searches()
         search = self._backend.search
@@ -217,11 +216,11 @@ class Pipeline:
 
     def _rejudge(self) -> None:
         """A remote search may take seconds, so the loop does not wait for it."""
-        engine, backend = self._engine, self._backend
+        engine, remote = self._engine, self._remote
         if not (stale := engine.to_rejudge()):
             return
-        if not isinstance(backend, RemoteBackend):
-            engine.rejudge(stale, backend.search(stale.model, stale.vectors))
+        if not remote:
+            engine.rejudge(stale, self._backend.search(stale.model, stale.vectors))
             return
 
         def finish() -> None:
@@ -229,7 +228,7 @@ class Pipeline:
             engine.rejudge(stale, search.result())
             self._call_if_idle()
 
-        self._is_rejudging, search = True, backend.submit(stale.model, stale.vectors)
+        self._is_rejudging, search = True, remote.submit(stale.model, stale.vectors)
         search.add_done_callback(lambda _: self._call_soon(finish))
 
     def _group(self) -> list[Event]:

@@ -86,7 +86,13 @@ class Rule(ABC):
     ) -> Neighbours:
         """All that this rule needs to answer the queries."""
         found = self.find(gallery, queries, excluded, progress, threads)
-        return self.conclude(gallery, found, threads)
+        found = self.weigh(gallery, found, threads)
+        # A negative that is nearest changes places with the nearest known row.
+        if self.negatives and len(at := np.flatnonzero(found.code == 0)):
+            found.code[at], found.ratio[at] = gallery.codes[found.other_row[at]], 1.0
+            for own, other in (found.row, found.other_row), (found.distance, found.other_distance):
+                own[at], other[at] = other[at], own[at]
+        return found
 
     def find(
         self,
@@ -98,15 +104,6 @@ class Rule(ABC):
     ) -> Neighbours:
         """The first step of `search`."""
         return gallery.search(queries, excluded, progress, threads, self.nearest_rows)
-
-    def conclude(self, gallery: Gallery, found: Neighbours, threads: int = 1) -> Neighbours:
-        """The second step. A negative that is nearest changes places with the nearest known row."""
-        found = self.weigh(gallery, found, threads)
-        if self.negatives and len(at := np.flatnonzero(found.code == 0)):
-            found.code[at], found.ratio[at] = gallery.codes[found.other_row[at]], 1.0
-            for own, other in (found.row, found.other_row), (found.distance, found.other_distance):
-                own[at], other[at] = other[at], own[at]
-        return found
 
     def weigh(self, gallery: Gallery, found: Neighbours, threads: int = 1) -> Neighbours:
         """For a rule that reads the vectors of the rows that it found."""

@@ -13,9 +13,8 @@ from osnnd.core.types import NONE, Floats, Ints, Progress
 
 @dataclass
 class _WithSecond(Neighbours):
-    """Also the second nearest row, of whatever class."""
+    """Also the class of the second nearest row."""
 
-    second_row: Ints
     second_code: Ints
 
 
@@ -40,4 +39,4 @@ class VerificationRule(RatioRule):
             excluded = excluded.and_row(found.row, len(gallery.rows))
         excluded = excluded or Exclusion(found.row, np.full(len(queries), NONE))
         second = gallery.search(queries, excluded, progress, threads)
-        return _WithSecond(**vars(found), second_row=second.row, second_code=second.code)
+        return _WithSecond(**vars(found), second_code=second.code)
